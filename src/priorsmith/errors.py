@@ -1,0 +1,32 @@
+"""The one error for bad input, and the notes that results carry."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+class InputError(ValueError):
+    """Input that cannot be used. `row` counts from 0; the message counts from 1."""
+
+    def __init__(self, problem: str, row: int | None = None, column: str | None = None) -> None:
+        self.problem, self.row, self.column = problem, row, column
+        place = [f"row {row + 1}"] if row is not None else []
+        place += [f"column {column!r}"] if column is not None else []
+        super().__init__(f"{', '.join(place)}: {problem}" if place else problem)
+
+
+class RowNote(NamedTuple):
+    """A remark for the table's `note` column, on the rows of a boolean mask."""
+
+    rows: NDArray[np.bool_]
+    text: str
+
+
+def refuse_rows(bad: NDArray[np.bool_], values: ArrayLike, column: str, problem: str) -> None:
+    """Raise for the first bad row, showing its value and how many rows share the fault."""
+    if bad.any():
+        row, count = int(np.argmax(bad)), int(bad.sum())
+        others = f" ({count:,} rows in all)" if count > 1 else ""
+        value = np.broadcast_to(values, bad.shape)[row]
+        raise InputError(f"{problem}, got {value:.10g}{others}", row, column)
