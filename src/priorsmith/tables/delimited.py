@@ -1,0 +1,104 @@
+"""Turn delimited text into a table of text cells, a whole file or one batch of it at a time."""
+
+import csv
+from io import BytesIO, TextIOWrapper
+from typing import IO
+
+import charset_normalizer
+import polars as pl
+
+from priorsmith.errors import InputError
+from priorsmith.tables.header import counted, is_blank, unique_names
+from priorsmith.tables.layout import MAX_LINE_BYTES, Layout, split_rows
+from priorsmith.tables.numbers import is_missing, possible_marks
+from priorsmith.tables.table import Place, Table
+
+
+def read_lines(stream: IO[bytes]) -> bytes:
+    """All of a stream, stopping at the first line that is too long to be a table's."""
+    blocks, unfinished = [], 0
+    while block := stream.read(MAX_LINE_BYTES):
+        ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
+        if unfinished + min(ends, default=len(block)) > MAX_LINE_BYTES:
+            raise InputError(f"it has a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
+        last = max(block.rfind(b"\n"), block.rfind(b"\r"))
+        unfinished = len(block) - last - 1 + (0 if ends else unfinished)
+        blocks.append(block)
+    return b"".join(blocks)
+
+
+def to_utf8(raw: bytes) -> bytes:
+    """The text as UTF-8 without a byte-order mark, each line ending in LF or CRLF."""
+    match = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError("it is not a table in UTF-8, UTF-16 or Windows-1252 text")
+    text = str(match).encode()
+    if b"\r" in text and text.count(b"\r") != text.count(b"\r\n"):
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text
+
+
+def read_rows(body: bytes, layout: Layout, place: Place) -> Table:
+    """The table in a run of whole rows, which starts at `place` in its file."""
+    frame = _regular_cells(body, layout)
+    if frame is None:
+        frame = _irregular_cells(body, layout, place.first_line or 1)
+    table = Table(frame, layout.header, place, style=layout.style, remarks=layout.remarks)
+    return table.without_empty_rows()
+
+
+def _regular_cells(body: bytes, layout: Layout) -> pl.DataFrame | None:
+    """The cells at Polars' speed, or None unless every row is well formed and complete."""
+    separator, spaced = layout.separator, layout.separator == " "
+    if (layout.padded and not spaced) or (spaced and b"\t" in body):
+        return None
+    schema = dict.fromkeys(unique_names(layout.header), pl.String)
+    try:
+        frame = pl.read_csv(body, has_header=False, separator=separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    if not any(column.has_nulls() for column in (frame if spaced else frame[:, -1:])):
+        return frame
+    # Polars fills out short rows silently, so account for every separator.
+    empty = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+    if spaced:
+        return frame if all(column.null_count() == empty for column in frame) else None
+    separators = body.count(separator.encode())
+    if b'"' in body:
+        separators -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in frame)
+    complete = [rows * (frame.width - 1) for rows in (frame.height, frame.height - empty)]
+    return frame if separators in complete else None
+
+
+def _irregular_cells(body: bytes, layout: Layout, first_line: int) -> pl.DataFrame:
+    """The cells of padded, aligned or ragged rows, or an error that names the line at fault."""
+    width = len(layout.header)
+    lines = TextIOWrapper(BytesIO(body), encoding="utf-8", newline="\n")
+    reader = split_rows(lines, layout.separator, layout.padded, strict=True)
+    rows, short, line = [], {}, first_line
+    try:
+        for row in reader:
+            if len(row) > width and not is_blank(row[width:]):
+                raise _ragged(line, len(row), layout)
+            if 1 < len(row) < width and not is_blank(row):  # one cell is a footnote or a heading
+                short.setdefault(len(row), line)
+            rows.append(row if len(row) == width else (row + [""] * width)[:width])
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise InputError(f"line {line} has a quote that is misplaced or never closed") from None
+    for cells, line in short.items():
+        # Comments may be left off the end of a row. If numbers are, no one can say which.
+        tails = (cell for row in rows for cell in row[cells:] if not is_missing(cell))
+        if any(map(possible_marks, tails)):
+            raise _ragged(line, cells, layout)
+    schema = dict.fromkeys(unique_names(layout.header), pl.String)
+    return pl.DataFrame(rows, schema=schema, orient="row").select(pl.all().replace("", None))
+
+
+def _ragged(line: int, cells: int, layout: Layout) -> InputError:
+    width = len(layout.header)
+    mark = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}.get(layout.separator)
+    hint = f"; a cell that holds a {mark} needs quotes" if mark and cells > width else ""
+    return InputError(f"line {line} has {counted(cells, 'cell')}, but the header has {width}{hint}")

@@ -1,0 +1,108 @@
+"""Find the column names among the first rows of a file or sheet, below any titles."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from priorsmith.errors import InputError
+from priorsmith.tables.names import is_known
+from priorsmith.tables.numbers import is_missing, possible_marks
+
+HEAD_ROWS = 100
+MAX_COLUMNS = 16_384
+
+Row = Sequence[str]
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells, and the larger of two equally common."""
+    widths = Counter(len(row) for row in rows if not is_blank(row))
+    return max(widths, key=lambda width: (widths[width] * min(width, 2), width), default=0)
+
+
+def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
+    """The index of the header, or None if there is none, and that of the first row below it.
+
+    A header is the row that has words where the rows below have numbers.
+    """
+    width = usual_width(rows)
+    filled = [index for index, row in enumerate(rows) if not is_blank(row)]
+    full = [rows[index] for index in filled if len(rows[index]) == width]
+    numeric = [
+        column for column, cells in enumerate(zip(*full, strict=True)) if _has_numbers(cells)
+    ]
+    if not numeric:
+        first = max(filled, key=lambda index: sum(bool(cell.strip()) for cell in rows[index]))
+        return first, first + 1
+
+    def words(index: int) -> list[str]:
+        row = rows[index]
+        row = ["", *row] if len(row) == width - 1 > 0 else row  # R leaves row names unnamed
+        cells = [row[column] for column in numeric if column < len(row)]
+        return [cell for cell in cells if not is_missing(cell) and not possible_marks(cell)]
+
+    def merit(index: int) -> tuple[int, ...]:
+        row, names = rows[index], words(index)
+        known = sum(map(is_known, names))
+        return known > 1, len(names), abs(len(row) - width) <= 1, known, len(set(row))
+
+    def is_data(index: int) -> bool:
+        row = rows[index]
+        return len(row) == width and not words(index) and any(map(possible_marks, row))
+
+    start = next(filter(is_data, filled), len(rows))
+    above = [index for index in filled if index < start and words(index)]
+    # Export details such as "Rows,13" look like data, but the real header is still to come.
+    most = max((len(words(index)) for index in above), default=0)
+    below = [
+        index
+        for index in filled
+        if index > start
+        and len(words(index)) == len(numeric) > most
+        and (is_blank(rows[index - 1]) or any(map(is_known, words(index))))
+    ]
+    if not above and not below:
+        return None, filled[0]
+    header = max(above + below, key=merit)
+    return header, header + 1
+
+
+def _has_numbers(cells: Sequence[str]) -> bool:
+    """Judge a column by its lower half, which titles do not reach."""
+    present = [cell for cell in cells[len(cells) // 2 :] if not is_missing(cell)]
+    return 2 * sum(bool(possible_marks(cell)) for cell in present) >= max(len(present), 1)
+
+
+def header_remarks(rows: Sequence[Row], header: int | None) -> list[str]:
+    """What the summary should say of a header that is absent or not on top."""
+    if header is None:
+        return ["There is no header, so the columns are called column_1, column_2 and so on."]
+    titles = sum(not is_blank(row) for row in rows[:header])
+    return [f"Skipped {counted(titles, 'row')} above the header."] if titles else []
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def numbered_names(width: int) -> list[str]:
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Names that a frame can hold: a second `se` becomes `se_2`."""
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
+    taken, seen, unique = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}_{seen[name]}" in taken:
+                seen[name] += 1
+            name = f"{name}_{seen[name]}"
+            taken.add(name)
+        unique.append(name)
+    return unique

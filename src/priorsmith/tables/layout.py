@@ -1,0 +1,139 @@
+"""Work out from a text file's head how the whole file is laid out."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import islice
+from typing import Any
+
+from priorsmith.errors import InputError
+from priorsmith.tables.header import (
+    HEAD_ROWS,
+    Row,
+    find_header,
+    header_remarks,
+    is_blank,
+    numbered_names,
+    usual_width,
+)
+from priorsmith.tables.names import is_known
+from priorsmith.tables.numbers import NumberStyle, is_missing, possible_marks
+
+MAX_LINE_BYTES = 1 << 20
+_HEAD_BYTES = 1 << 17
+_ONE_COLUMN = "\x1f"  # a separator that no file has
+_SEPARATORS = ("\t", ";", ",", "|", " ", _ONE_COLUMN)  # in order of preference
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that is needed to read any run of whole rows from the file."""
+
+    separator: str  # a space stands for any run of spaces and tabs
+    padded: bool  # spaces follow the separators, and are no part of the cells
+    header: tuple[str, ...]
+    style: NumberStyle
+    lines_above: int  # before the first row of data
+    bytes_above: int
+    remarks: tuple[str, ...]
+
+
+def split_rows(lines: Iterator[str], separator: str, padded: bool, strict: bool = False) -> Any:
+    """A `csv.reader` over lines, whose `line_num` says how many it has taken."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
+
+
+def find_layout(text: bytes, decimal: str | None = None) -> Layout:
+    """The layout of UTF-8 text, of which the first few megabytes are enough."""
+    preamble = re.match(rb'(?:\s*\n|##.*\n)*(?:"?sep=(.)"?[,;\t]*\r?\n)?', text, re.IGNORECASE)
+    assert preamble is not None
+    lines = _head_lines(text, preamble.end())
+    if not "".join(lines).strip(' \t\r\n,;"'):
+        raise InputError("it is empty")
+    stated = preamble[1] and preamble[1].decode()
+    present = [mark for mark in _SEPARATORS[:-1] if any(mark in line for line in lines)]
+    separator = stated or max([*present, _ONE_COLUMN], key=lambda mark: _merit(lines, mark))
+
+    rows, ends = _head_rows(lines, separator)
+    header, start = find_header(rows)
+    body = [row for row in rows[start:] if not is_blank(row)]
+    if header is None:
+        names = numbered_names(usual_width(rows))
+    else:
+        names = [name.strip() for name in rows[header]]
+        if _has_row_names(names, body, separator, quoted='"' in lines[ends[header] - 1]):
+            names.insert(0, "")
+    taken = ends[start - 1] if start else 0
+    full = [row for row in body if len(row) >= len(names)]
+    sample = lines[max(taken - 1, 0) : taken + 1]
+    return Layout(
+        separator=separator,
+        padded=separator == " " or any(_is_padded(line, separator) for line in sample),
+        header=tuple(names),
+        style=NumberStyle.of(zip(*full, strict=False), decimal, semicolons=separator == ";"),
+        lines_above=preamble[0].count(b"\n") + taken,
+        bytes_above=preamble.end() + len("".join(lines[:taken]).encode()),
+        remarks=tuple(header_remarks(rows, header)),
+    )
+
+
+def _head_lines(text: bytes, start: int) -> list[str]:
+    stream = BytesIO(text)
+    stream.seek(start)
+    lines: list[str] = []
+    for line in islice(stream, HEAD_ROWS):
+        lines.append(line.decode())
+        if stream.tell() - start > _HEAD_BYTES and len(lines) >= 4:
+            break
+    return lines
+
+
+def _head_rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
+    """The rows, and the line on which each ends."""
+    reader = split_rows(iter(lines), separator, padded=True)
+    try:
+        numbered = [(row, reader.line_num) for row in reader]
+    except csv.Error:
+        raise InputError("a quote near the top is never closed") from None
+    return [row for row, _ in numbered], [end for _, end in numbered]
+
+
+def _merit(lines: list[str], separator: str) -> float:
+    """How many rows a separator cuts to one width, times how many of the cells are then numbers."""
+    rows = _head_rows(lines, separator)[0]
+    width = usual_width(rows)
+    if separator == _ONE_COLUMN:
+        words = [row[0] for row in rows if row and not possible_marks(row[0])]
+        if any(mark in word for word in words for mark in "\t;,|"):
+            return 0
+    elif width < 2:
+        return 0
+    full = [row for row in rows if len(row) == width and not is_blank(row)]
+    cells = [cell for row in full[-10:] for cell in row[:50] if not is_missing(cell)]
+    numbers = sum(bool(possible_marks(cell)) for cell in cells) / max(len(cells), 1)
+    # Spaces are in ordinary text too, so they must earn their place with numbers.
+    return len(full) * (numbers + {" ": 0.01, _ONE_COLUMN: 0.005}.get(separator, 0.1))
+
+
+def _has_row_names(names: list[str], body: list[Row], separator: str, quoted: bool) -> bool:
+    """R's write.table starts each row with a name for which the header has no cell."""
+    if not body or any(len(row) != len(names) + 1 for row in body):
+        return False
+    first = [row[0] for row in body]
+    if len(set(first)) < len(first) or not any(row[-1].strip() for row in body):
+        return False
+    if quoted or separator not in ", ":
+        return True
+    # The extra cell could come from a comma in a number or a space in a label: then the
+    # header's first name belongs to a column of labels, and is not one that we know.
+    return is_known(names[0]) and not (separator == "," and any(map(possible_marks, first)))
+
+
+def _is_padded(line: str, separator: str) -> bool:
+    bare = re.sub(r'"[^"]*"', "x", line)
+    return bare.count(separator + " ") == bare.count(separator) > 0

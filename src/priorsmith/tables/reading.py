@@ -1,0 +1,132 @@
+"""The one reader: a path, standard input or a data frame becomes a Table."""
+
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+import polars as pl
+
+from priorsmith.errors import InputError
+from priorsmith.tables.delimited import read_lines, read_rows, to_utf8
+from priorsmith.tables.header import HEAD_ROWS, unique_names
+from priorsmith.tables.layout import find_layout
+from priorsmith.tables.numbers import NumberStyle
+from priorsmith.tables.table import Place, Table, series_of
+
+_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | None = None) -> Table:
+    """Read a file (its content tells the format), "-" for standard input, or a data frame.
+
+    `sheet` is a workbook's sheet, by name or by number from 1. `decimal` is "." or ",".
+    """
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
+    if not isinstance(source, str | os.PathLike):
+        return _frame_table(source, decimal)
+    name = "standard input" if source == "-" else os.fspath(source)
+    try:
+        if source != "-":
+            with Path(source).expanduser().open("rb") as file:
+                place = Place(name, file=os.fstat(file.fileno()))
+                return _file_table(file, place, sheet, decimal)
+        if sys.stdin.isatty():
+            raise InputError("nothing is piped in")
+        stream = sys.stdin.buffer
+        status = None if isinstance(stream, BytesIO) else os.fstat(stream.fileno())
+        return _file_table(stream, Place(name, file=status), sheet, decimal)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"cannot read {name}: the gzip data is damaged or cut short") from None
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+    except InputError as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+
+
+def table_of(columns: Mapping[str, Any]) -> Table:
+    """A table of arrays of one length. Single numbers are repeated."""
+    arrays = {name: np.atleast_1d(values) for name, values in columns.items()}
+    lengths = {name: len(values) for name, values in arrays.items()}
+    if len(longer := set(lengths.values()) - {1}) > 1:
+        raise InputError(f"the columns differ in length: {lengths}")
+    rows = longer.pop() if longer else 1
+    frame = pl.DataFrame(
+        series_of(name, values if len(values) == rows else values.repeat(rows, axis=0))
+        for name, values in arrays.items()
+    )
+    return typed_table(frame, Place("the data"))
+
+
+def typed_table(frame: pl.DataFrame, place: Place, decimal: str | None = None) -> Table:
+    """A table whose columns already have types, though some numbers may still be text."""
+    text = [cells.drop_nulls() for cells in frame.head(HEAD_ROWS) if cells.dtype == pl.String]
+    style = NumberStyle.of((cells.to_list() for cells in text), decimal)
+    return Table(frame, tuple(frame.columns), place, style, untyped=0)
+
+
+def _file_table(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) -> Table:
+    magic = cast(Any, file).peek(4)[:4] if hasattr(file, "peek") else _rewound(file)
+    if magic in _WORKBOOKS:
+        from priorsmith.tables.excel import read_workbook
+
+        return read_workbook(file, place, sheet, decimal)
+    if sheet is not None:
+        raise InputError("--sheet was given, but this is not a workbook")
+    if magic == _PARQUET:
+        try:
+            frame = pl.read_parquet(file if file.seekable() else file.read())
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise InputError(f"the Parquet data is damaged or cut short ({error})") from None
+        return typed_table(frame, place, decimal)
+    if magic.startswith(_GZIP):
+        file = cast(IO[bytes], gzip.GzipFile(fileobj=file))
+    text = to_utf8(read_lines(file))
+    layout = find_layout(text, decimal)
+    text = text[layout.bytes_above :]
+    place = replace(place, first_line=layout.lines_above + 1)
+    return read_rows(text, layout, place).without_empty_columns()
+
+
+def _rewound(file: IO[bytes]) -> bytes:
+    magic = file.read(4)
+    file.seek(0)
+    return magic
+
+
+def _frame_table(source: Any, decimal: str | None) -> Table:
+    place = Place("the data frame")
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return typed_table(source.lazy().collect(), place, decimal)
+    if isinstance(source, Mapping):
+        return typed_table(table_of(source).frame, place, decimal)
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(source, pandas.DataFrame):
+        kind = type(source).__name__
+        raise InputError(f"expected a path, or a pandas or Polars data frame, got a {kind}")
+    # An index that says something is read as columns too: for groups, totals and written files.
+    index = source.index
+    plain_index = index.nlevels == 1 and index.name is None and index.dtype.kind == "i"
+    levels = [] if plain_index else [index.get_level_values(n) for n in range(index.nlevels)]
+    levels = [level for level in levels if level.name not in source.columns]
+    columns = [*levels, *(cells for _, cells in source.items())]
+    header = tuple("" if cells.name is None else str(cells.name) for cells in columns)
+    frame = pl.DataFrame(map(_from_pandas, unique_names(header), columns))
+    return replace(typed_table(frame, place, decimal), header=header, pandas=source)
+
+
+def _from_pandas(name: str, cells: Any) -> pl.Series:
+    """Convert through NumPy, which needs no PyArrow and copes with columns of mixed objects."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub":
+        return series_of(name, cells.to_numpy())
+    values = cells.to_numpy(dtype=object, na_value=None).tolist()
+    if cells.dtype.kind in "fiub":
+        return pl.Series(name, values)
+    return pl.Series(name, [None if cell is None else str(cell) for cell in values], pl.String)

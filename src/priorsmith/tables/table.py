@@ -1,0 +1,272 @@
+"""A user's table, kept as typed. Columns become numbers or labels only when they are used."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from priorsmith.errors import InputError
+from priorsmith.tables import writing
+from priorsmith.tables.header import counted
+from priorsmith.tables.names import plain
+from priorsmith.tables.numbers import (
+    NumberStyle,
+    is_missing,
+    parse_logs,
+    parse_numbers,
+    possible_marks,
+    typed,
+)
+
+_SAMPLE = 200  # cells that show what kind of column this is
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a table's rows came from, so that an error can point at one."""
+
+    name: str
+    first_row: int = 0  # rows of the file in earlier batches
+    first_line: int | None = None  # the line or sheet row of the first of these rows, from 1
+    unit: str = "line"
+    gaps: Sequence[int] = ()  # for each empty row that was skipped, the rows kept before it
+    file: os.stat_result | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows and columns in their order. Cells from a text file are still text."""
+
+    frame: pl.DataFrame
+    header: tuple[str, ...]  # as typed, so names may repeat; the frame's are unique
+    place: Place
+    style: NumberStyle = field(default_factory=NumberStyle)
+    remarks: tuple[str, ...] = ()  # what was skipped or assumed in reading
+    untyped: int | None = None  # how many leading columns came from text; None is all
+    pandas: Any = None  # the frame that the user gave, to hand back with its index
+
+    @property
+    def name(self) -> str:
+        return self.place.name
+
+    @property
+    def columns(self) -> list[str]:
+        return self.frame.columns
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def find(self, column: str) -> str | None:
+        """The column of this name, or else the only one that differs just in case or spacing."""
+        if column in self.frame.schema:
+            return column
+        alike = [name for name in self.columns if plain(name) == plain(column) != ""]
+        return alike[0] if len(alike) == 1 else None
+
+    def cells(self, column: str) -> pl.Series:
+        """A column as it stands."""
+        if (name := self.find(column)) is None:
+            close = get_close_matches(column, self.columns, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"It has {self.listing()}."
+            raise InputError(f"{self.name} has no column {column!r}. {hint}")
+        return self.frame.get_column(name)
+
+    def listing(self) -> str:
+        """The column names, for a message."""
+        more = f" and {len(self.columns) - 30:,} more" if len(self.columns) > 30 else ""
+        return ", ".join(repr(name[:60]) for name in self.columns[:30]) + more
+
+    def numbers(self, column: str, *, whole: bool = False) -> NDArray[np.float64]:
+        """A column as floats, NaN where missing. `whole` settles 1,234 as a count."""
+        cells = self.cells(column)
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            return cells.cast(pl.Float64).to_numpy()
+        with self._blaming(column):
+            return parse_numbers(_text(cells), self.style, whole)
+
+    def logs(self, column: str) -> NDArray[np.float64]:
+        """The natural logs of a column, even of numbers too small for a float."""
+        with self._blaming(column):
+            return parse_logs(_text(self.cells(column)), self.style)
+
+    def sample(self, column: str) -> list[str]:
+        """The first cells of a column that are not missing, as text."""
+        cells = self.cells(column).drop_nulls()
+        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+            return [str(cells.dtype)]
+        found = [cell for cell in _text(cells.head(_SAMPLE)) if not is_missing(cell)]
+        if found or len(cells) <= _SAMPLE:
+            return found
+        distinct = _text(cells.unique(maintain_order=True).head(_SAMPLE))
+        return [cell for cell in distinct if not is_missing(cell)]
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether a column is mostly numbers. If so, `numbers` refuses any stray word in it."""
+        cells = self.sample(column)
+        return 2 * sum(bool(possible_marks(cell)) for cell in cells) >= max(len(cells), 1)
+
+    def labels(self, column: str) -> tuple[NDArray[np.intp], list[str]]:
+        """Each row's index into the sorted distinct labels, or -1 where it has none."""
+        with self._blaming(column):
+            cells = self.cells(column)
+            text = _text(cells)
+            if cells.dtype.is_float():  # pandas makes 1.0 of 1 in a column with gaps
+                text = text.str.strip_suffix(".0")
+            label_of = _labels_of(text)
+        labels = sorted(set(label_of.values()), key=_natural_order)
+        code_of = {label: code for code, label in enumerate(labels)}
+        codes = [code_of[label] for label in label_of.values()]
+        if not codes:
+            return np.full(len(self), -1), []
+        coded = text.replace_strict(list(label_of), codes, default=-1, return_dtype=pl.Int64)
+        return coded.to_numpy(), labels
+
+    def error(self, problem: str, row: int | None = None, column: str | None = None) -> InputError:
+        """An error that names the file, and the row both as counted and as an editor shows it."""
+        place, parts = self.place, [self.name]
+        if row is not None:
+            parts.append(f"row {place.first_row + row + 1}")
+            if place.first_line is not None:
+                line = place.first_line + row + int(np.searchsorted(place.gaps, row, "right"))
+                if place.unit == "line":  # cells may hold line breaks
+                    above = (cells for cells in self.frame.head(row) if cells.dtype == pl.String)
+                    line += sum(int(cells.str.count_matches("\n").sum()) for cells in above)
+                parts[-1] += f" ({place.unit} {line})"
+        if column is not None:
+            parts.append(f"column {column!r}")
+        error = InputError(problem, None if row is None else place.first_row + row, column)
+        error.args = (f"{', '.join(parts)}: {problem}",)
+        return error
+
+    @contextmanager
+    def _blaming(self, column: str) -> Iterator[None]:
+        name = self.cells(column).name
+        try:
+            yield
+        except InputError as error:
+            raise self.error(error.problem, error.row, name) from None
+
+    def without_empty_rows(self) -> "Table":
+        """Drop rows with no cells, though in a single column a gap is a missing value."""
+        empty = pl.repeat(True, len(self), eager=True)
+        for cells in reversed(self.frame.get_columns()):
+            # Only the first cell of a line of spaces holds anything.
+            spaces = cells.dtype == pl.String and cells.name == self.columns[0]
+            empty &= (cells.str.strip_chars() == "").fill_null(True) if spaces else cells.is_null()
+            if not empty.any():
+                return self
+        kept = (~empty).arg_true()
+        end = kept[-1] + 1 if len(kept) else 0
+        gaps = empty.head(end).arg_true().to_numpy()
+        if self.frame.width == 1 or not gaps.size:
+            return replace(self, frame=self.frame.head(end))
+        return replace(
+            self,
+            frame=self.frame.filter(~empty),
+            place=replace(self.place, gaps=(gaps - np.arange(gaps.size)).tolist()),
+            remarks=(*self.remarks, f"Skipped {counted(gaps.size, 'empty row')}."),
+        )
+
+    def without_empty_columns(self) -> "Table":
+        """Drop columns with neither a name nor a cell, as a trailing separator leaves."""
+        used = [
+            index
+            for index, cells in enumerate(self.frame)
+            if self.header[index] or cells.null_count() < len(cells)
+        ]
+        header = tuple(self.header[index] for index in used)
+        return replace(self, frame=self.frame[:, used], header=header)
+
+    def blanked(self, rows: NDArray[np.bool_]) -> "Table":
+        """The same table with every cell of these rows missing."""
+        kept = pl.Series(~rows)
+        return replace(self, frame=self.frame.select(pl.when(kept).then(pl.all()).name.keep()))
+
+    def with_results(self, results: Mapping[str, Any]) -> "Table":
+        """The input, then the results. An input column `note` is kept as `note_input`."""
+        renamed: dict[str, str] = {}
+        for name in filter(results.__contains__, self.columns):
+            renamed[name] = f"{name}_input"
+            while renamed[name] in self.columns or renamed[name] in results:
+                renamed[name] += "_input"
+        added = [series_of(name, values) for name, values in results.items()]
+        pandas = self.pandas
+        if pandas is not None:
+            arrays = {cells.name: cells.to_numpy() for cells in added}
+            pandas = pandas.rename(columns=renamed).assign(**arrays)
+        return replace(
+            self,
+            frame=self.frame.rename(renamed).hstack(added),
+            header=(*(renamed.get(name, name) for name in self.header), *results),
+            untyped=self.frame.width if self.untyped is None else self.untyped,
+            pandas=pandas,
+        )
+
+    def typed(self) -> pl.DataFrame:
+        """A Polars frame, with text from a file as numbers wherever that loses nothing."""
+        text = self.frame.get_columns()[: self.untyped]
+        return self.frame.with_columns(typed(cells, self.style) for cells in text)
+
+    def native(self) -> Any:
+        """A pandas frame with its index if one was given, and otherwise a Polars frame."""
+        return self.typed() if self.pandas is None else self.pandas
+
+    def protect(self, path: str | os.PathLike[str]) -> None:
+        """Refuse a path for any output if it is the input, under whatever name."""
+        target, file = os.path.expanduser(path), self.place.file
+        if file and os.path.isfile(target) and os.path.samestat(file, os.stat(target)):
+            raise InputError(f"cannot write {path}: it is the input file; choose another name")
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write in the format that the extension names, whole or not at all. "-" prints CSV."""
+        self.protect(path)
+        writing.write(self, path)
+
+
+def series_of(name: str, values: Any) -> pl.Series:
+    """An array or a list of text as a column, with NaN as missing."""
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        values = values.tolist()
+    cells = pl.Series(name, values)
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    try:
+        return cells.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"it holds {cells.dtype}, not numbers or text") from None
+
+
+def _labels_of(text: pl.Series) -> dict[str, str]:
+    """The label that each distinct cell stands for, leaving out those that mean missing."""
+    cells = text.drop_nulls().unique(maintain_order=True)
+    labels = {cell: unicodedata.normalize("NFC", cell.strip()) for cell in cells}
+    # "None" is a fine name for a treatment, and NA among EU and APAC is a place.
+    absent = {"", ".", "NaN", "nan", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL"}
+    if not any(re.fullmatch("[A-Z]{2,5}", name) for name in {*labels.values()} - absent - {"NA"}):
+        absent.add("NA")
+    labels = {cell: label for cell, label in labels.items() if label not in absent}
+    spellings: dict[str, str] = {}
+    for cell, label in labels.items():
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if spellings.setdefault(key, label) != label and len(key) > 2:  # Aa and AA are genotypes
+            problem = f"{label!r} and {spellings[key]!r} look like one label spelled two ways"
+            raise InputError(
+                f"{problem}; make them the same, or more distinct", text.index_of(cell)
+            )
+    return labels
+
+
+def _natural_order(label: str) -> tuple[list[Any], str]:
+    """Puts site2 before site10."""
+    parts = re.split(r"([0-9]{1,18})", label)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], label
