@@ -1,0 +1,124 @@
+"""The marginal as a distribution: what a prior expects the data to be."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..distributions import Distribution, Mixture
+from ..errors import InputError
+from ..likelihoods import Counts, Estimates, Likelihood, Proportions, Variances
+from ..solvers.arrays import Array
+from .quadrature import integrate
+from .rule import component_log_marginals, prior_for_rows
+
+
+def predictive(
+    prior: Any,
+    se: Any = None,
+    *,
+    trials: Any = None,
+    exposure: Any = None,
+    df: Any = None,
+    noise: str = "normal",
+) -> Distribution:
+    """The distribution of a new observation, given how it will be measured.
+
+    Give `se` for an estimate (with `df` for t errors), `trials` for successes, `exposure` for a
+    count, or `df` alone for a sample variance. A posterior serves as the prior too.
+    """
+    design: Likelihood
+    match se is not None, trials is not None, exposure is not None, df is not None:
+        case True, False, False, _:
+            design = Estimates(0, se, df, noise)
+        case False, True, False, False:
+            design = Proportions(0, trials)
+        case False, False, True, False:
+            design = Counts(0, exposure)
+        case False, False, False, True:
+            design = Variances(1, df)
+        case _:
+            raise InputError("say how it is measured, by one of se=, trials=, exposure= and df=")
+    unusable = design.missing | design.exact | (design.silent & (trials is exposure is None))
+    if unusable.any():
+        raise InputError("a prediction needs a positive, finite se or df", int(np.argmax(unusable)))
+    batch = getattr(prior, "batch_shape", ())
+    if batch and len(design) == 1:
+        design = design[np.zeros(batch[0], int)]
+    predicted = predict(design, prior_for_rows(design, prior))
+    scalar = not batch and all(np.ndim(value) == 0 for value in (se, trials, exposure, df))
+    return (predicted[0] if scalar else predicted).simplest()
+
+
+def predict(design: Likelihood, prior: Mixture) -> Mixture:
+    """The marginal of each row's observation; the observed values themselves are not used."""
+    parts = (design.predict(part) or Compound.of(design, part) for part in prior.parts)
+    return Mixture.of(prior.weights, *parts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Compound(Distribution):
+    """An observation whose parameter is drawn from `prior`, where no formula gives its law."""
+
+    design: Likelihood
+    prior: Distribution
+    static = ("design", "prior")
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(self.design.observed.shape, self.prior.batch_shape)
+
+    def map(self, change: Any, shape: tuple[int, ...] | None = None) -> Self:
+        shape = self.batch_shape if shape is None else shape
+        columns = {k: change(np.broadcast_to(v, shape)) for k, v in self.design.columns.items()}
+        return self.of(self.design.replace(**columns), self.prior.map(change, shape))
+
+    def __repr__(self) -> str:
+        return f"<marginal of {type(self.design).__name__} under {self.prior!r}>"
+
+    @property
+    def integer(self) -> bool:
+        return self.design.sampling(0.5).integer
+
+    def support(self) -> tuple[Array, Array]:
+        return self.design.sampling(0.5).support()
+
+    def mean(self) -> Array:
+        return self.design.size * self.prior.mean() + np.zeros(self.batch_shape)
+
+    def var(self) -> Array:
+        mean, variance = self.prior.mean(), self.prior.var()
+        a, b, c = self.design.noise_law()
+        noise = a + (b * mean + c * (mean**2 + variance) if np.any(b) or np.any(c) else 0)
+        return self.design.size**2 * (noise + variance)
+
+    def _observing(self, x: Array) -> Likelihood:
+        """Rows that observed x, or the nearest value that they could have."""
+        low, high = self.support()
+        inside = np.clip(x, np.maximum(low, -1e100), np.minimum(high, 1e100))
+        inside = np.floor(inside) if self.integer else inside
+        return self.design.replace(**{self.design.column_names[0]: inside})
+
+    def _log_density(self, x: Array) -> Array:
+        rows = self._observing(x)
+        return np.where(rows.observed == x, component_log_marginals(rows, self.prior), -np.inf)
+
+    def _logpdf(self, x: Array) -> Array:
+        return super()._logpdf(x) if self.integer else self._log_density(x)
+
+    def _logpmf(self, x: Array) -> Array:
+        return self._log_density(x) if self.integer else super()._logpmf(x)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        def log_tail(rows: Likelihood, theta: Array) -> Array:
+            sampling = rows.sampling(theta)
+            return sampling.logsf(x[..., None]) if upper else sampling.logcdf(x[..., None])
+
+        tail = np.exp(integrate(self._observing(x), self.prior, log_tail)[0])
+        return np.minimum(tail, 1)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._tail(x, upper=False)
+
+    def _sf(self, x: Array) -> Array:
+        return self._tail(x, upper=True)

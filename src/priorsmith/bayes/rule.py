@@ -1,0 +1,149 @@
+"""Bayes' rule for mixtures, once, in logs."""
+
+from typing import Any
+
+import numpy as np
+
+from ..distributions import Distribution, Mixture, Point, as_distribution
+from ..distributions.mixture import stack_rows
+from ..errors import InputError
+from ..likelihoods import Custom, Likelihood
+from ..solvers.arrays import Array, blocks, in_parallel, log, log_sum_exp, normalise
+from .quadrature import integrate
+
+
+def component_log_marginals(data: Likelihood, components: Distribution) -> Array:
+    """Log density of each ordinary row under each component, by formula or else by quadrature."""
+    closed = data.log_marginal(components)
+    return integrate(data, components)[0] if closed is None else closed
+
+
+def mixture_log_marginal(data: Likelihood, prior: Mixture) -> Array:
+    """log m(x | prior) for ordinary rows, which broadcast against the prior's batch."""
+    if len(prior.weights) == 1:
+        return component_log_marginals(data, prior.parts[0])[0]
+    terms = [log(weights) + component_log_marginals(data, part) for weights, part in prior.split()]
+    return log_sum_exp(stack_rows(terms))
+
+
+def condition(data: Likelihood, prior: Mixture) -> tuple[Array, Mixture]:
+    """The log marginal and the posterior of ordinary rows."""
+    updates = [data.update(part) or integrate(data, part) for part in prior.parts]
+    log_joint = stack_rows([log_marginal for log_marginal, _ in updates]) + log(prior.weights)
+    weights, log_marginal = normalise(log_joint)
+    parts = [part for _, part in updates]
+    if not any(isinstance(part, Mixture) for part in parts):
+        return log_marginal, Mixture.of(weights, *parts)
+    shares = np.split(weights, np.cumsum([len(own) for own, _ in prior.split()])[:-1])
+    flat = [Mixture.lift(part).flattened(share) for part, share in zip(parts, shares, strict=True)]
+    return log_marginal, Mixture.join([1.0] * len(flat), flat)
+
+
+def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> Array:
+    """log m(x | prior) for each row, with all constants.
+
+    A missing row gives NaN, and one with no information 0. With `pooled`, all rows measure one
+    parameter, and the result is their joint log marginal, in an array of one.
+    """
+    mixture = prior_for_rows(data, prior, pooled)
+    if pooled:
+        row, constant = pool(data)
+        return mixture_log_marginal(row, mixture) + constant
+    filled = with_ordinary_rows(data)
+
+    def block(rows: slice) -> Array:
+        return mixture_log_marginal(filled[rows], mixture[rows] if varies else mixture)
+
+    varies = mixture.batch_shape[0] > 1
+    values = np.concatenate(in_parallel(block, blocks(len(data), cost(filled, mixture))))
+    if data.ordinary.all():
+        return values
+    if data.exact.any():
+        values = np.where(data.exact, mixture.logpdf(data.raw), values)
+    return np.where(data.missing, np.nan, np.where(data.silent, 0.0, values))
+
+
+def posterior(data: Likelihood, prior: Any, pooled: bool = False) -> Distribution:
+    """The posterior of each row's parameter, as a batch of distributions.
+
+    With `pooled`, all rows measure one parameter, and the batch holds its one posterior.
+    """
+    mixture = prior_for_rows(data, prior, pooled)
+    data = pool(data)[0] if pooled else data
+    evidence, updated = condition(with_ordinary_rows(data), mixture)
+    impossible = ~(evidence > -np.inf) & data.ordinary
+    if impossible.any():
+        raise InputError("the prior rules this observation out", int(np.argmax(impossible)))
+    whole = with_special_rows(data, updated, mixture)
+    return whole.simplest()
+
+
+def with_ordinary_rows(data: Likelihood) -> Likelihood:
+    """The data with a stand-in for each row that formulas cannot take."""
+    ordinary = data.ordinary
+    if ordinary.all():
+        return data
+    columns = data.columns.items()
+    return data.replace(**{name: np.where(ordinary, column, 1.0) for name, column in columns})
+
+
+def with_special_rows(data: Likelihood, updated: Mixture, prior: Mixture) -> Mixture:
+    """Posteriors of `with_ordinary_rows`, with the right answer put back for the stand-ins."""
+    if data.ordinary.all():
+        return updated
+    weights = np.where(data.ordinary, updated.weights, 0.0)
+    members: list[Distribution] = [Mixture.of(weights, *updated.parts)]
+    shares = [np.where(data.missing, np.nan, 1.0)]
+    if data.silent.any():
+        members.append(prior)
+        shares.append(shares[0] * data.silent)
+    if data.exact.any():
+        members.append(Point.of(np.where(data.exact, data.raw, 0.0)))
+        shares.append(shares[0] * data.exact)
+    return Mixture.join(shares, members)
+
+
+def prior_for_rows(data: Likelihood, prior: Any, pooled: bool = False) -> Mixture:
+    """A user's prior as a mixture with a rows axis, checked against the data."""
+    if not isinstance(data, Likelihood):
+        raise InputError(f"data must be Estimates, Counts or the like, got {type(data).__name__}")
+    mixture = Mixture.lift(as_distribution(prior), 1)
+    if mixture.batch_shape not in ((1,), (1 if pooled else len(data),)):
+        raise InputError(f"got {len(data)} rows, and priors of shape {mixture.batch_shape}")
+    if data.link.name != "identity":
+        low, high = data.link.low, data.link.high
+        outside = np.max(mixture.below(low) + mixture.sf(high))
+        if outside > 1e-6:
+            raise InputError(
+                f"a prior for {type(data).__name__} must lie between {low:g} and {high:g}; "
+                f"this one has {100 * outside:.3g}% of its mass outside"
+            )
+    return mixture
+
+
+def pool(data: Likelihood) -> tuple[Likelihood, Array]:
+    """All rows as one, and the constant that its log likelihood lacks."""
+    unusable = data.missing | data.exact
+    if unusable.any():
+        raise InputError("pooled rows need values, and noise above 0", int(np.argmax(unusable)))
+    used = data.ordinary if data.weights is None else data.ordinary & (data.weights > 0)
+    if not used.any():
+        raise InputError("no row carries any information")
+    rows = data[used]
+    row = rows.sufficient()
+    if row is None:
+        return Custom.pooling(rows), 0.0
+    theta = row.link.inverse(row.chart().estimate)
+    return row, rows.total(rows.log_density(theta)) - row.log_density(theta)
+
+
+def cost(data: Likelihood, prior: Mixture) -> int:
+    """About how many elements one row's update holds at a time, for sizing blocks."""
+    row = data.replace(**{name: column.ravel()[:1] for name, column in data.columns.items()})
+    total = 0
+    for weights, part in prior.split():
+        rank = len(part.batch_shape)
+        updated = row.update(part.map(lambda value, rank=rank: value[(slice(1),) * rank]))  # type: ignore[misc]
+        each = 200 if updated is None else len(Mixture.lift(updated[1]).weights)
+        total += len(weights) * each
+    return total

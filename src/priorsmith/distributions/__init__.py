@@ -1,0 +1,28 @@
+"""Immutable, array-backed distributions, and mixtures of them."""
+
+from .base import Distribution
+from .foreign import Scipy, as_distribution
+from .line import Laplace, Normal, Point, StudentT, Uniform
+from .mixture import Mixture
+from .positive import Gamma, HalfNormal, InverseGamma, LogNormal
+from .tabulated import Tabulated
+from .unit import Beta, LogitNormal
+
+__all__ = [
+    "Beta",
+    "Distribution",
+    "Gamma",
+    "HalfNormal",
+    "InverseGamma",
+    "Laplace",
+    "LogNormal",
+    "LogitNormal",
+    "Mixture",
+    "Normal",
+    "Point",
+    "Scipy",
+    "StudentT",
+    "Tabulated",
+    "Uniform",
+    "as_distribution",
+]

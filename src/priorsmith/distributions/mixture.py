@@ -1,0 +1,300 @@
+"""A weighted sum of distributions: continuous, discrete or both."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import InputError
+from ..solvers.arrays import Array, log, log_sum_exp
+from ..solvers.links import Link
+from .base import Distribution
+from .foreign import as_distribution
+from .line import Normal, Point
+
+
+class Mixture(Distribution):
+    """`weights` is (components, *batch). The components are held as `parts`: runs of one kind,
+    each a batch whose first axis counts its components, so that no formula loops over them.
+    """
+
+    weights: Array
+    parts: tuple[Distribution, ...]
+
+    def __init__(self, weights: Array, components: Sequence[Any] | Distribution) -> None:
+        if isinstance(components, Distribution):
+            components = [components[i] for i in range((*components.batch_shape, 0)[0])]
+        members = [as_distribution(component) for component in components]
+        weights = np.array(weights, dtype=float)
+        if weights.shape[:1] != (len(members),) or not members:
+            raise InputError(f"got {len(members)} components, and weights of shape {weights.shape}")
+        if not (np.all(weights >= 0) and np.allclose(weights.sum(axis=0), 1, rtol=0, atol=1e-6)):
+            raise InputError(f"weights must be at least 0 and sum to 1, got {weights.tolist()}")
+        weights /= weights.sum(axis=0)
+        joined = Mixture.join(list(weights), members).compacted()
+        joined.weights.flags.writeable = False
+        self.__dict__.update(weights=joined.weights, parts=joined.parts)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("a Mixture is immutable")
+
+    @classmethod
+    def of(cls, weights: Array, *parts: Distribution) -> Self:  # type: ignore[override]
+        """From weights and parts that all have one rank, the component axis first."""
+        built = object.__new__(cls)
+        built.__dict__.update(weights=weights, parts=parts)
+        return built
+
+    @classmethod
+    def lift(cls, distribution: Distribution, rank: int = 0) -> "Mixture":
+        """Any distribution as a mixture, with at least `rank` batch axes."""
+        if not isinstance(distribution, Mixture):
+            part = distribution.map(lambda value: value[None])
+            distribution = cls.of(np.ones((1,) * len(part.batch_shape)), part)
+        missing = (slice(None),) + (None,) * (rank + 1 - distribution.weights.ndim)
+        if len(missing) == 1:
+            return distribution
+        parts = (part.map(lambda value: value[missing]) for part in distribution.parts)
+        return cls.of(distribution.weights[missing], *parts)
+
+    @classmethod
+    def join(cls, shares: Sequence[Array], members: Sequence[Distribution]) -> "Mixture":
+        """One mixture from several distributions, mixtures among them, and a share for each."""
+        rank = max(*map(np.ndim, shares), *(len(member.batch_shape) for member in members))
+        lifted = [cls.lift(member, rank) for member in members]
+        weights = [share * member.weights for share, member in zip(shares, lifted, strict=True)]
+        return cls.of(stack_rows(weights), *(part for member in lifted for part in member.parts))
+
+    def compacted(self) -> "Mixture":
+        """The same mixture with neighbouring parts of one kind stacked together."""
+        parts = []
+        for _, run in groupby(self.parts, lambda p: id(p) if p.static or p.own_axes else type(p)):
+            first, *others = run
+            if others:
+                full = [p.map(_first_axis(p.batch_shape[0])) for p in (first, *others)]
+                columns = zip(*(part.parameters.values() for part in full), strict=True)
+                first = first.of(*map(stack_rows, columns))
+            parts.append(first)
+        return Mixture.of(self.weights, *parts)
+
+    def flattened(self, shares: Array) -> "Mixture":
+        """Mix over the first batch axis too, with these shares."""
+        weights = self.weights * shares
+        shape, parts = weights.shape[1:2], []
+        for own, part in self.split():
+            length = (len(own), *shape)
+
+            def merge(value: Array, length: tuple[int, ...] = length) -> Array:
+                rest = value.shape[2:]
+                return np.broadcast_to(value, length + rest).reshape(-1, *rest)
+
+            parts.append(part.map(merge))
+        return Mixture.of(weights.reshape(-1, *weights.shape[2:]), *parts)
+
+    def split(self) -> Iterator[tuple[Array, Distribution]]:
+        """Each part with its weights."""
+        start = 0
+        for part in self.parts:
+            stop = start + part.batch_shape[0]
+            yield self.weights[start:stop], part
+            start = stop
+
+    def selected(self, keep: Array) -> "Mixture":
+        """Only the components of a mask, reweighted to sum to 1."""
+        parts, start = [], 0
+        for weights, part in self.split():
+            mask, start = keep[start : start + len(weights)], start + len(weights)
+            if mask.any():
+                parts.append(part.map(_pick(mask)))
+        return Mixture.of(self.weights[keep] / self.weights[keep].sum(axis=0), *parts)
+
+    @property
+    def components(self) -> list[Distribution]:
+        return [part[i] for part in self.parts for i in range(part.batch_shape[0])]
+
+    def simplest(self) -> Distribution:
+        """A lone component as itself."""
+        if len(self.weights) > 1:
+            return self
+        return self.parts[0].map(lambda value: value[0], (1, *self.batch_shape))
+
+    # The batch
+
+    @cached_property
+    def batch_shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        shapes = {self.weights.shape[1:], *(part.batch_shape[1:] for part in self.parts)}
+        return np.broadcast_shapes(*shapes)
+
+    def map(self, change: Callable[[Array], Array], shape: tuple[int, ...] | None = None) -> Self:
+        rank = len(self.batch_shape if shape is None else shape)
+        whole = self.lift(self, rank)
+
+        def inside(value: Array) -> Array:
+            """Tuck the component axis behind the batch, where `change` leaves it alone."""
+            own = value.ndim - rank - 1
+            value = np.moveaxis(value, 0, rank)
+            if shape is not None:
+                value = np.broadcast_to(value, shape + value.shape[rank:])
+            return np.moveaxis(change(value), -1 - own, 0)
+
+        return self.of(inside(whole.weights), *(part.map(inside) for part in whole.parts))
+
+    def __getitem__(self, index: Any) -> Self:
+        if len(self.batch_shape) != 1 or np.ndim(index) != 1 or np.asarray(index).dtype == bool:
+            return super().__getitem__(index)
+
+        def rows(value: Array) -> Array:
+            return value if value.shape[1] == 1 else value.take(index, axis=1)
+
+        weights = np.broadcast_to(self.weights, (len(self.weights), *self.batch_shape))
+        return self.of(weights.take(index, axis=1), *(part.map(rows) for part in self.parts))
+
+    def __repr__(self) -> str:
+        if self.batch_shape:
+            return super().__repr__()
+        if len(self.weights) > 12:
+            return f"<Mixture of {len(self.weights)}: mean {self.mean():.6g}, sd {self.std():.6g}>"
+        weights = ", ".join(f"{weight:.6g}" for weight in self.weights)
+        return f"Mixture([{weights}], {self.components})"
+
+    # Formulas
+
+    def _average(self, formula: Callable[[Distribution], Array], rank: int = 0) -> Array:
+        total = 0.0
+        for weights, part in self.lift(self, rank).split():
+            values = formula(part)
+            with np.errstate(invalid="ignore"):
+                term = np.einsum("k...,k...->...", weights, values)
+                if np.isnan(term).any():  # an infinite moment counts only if it has weight
+                    term = np.where(weights == 0, 0, weights * values).sum(axis=0)
+                total = total + term
+        return total
+
+    def _log_average(self, formula: Callable[[Distribution], Array], rank: int) -> Array:
+        terms = [log(weights) + formula(part) for weights, part in self.lift(self, rank).split()]
+        return log_sum_exp(stack_rows(terms))
+
+    @property
+    def integer(self) -> bool:
+        return all(part.integer for part in self.parts)
+
+    def support(self) -> tuple[Array, Array]:
+        lows, highs = (
+            stack_rows([np.where(w > 0, p.support()[side], unused) for w, p in self.split()])
+            for side, unused in ((0, np.inf), (1, -np.inf))
+        )
+        return lows.min(axis=0), highs.max(axis=0)
+
+    @cached_property
+    def _mean(self) -> Array:
+        return self._average(lambda part: part.mean())
+
+    @cached_property
+    def _var(self) -> Array:
+        with np.errstate(invalid="ignore", over="ignore"):
+            spread = self._average(lambda part: part.var() + (part.mean() - self._mean) ** 2)
+        return np.where(np.isinf(self._mean), np.inf, spread)[()]
+
+    def mean(self) -> Array:
+        return self._mean
+
+    def var(self) -> Array:
+        return self._var
+
+    def shifted(self, offset: Array, link: Link) -> "Mixture":
+        whole = self.lift(self, np.ndim(offset))
+        return self.of(whole.weights, *(part.shifted(offset, link) for part in whole.parts))
+
+    def stretched(self, factor: Array) -> "Mixture":
+        whole: Any = self.lift(self, np.ndim(factor))
+        return self.of(whole.weights, *(part.stretched(factor) for part in whole.parts))
+
+    def _logpdf(self, x: Array) -> Array:
+        return self._log_average(lambda part: part._logpdf(x), x.ndim)
+
+    def _logpmf(self, x: Array) -> Array:
+        return self._log_average(lambda part: part._logpmf(x), x.ndim)
+
+    def _pdf(self, x: Array) -> Array:
+        return self._average(lambda part: part._pdf(x), x.ndim)
+
+    def _cdf(self, x: Array) -> Array:
+        return np.minimum(self._average(lambda part: part._cdf(x), x.ndim), 1)
+
+    def _sf(self, x: Array) -> Array:
+        return np.minimum(self._average(lambda part: part._sf(x), x.ndim), 1)
+
+    def _ppf(self, p: Array) -> Array:
+        if len(self.weights) == 1:
+            return self.simplest()._ppf(p) * self.weights[0]  # a missing row has weight NaN
+        return super()._ppf(p)
+
+    def _invert(self, p: Array) -> Array:
+        """A quantile that falls on a point mass is read off; the others are solved for."""
+        quantile = np.where(np.isnan(self.weights[0]) & (p > 0), np.nan, np.inf)
+        atoms = [(w, at) for w, part in self.split() if (at := _atoms(part)) is not None]
+        if atoms:
+            places = stack_rows([np.broadcast_to(at, (len(w), len(p))) for w, at in atoms])
+            masses = stack_rows([w * np.isfinite(at) for w, at in atoms])
+            order = np.argsort(places, axis=0)
+            places = np.take_along_axis(places, order, 0)
+            masses = np.take_along_axis(np.broadcast_to(masses, order.shape), order, 0)
+            smooth = [(w, part) for w, part in self.split() if not isinstance(part, Point)]
+            upto = np.cumsum(masses, axis=0)
+            for weights, part in smooth:
+                if isinstance(part, Normal):
+                    weights = weights * (part.scale > 0)
+                upto += Mixture.of(weights, part)._cdf(places)
+            first = (upto < p * (1 - 1e-12)).sum(axis=0, keepdims=True).clip(max=len(places) - 1)
+            place, mass, top = (np.take_along_axis(a, first, 0)[0] for a in (places, masses, upto))
+            hit = (top - mass <= p) & (top >= p * (1 - 1e-12))
+            quantile = np.where(hit, place, quantile)
+        rest = np.flatnonzero(np.isinf(quantile))
+        if len(rest):
+            rows = self if len(rest) == len(p) else self[rest]
+            quantile[rest] = Distribution._invert(rows, p[rest])
+        return quantile
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Array:
+        if self.batch_shape:
+            return super().rvs(size, random_state)
+        generator = np.random.default_rng(random_state)
+        chosen = np.asarray(generator.choice(len(self.weights), size, p=self.weights))
+        draws, start = np.empty(chosen.shape), 0
+        for weights, part in self.split():
+            mine = (chosen >= start) & (chosen < start + len(weights))
+            if mine.any():
+                draws[mine] = part[chosen[mine] - start].rvs(None, generator)
+            start += len(weights)
+        return draws[()]
+
+
+def stack_rows(arrays: Sequence[Array]) -> Array:
+    """Concatenate along the first axis, broadcasting the others."""
+    if len(arrays) == 1:
+        return arrays[0]
+    shapes = {array.shape[1:] for array in arrays}
+    if len(shapes) > 1:
+        rest = np.broadcast_shapes(*shapes)
+        arrays = [np.broadcast_to(array, (len(array), *rest)) for array in arrays]
+    return np.concatenate(arrays)
+
+
+def _atoms(part: Distribution) -> Array | None:
+    """Where a part's point masses lie, with infinity for its other components."""
+    if isinstance(part, Point):
+        return part.at
+    if isinstance(part, Normal) and not np.all(part.scale):
+        places = np.where(part.scale == 0, part.loc, np.inf)
+        return places if np.isfinite(places).any() else None
+    return None
+
+
+def _first_axis(length: int) -> Callable[[Array], Array]:
+    return lambda value: np.broadcast_to(value, (length, *value.shape[1:]))
+
+
+def _pick(mask: Array) -> Callable[[Array], Array]:
+    return lambda value: _first_axis(len(mask))(value)[mask]

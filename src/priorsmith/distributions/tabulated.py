@@ -1,0 +1,111 @@
+"""A density with no closed form, held at quadrature nodes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..solvers.arrays import Array, log, normalise
+from ..solvers.links import Link
+from ..solvers.quadrature import PANEL_NODES, PANEL_WEIGHTS, panel_rule
+from .base import Distribution
+
+_TO_POWERS = np.linalg.inv(np.vander(2 * PANEL_NODES - 1)).T
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tabulated(Distribution):
+    """A density on (low, high), tabulated on the scale of `Link(low, high)`.
+
+    `edges` (..., panels + 1) bound the panels. `log_density` (..., panels, nodes) is the log
+    density of the linked value at each panel's Gauss-Legendre nodes; between them it is a
+    polynomial, so a jump or a kink belongs on an edge.
+    """
+
+    low: Array
+    high: Array
+    edges: Array
+    log_density: Array
+    own_axes: ClassVar = {"edges": 1, "log_density": 2}
+
+    def __post_init__(self) -> None:
+        for name, value in self.parameters.items():
+            self.__dict__[name] = np.asarray(value, dtype=float)[()]
+
+    @classmethod
+    def normalised(cls, link: Link, edges: Array, log_values: Array) -> tuple[Array, Self]:
+        """The log integral of a function given at `panel_rule(edges)`, and the density it makes."""
+        terms = log_values + log(panel_rule(edges)[1])
+        total = normalise(np.moveaxis(terms.reshape(*terms.shape[:-2], -1), -1, 0))[1]
+        shift = np.where(np.isfinite(total), total, 0)[..., None, None]
+        return total, cls.of(link.low, link.high, edges, np.maximum(log_values - shift, -1e4))
+
+    def support(self) -> tuple[Array, Array]:
+        return self.low, self.high
+
+    def _link(self, axes: int = 0) -> Link:
+        return Link(*(np.reshape(end, np.shape(end) + (1,) * axes) for end in self.support()))
+
+    @cached_property
+    def _masses(self) -> Array:
+        return panel_rule(self.edges)[1] * np.exp(self.log_density)
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        values = self._link(2).inverse(panel_rule(self.edges)[0])
+        mean = (self._masses * values).sum((-2, -1))
+        with np.errstate(over="ignore"):
+            spread = np.sqrt(self._masses) * (values - mean[..., None, None])
+            return mean, (spread**2).sum((-2, -1))
+
+    def mean(self) -> Array:
+        return self._moments[0]
+
+    def var(self) -> Array:
+        return self._moments[1]
+
+    def _locate(self, x: Array) -> tuple[Array, Array, Array, Array]:
+        """Each x's panel, its share of the way across, the panel's width and node values."""
+        position = self._link().forward(x)
+        shape = np.broadcast_shapes(np.shape(position), self.batch_shape)
+        rows = self.map(lambda value: value, shape)
+        panel = (rows.edges[..., 1:-1] < np.expand_dims(position, -1)).sum(-1, keepdims=True)
+        left, right = (np.take_along_axis(rows.edges, panel + i, -1)[..., 0] for i in (0, 1))
+        values = np.take_along_axis(rows.log_density, panel[..., None], -2)[..., 0, :]
+        return panel, (position - left) / np.maximum(right - left, 1e-300), right - left, values
+
+    @staticmethod
+    def _between(values: Array, shares: Array) -> Array:
+        """The polynomial through node values (..., nodes), at shares (..., count) of the panel."""
+        total, t = 0.0, 2 * shares - 1
+        for power in np.moveaxis(values @ _TO_POWERS, -1, 0):
+            total = total * t + power[..., None]
+        # Where the density falls off a cliff the polynomial swings; it may not invent mass there.
+        return np.minimum(total, values.max(-1, keepdims=True) + 2)
+
+    def _logpdf(self, x: Array) -> Array:
+        _, share, _, values = self._locate(x)
+        density = self._between(values, np.clip(share, 0, 1)[..., None])[..., 0]
+        density = density - self._link().log_slope(self._link().forward(x))
+        return np.where((share < 0) | (share > 1), -np.inf, density)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        panel, share, width, values = self._locate(x)
+        share = np.clip(share, 0, 1)[..., None]
+        start, length = (share, 1 - share) if upper else (0, share)
+        density = np.exp(self._between(values, start + length * PANEL_NODES))
+        part = (density * length) @ PANEL_WEIGHTS * width
+        whole = self._panel_masses
+        order = np.arange(whole.shape[-1])
+        return np.minimum((whole * (order > panel if upper else order < panel)).sum(-1) + part, 1)
+
+    @cached_property
+    def _panel_masses(self) -> Array:
+        return self._masses.sum(-1)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._tail(x, upper=False)
+
+    def _sf(self, x: Array) -> Array:
+        return self._tail(x, upper=True)

@@ -1,0 +1,10 @@
+"""One file for each kind of data: its validation, its algebra and its mergeable summary."""
+
+from .base import Likelihood
+from .counts import Counts
+from .custom import Custom
+from .estimates import Estimates
+from .proportions import Proportions
+from .variances import Variances
+
+__all__ = ["Counts", "Custom", "Estimates", "Likelihood", "Proportions", "Variances"]

@@ -1,0 +1,99 @@
+"""A user's own sampling model, given as a log density."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from ..distributions import Distribution, LogitNormal, LogNormal, Normal
+from ..errors import InputError, refuse_rows
+from ..solvers.arrays import Array
+from ..solvers.links import Link
+from ..solvers.quadrature import find_peak, ladder
+from .base import Chart, Likelihood
+
+_KERNELS = {(-np.inf, np.inf): Normal, (0, np.inf): LogNormal, (0, 1): LogitNormal}
+
+
+class Custom(Likelihood):
+    """Rows whose log density is `log_density(theta, **columns)`, with all its constants.
+
+    The function must broadcast: theta has extra axes, and the columns are shaped to match.
+    `support` is theta's range: (-inf, inf), (0, inf) or (0, 1).
+    """
+
+    def __init__(
+        self,
+        log_density: Callable[..., Array],
+        *,
+        support: tuple[float | None, float | None] = (None, None),
+        weights: Any = None,
+        **columns: Any,
+    ) -> None:
+        low, high = support
+        self.support = (-np.inf if low is None else low, np.inf if high is None else high)
+        if self.support not in _KERNELS:
+            raise InputError(f"support is (-inf, inf), (0, inf) or (0, 1), got {support}")
+        if not columns:
+            raise InputError("name at least one column, as in Custom(log_density, x=values)")
+        self.function, self.link, self.arguments = log_density, Link(*self.support), tuple(columns)
+        # Stored under numbered names, so that a user's column cannot hide one of our attributes.
+        stored = tuple(f"column {name}" for name in columns)
+        self.__dict__["column_names"] = (*stored, "peak", "width")
+        self._take_columns(**dict(zip(stored, columns.values(), strict=True)), weights=weights)
+        self.peak = self.width = None
+        self.peak, self.width = self._find_peaks()
+
+    def log_density(self, theta: Array) -> Array:
+        columns = {name: getattr(self, f"column {name}") for name in self.arguments}
+        with np.errstate(all="ignore"):
+            values = np.asarray(self.function(theta, **columns), dtype=float)
+        shape = np.broadcast_shapes(np.shape(theta), self.observed.shape)
+        if values.shape != shape:
+            raise InputError(f"log_density must return shape {shape}, got {values.shape}")
+        return np.where(np.isnan(values), -np.inf, values)
+
+    def _find_peaks(self) -> tuple[Array, Array]:
+        rows = self[:, None]
+        reach = 1e15 if self.link.name == "identity" else 30 if self.link.name == "logit" else 200
+        start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, reach, 60))
+        peak, width = find_peak(lambda u: rows.log_density(self.link.inverse(u)), start)
+        height = self.log_density(self.link.inverse(peak))
+        broken = ~np.isfinite(height) & ~self.missing
+        refuse_rows(broken, height, "log_density", "its highest value must be finite")
+        # A likelihood that only levels off, as for a count of 0, is placed where it starts to fall.
+        level = rows.log_density(self.link.inverse(start)) > height[:, None] - 0.7
+        open_ended = (level[:, 0] != level[:, -1]) & ~self.missing
+        inner = np.where(level[:, 0], np.where(level, start, -np.inf).max(-1), 0)
+        inner = np.where(level[:, -1], np.where(level, start, np.inf).min(-1), inner)
+        flat = level[:, 0] & level[:, -1]
+        width = np.where(open_ended, np.maximum(1, 0.3 * np.abs(inner)), width)
+        return np.where(open_ended, inner, np.where(flat, 0, peak)), np.where(flat, np.inf, width)
+
+    @property
+    def silent(self) -> Array:
+        return self.width == np.inf
+
+    @property
+    def raw(self) -> Array:
+        return self.link.inverse(self.peak)
+
+    def sampling(self, theta: Array) -> Distribution:
+        raise InputError("a custom likelihood gives densities only, so it has no predictive")
+
+    def chart(self) -> Chart:
+        return Chart(self.peak, self.width)
+
+    def kernel(self, centre: Array, width: Array, near: Array) -> Distribution:
+        return _KERNELS[self.support].of(centre, width)
+
+    @classmethod
+    def pooling(cls, data: Likelihood) -> Self:
+        """One row whose likelihood is the product of all the rows'."""
+        weights = np.ones(len(data)) if data.weights is None else data.weights
+
+        def log_density(theta: Array, row: Array) -> Array:
+            theta = theta + 0 * row
+            return data.log_density(theta[..., None]) @ weights
+
+        return cls(log_density, support=(data.link.low, data.link.high), row=[0])

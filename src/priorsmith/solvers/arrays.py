@@ -1,0 +1,84 @@
+"""Array types, and the few reductions that everything else leans on."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import current_thread
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+# Floats of any shape, scalars included. NumPy's own types cannot follow broadcasting.
+Array: TypeAlias = Any
+T = TypeVar("T")
+U = TypeVar("U")
+
+BLOCK = 1 << 16  # elements in a temporary that stays in the processor's cache
+TINY = 1e-300
+
+
+def log_sum_exp(values: Array) -> Array:
+    """Log of the sum of exponentials over the first axis."""
+    if len(values) == 1:
+        return values[0]
+    top = _finite_max(values)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(values - top).sum(axis=0)) + top
+
+
+def normalise(log_weights: Array) -> tuple[Array, Array]:
+    """Weights that sum to 1 over the first axis, and the log of what they summed to."""
+    top = _finite_max(log_weights)
+    weights = np.subtract(log_weights, top)
+    np.exp(weights, out=weights)
+    total = weights.sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights *= 1 / total
+        return weights, np.log(total) + top
+
+
+def _finite_max(values: Array) -> Array:
+    return np.clip(values.max(axis=0), -1e300, 1e300)
+
+
+def log(values: Array) -> Array:
+    """Natural log, for which 0 is no surprise."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def weighted_median(values: Array, weights: Array | None = None) -> Array:
+    """Median over the last axis, equal to that of the rows repeated by their weights."""
+    if weights is None:
+        half = values.shape[-1] // 2
+        parted = np.partition(values, half, axis=-1)
+        upper = parted[..., half]
+        return upper if values.shape[-1] % 2 else (parted[..., :half].max(axis=-1) + upper) / 2
+    order = np.argsort(values, axis=-1)
+    values = np.take_along_axis(values, order, -1)
+    mass = np.cumsum(np.take_along_axis(np.broadcast_to(weights, order.shape), order, -1), -1)
+    half = mass[..., -1:] / 2
+    sides = [(mass < half * edge).sum(-1, keepdims=True) for edge in (1 - 1e-12, 1 + 1e-12)]
+    return sum(np.take_along_axis(values, side, -1)[..., 0] for side in sides) / 2
+
+
+def blocks(count: int, cost: int) -> list[slice]:
+    """Even slices of `count` items, of `cost` elements each, that fit the cache."""
+    pieces = max(1, min(count, -(-count * cost // BLOCK)))
+    return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
+
+
+def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    """Map over threads: NumPy releases the interpreter while it computes."""
+    items = list(items)
+    if len(items) < 3 or current_thread().name.startswith("priorsmith"):
+        return [work(item) for item in items]
+    return list(_pool(os.getpid()).map(work, items))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor(min(cores or 1, 16), thread_name_prefix="priorsmith")

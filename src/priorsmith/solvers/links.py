@@ -1,0 +1,61 @@
+"""The map from an interval onto the line: identity, log or logit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from .arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """Stretches (low, high) over the line. The ends may be arrays, alike in which are finite."""
+
+    low: Array = -np.inf
+    high: Array = np.inf
+
+    @cached_property
+    def bounded(self) -> tuple[bool, bool]:
+        return bool(np.isfinite(self.low).all()), bool(np.isfinite(self.high).all())
+
+    @property
+    def name(self) -> str:
+        return ("identity", "log", "logit")[sum(self.bounded)]
+
+    def forward(self, value: Array) -> Array:
+        below, above = self.bounded
+        if not (below or above):
+            return value
+        with np.errstate(divide="ignore"):
+            left = np.log(np.maximum(value - self.low, 0)) if below else 0
+            return left - np.log(np.maximum(self.high - value, 0)) if above else left
+
+    def inverse(self, position: Array) -> Array:
+        below, above = self.bounded
+        if below and above:
+            return self.low + (self.high - self.low) * expit(position)
+        if below:
+            return self.low + np.exp(np.minimum(position, 709))
+        return self.high - np.exp(np.minimum(-position, 709)) if above else position
+
+    def log_slope(self, position: Array) -> Array:
+        """Log derivative of `inverse`: the Jacobian that a density gains."""
+        below, above = self.bounded
+        if below and above:
+            return np.log(self.high - self.low) + 2 * log_expit(position) - position
+        return position if below else -position if above else np.zeros_like(position)
+
+    def reach(self) -> tuple[Array, Array]:
+        """The positions beyond which `inverse` rounds to an end."""
+        low, high = (
+            np.nextafter(end, other) + np.sign(other) * 1e-290 if finite else np.sign(end) * 1e150
+            for end, other, finite in zip(
+                (self.low, self.high), (np.inf, -np.inf), self.bounded, strict=True
+            )
+        )
+        return self.forward(low), self.forward(high)
+
+
+IDENTITY, LOG, LOGIT = Link(), Link(0.0), Link(0.0, 1.0)

@@ -1,0 +1,66 @@
+"""Special functions in the forms that stay accurate at extreme arguments."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from .arrays import Array
+
+LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+
+
+def stirling_error(x: Array) -> Array:
+    """log Gamma(x) less Stirling's (x - 1/2) log x - x + log sqrt(2 pi)."""
+    x = np.asarray(x, dtype=float)
+    inverse = 1 / np.maximum(x, 15)
+    square = inverse * inverse
+    error = np.asarray(
+        inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680)))
+    )
+    small = x < 15
+    if small.any():
+        y = x[small]
+        error[small] = gammaln(y) - (y - 0.5) * np.log(y) + y - LOG_ROOT_2PI
+    return error
+
+
+def deviance(x: Array, expected: Array) -> Array:
+    """x log(x / expected) + expected - x, without cancellation when the two are close."""
+    gap = expected - x
+    with np.errstate(all="ignore"):
+        ratio = gap / np.maximum(x, 1e-150)
+        logarithm = np.log1p(ratio)
+        if np.any(ratio < -0.999):
+            logarithm = np.where(ratio < -0.999, np.log(expected) - np.log(x), logarithm)
+        return gap - x * logarithm
+
+
+def log_gamma_kernel(shape: Array, x: Array) -> Array:
+    """log of x^shape e^-x / Gamma(shape), accurate for shapes of any size."""
+    return 0.5 * np.log(shape) - LOG_ROOT_2PI - stirling_error(shape) - deviance(shape, x)
+
+
+def log_poisson(count: Array, expected: Array) -> Array:
+    """Poisson log probability, smooth in the count and accurate for counts of any size."""
+    safe = np.where(count > 0, count, 1)
+    at_its_mean = np.where(count > 0, -0.5 * np.log(safe) - LOG_ROOT_2PI - stirling_error(safe), 0)
+    return at_its_mean - deviance(count, expected)
+
+
+def log_binomial(successes: Array, failures: Array, p: Array, q: Array) -> Array:
+    """Binomial log probability, as Poisson counts given their total; q is 1 - p."""
+    trials = successes + failures
+    counts = log_poisson(successes, trials * p) + log_poisson(failures, trials * q)
+    return counts - log_poisson(trials, trials)
+
+
+def log_beta_kernel(a: Array, b: Array, p: Array, q: Array) -> Array:
+    """log of p^a q^b / B(a, b), accurate for a and b of any size; q is 1 - p."""
+    total = a + b
+    constant = 0.5 * np.log(a * b / total) - LOG_ROOT_2PI
+    constant = constant + stirling_error(total) - stirling_error(a) - stirling_error(b)
+    return constant - deviance(a, total * p) - deviance(b, total * q)
+
+
+def log_rising(a: Array, n: Array) -> Array:
+    """log Gamma(a + n) - log Gamma(a), less the n log(a + n) - n that would swamp it."""
+    return (a - 0.5) * np.log1p(n / a) + (stirling_error(a + n) - stirling_error(a))
