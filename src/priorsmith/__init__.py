@@ -10,6 +10,7 @@ _HOMES = {
     "Gamma Beta InverseGamma LogNormal LogitNormal",
     "likelihoods": "Estimates Counts Proportions Variances Custom",
     "bayes": "log_marginal posterior predictive",
+    "elicitation": "approximate",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = list(_HOME_OF)
@@ -17,6 +18,7 @@ __all__ = list(_HOME_OF)
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .bayes import *  # noqa: F403
     from .distributions import *  # noqa: F403
+    from .elicitation import *  # noqa: F403
     from .errors import *  # noqa: F403
     from .likelihoods import *  # noqa: F403
 

@@ -1,0 +1,240 @@
+"""The shortest mixture that stands in for posterior draws, or for a prior too long to write."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..distributions import Beta, Distribution, Gamma, Mixture, Normal, Point, as_distribution
+from ..errors import InputError, refuse_rows
+from ..solvers.arrays import Array, log, weighted_median
+from ..solvers.links import Link
+from .account import explained, plain
+from .nodes import condensed, quadrature
+from .short_mixture import KERNELS, Climb
+
+MOST_COMPONENTS = 12
+FEWEST_DRAWS = 10
+_BY_LINK: dict[str, Any] = {"identity": Normal, "log": Gamma, "logit": Beta}
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """How far a short mixture lies from what it stands for."""
+
+    family: str
+    kl: float  # KL(original || mixture) in nats; estimated for draws, infinite for point masses
+    cdf_gap: float  # the largest difference between the two cdfs
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        error = f"KL divergence {self.kl:.2g} nats, largest cdf gap {self.cdf_gap:.2g}"
+        return "\n".join([f"Approximation error: {error}.", *self.notes])
+
+
+def approximate(
+    prior_or_draws: Any,
+    family: str | None = None,
+    components: int | None = None,
+    *,
+    weights: Any = None,
+    tolerance: float = 5e-4,
+    width: float | None = None,
+) -> Any:
+    """The shortest mixture that fits a distribution or draws, with its `kl` and `cdf_gap`.
+
+    `family` is "normal", "gamma" or "beta" (by default, whichever suits the range), "log-normal",
+    "logit-normal" or "inverse-gamma". Unless `components` fixes their number, they are added
+    until the KL divergence is under `tolerance` nats or, for draws, until BIC stops improving.
+    `weights` are the draws' own. Point masses are first spread to a standard deviation of `width`.
+    """
+    if family is not None and family not in KERNELS:
+        raise InputError(f"a short mixture's family is one of {', '.join(KERNELS)}; got {family!r}")
+    if components is not None and components not in range(1, MOST_COMPONENTS + 1):
+        raise InputError(f"components must be from 1 to {MOST_COMPONENTS}, got {components!r}")
+    if not tolerance > 0 or (width is not None and not 0 < width < np.inf):
+        raise InputError("tolerance and width must be above 0")
+    if not any(hasattr(prior_or_draws, name) for name in ("cdf", "as_distribution")):
+        return _from_draws(prior_or_draws, weights, family, components, tolerance)
+    if weights is not None:
+        raise InputError("weights go with draws, not with a distribution")
+    return _from_prior(single(prior_or_draws), family, components, tolerance, width)
+
+
+def single(prior: Any) -> Distribution:
+    """One distribution of one number, from anything that stands for a prior."""
+    prior = plain(as_distribution(prior))
+    if prior.batch_shape == (1,):
+        prior = prior[0]
+    if prior.batch_shape:
+        raise InputError(f"got {prior!r}; pick one, as in posterior[0]")
+    return prior
+
+
+def atoms_of(prior: Distribution) -> tuple[Array, Array, list[tuple[Array, Distribution]]]:
+    """A prior's point masses (places, masses), and its smooth parts with their weights."""
+    places, masses, smooth = [np.empty(0)], [np.empty(0)], []
+    for weights, part in Mixture.lift(prior).split():
+        if part.integer:
+            low, high = np.min(part.ppf(1e-9)), np.max(part.ppf(1 - 1e-9))
+            places.append(np.arange(low, high + 1))
+            masses.append(part.pmf(places[-1][:, None]) @ weights)
+            continue
+        sharp = np.full(len(weights), isinstance(part, Point))
+        if isinstance(part, Normal):
+            sharp |= part.scale == 0
+        if sharp.any():
+            places.append(part[sharp].mean())
+            masses.append(weights[sharp])
+        if not sharp.all():
+            smooth.append((weights[~sharp], part[~sharp]))
+    distinct, which = np.unique(np.concatenate(places), return_inverse=True)
+    mass = np.bincount(which, np.concatenate(masses))
+    return distinct[mass > 0], mass[mass > 0], smooth
+
+
+def _family_for(low: float, high: float) -> str:
+    return "normal" if low < 0 else "beta" if high <= 1 else "gamma"
+
+
+def _from_prior(
+    prior: Distribution, family: str | None, count: int | None, tolerance: float, width: Any
+) -> Any:
+    if np.ndim(prior.mean()):
+        raise InputError("a short mixture stands for a prior on one number, not on a vector")
+    low, high = prior.support()
+    family = family or _family_for(low, high)
+    link, notes = KERNELS[family][0], []
+    if (outside := prior.below(link.low) + prior.sf(link.high)) > 1e-6:
+        raise InputError(f"a {family} mixture cannot reach {100 * outside:.3g}% of this prior")
+    places, masses, smooth = atoms_of(prior)
+    target = prior
+    if len(places):
+        width = width or _spike_width(prior, places, smooth)
+        parts = [(masses, _spikes(places, width, link)), *smooth]
+        target = Mixture.of(np.concatenate([w for w, _ in parts]), *(p for _, p in parts))
+    position, mass = quadrature(target, link)
+    x = link.inverse(position)
+    ceiling = mass @ target.logpdf(x)
+    climb = Climb(family, *condensed(position, mass))
+    for _, state in islice(climb.grown(), count or MOST_COMPONENTS):
+        fitted = climb.mixture(state)
+        if not len(places) and _alike(Mixture.lift(prior), fitted):
+            return explained(prior, Approximation(family, 0.0, 0.0, ()))
+        kl = max(float(ceiling - mass @ fitted.logpdf(x)), 0.0)
+        if count is None and kl < tolerance:
+            break
+    if len(places):
+        shift = np.trapezoid(np.abs(prior.cdf(x) - fitted.cdf(x)), x)
+        notes.append(
+            f"Point masses ({masses.sum():.3g} of the prior) were spread to an sd of {width:.3g}, "
+            f"so no value is exact any more. Mass moved by {shift:.2g} on average."
+        )
+    elif count is None and kl >= tolerance:
+        notes.append(
+            f"{len(fitted.weights)} components did not reach the tolerance of {tolerance:g}."
+        )
+    if (spilt := fitted.below(low) + fitted.sf(high)) > 1e-4 and not len(places):
+        notes.append(f"{100 * spilt:.2g}% of the mixture lies outside {low:g} to {high:g}.")
+    checked = np.concatenate([x, places, np.nextafter(places, -np.inf)])
+    gap = float(np.abs(prior.cdf(checked) - fitted.cdf(checked)).max())
+    error = Approximation(family, np.inf if len(places) else kl, gap, tuple(notes))
+    return explained(fitted.simplest(), error)
+
+
+def _alike(prior: Mixture, fitted: Mixture) -> bool:
+    kinds = {type(part) for part in (*prior.parts, *fitted.parts)}
+    return len(kinds) == 1 and len(prior.weights) == len(fitted.weights)
+
+
+def _spike_width(prior: Distribution, places: Array, smooth: list[Any]) -> float:
+    """A twentieth of the prior's spread, or enough to join up points on a regular grid."""
+    low, high = prior.ppf([1e-4, 1 - 1e-4])
+    spread = min(prior.std(), (high - low) / 4) if high > low else prior.std()
+    if not 0 < spread < np.inf:
+        raise InputError(f"this prior is the single value {low:g}: give the width to spread it to")
+    steps = np.diff(places)
+    regular = not smooth and len(steps) > 2 and np.allclose(steps, steps[0], atol=0)
+    return float(max(spread / 20, 0.6 * steps[0] if regular else 0))
+
+
+def _spikes(places: Array, width: float, link: Link) -> Distribution:
+    if link.name == "logit":
+        width = min(width, 0.25)
+    centres = np.clip(places, link.low + width, link.high - width)
+    return _BY_LINK[link.name].matching(centres, np.full(len(places), width**2))
+
+
+def _from_draws(
+    draws: Any, weights: Any, family: str | None, count: int | None, tolerance: float
+) -> Any:
+    x, mass = _checked(draws, weights)
+    notes = []
+    if family is None:
+        inside = x.min() > 0
+        family = _family_for(0 if inside else -1, np.nextafter(x.max(), np.inf))
+        if inside:
+            limits = "between 0 and 1" if family == "beta" else "above 0"
+            notes.append(
+                f"Every draw is {limits}, so the prior is too. "
+                "If the parameter has no such limit, ask for the family normal."
+            )
+    link = KERNELS[family][0]
+    problem = f"a {family} mixture needs draws strictly between {link.low:g} and {link.high:g}"
+    refuse_rows(((x <= link.low) | (x >= link.high)) & (mass > 0), x, "draws", problem)
+    size = 1 / (mass @ mass)
+    x, which = np.unique(x[mass > 0], return_inverse=True)
+    mass = np.bincount(which, mass[mass > 0])
+    if size < FEWEST_DRAWS - 1e-9 or len(x) < 3:
+        raise InputError(
+            f"a mixture needs at least {FEWEST_DRAWS} draws that vary; "
+            f"got {size:.3g} in effect, with {len(x)} distinct"
+        )
+    position = link.forward(x)
+    climb = Climb(family, *condensed(position, mass), weighted_median(np.diff(position)), size)
+    price = max(1.5 * np.log(size) / size, tolerance / 5)  # of a component, in nats a draw
+    best, chosen = -np.inf, np.empty((3, 0))
+    for height, state in islice(climb.grown(), count or MOST_COMPONENTS):
+        score = height - price * state.shape[1]
+        if count or score > best:
+            best, chosen = score, state
+        elif state.shape[1] > chosen.shape[1] + 1:
+            break
+    if count and chosen.shape[1] < count:
+        raise InputError(f"these draws support at most {chosen.shape[1]} components, not {count}")
+    fitted = climb.mixture(chosen)
+    top, cdf = np.cumsum(mass), fitted.cdf(x)
+    gap = float(max((top - cdf).max(), (cdf - top + mass).max()))
+    notes.append(f"Chance alone gives {size:,.0f} draws a gap of up to {1.36 / size**0.5:.2g}.")
+    error = Approximation(family, _binned_kl(x, top, fitted, size), gap, tuple(notes))
+    return explained(fitted.simplest(), error)
+
+
+def _checked(draws: Any, weights: Any) -> tuple[Array, Array]:
+    try:
+        x = np.asarray(draws, dtype=float)
+        mass = np.ones(x.shape) if weights is None else np.asarray(weights, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("give a distribution, or draws and weights that are numbers") from None
+    if x.squeeze().ndim > 1 and getattr(draws, "dims", None) != ("chain", "draw"):
+        raise InputError(
+            f"got draws of shape {x.shape}: give one parameter's, and join chains with .ravel()"
+        )
+    if mass.shape != x.shape:
+        raise InputError(f"got draws of shape {x.shape}, and weights of shape {mass.shape}")
+    x, mass = x.ravel(), mass.ravel()
+    refuse_rows(~np.isfinite(x), x, "draws", "a draw must be a finite number")
+    refuse_rows(~((mass >= 0) & (mass < np.inf)), mass, "weights", "must be finite and at least 0")
+    if not mass.any():
+        raise InputError("there are no draws with any weight")
+    return x, mass / mass.sum()
+
+
+def _binned_kl(x: Array, top: Array, fitted: Distribution, size: float) -> float:
+    """KL divergence over bins of equal mass, less what chance alone would give."""
+    bins = int(np.clip(np.sqrt(size), 3, 100))
+    last = np.unique(np.searchsorted(top, np.arange(1, bins) / bins).clip(max=len(x) - 2))
+    seen = np.diff(top[last], prepend=0, append=top[-1])
+    expected = np.diff(fitted.cdf((x[last] + x[last + 1]) / 2), prepend=0, append=1)
+    return max(float(seen @ (log(seen) - log(expected)) - len(last) / (2 * size)), 0.0)

@@ -1,0 +1,138 @@
+"""Maximum likelihood for a mixture of a few components, grown one component at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..distributions import (
+    Beta,
+    Distribution,
+    Gamma,
+    InverseGamma,
+    LogitNormal,
+    LogNormal,
+    Mixture,
+    Normal,
+)
+from ..solvers.arrays import Array, normalise
+from ..solvers.links import IDENTITY, LOG, LOGIT, Link
+
+# Each family's link, and its member with about this centre and width on the link scale.
+KERNELS: dict[str, tuple[Link, Callable[[Array, Array], Distribution]]] = {
+    "normal": (IDENTITY, Normal.of),
+    "gamma": (LOG, lambda c, w: Gamma.of(w**-2, np.exp(-c) / w**2)),
+    "beta": (LOGIT, lambda c, w: Beta.of((1 + np.exp(c)) / w**2, (1 + np.exp(-c)) / w**2)),
+    "log-normal": (LOG, LogNormal.of),
+    "logit-normal": (LOGIT, LogitNormal.of),
+    "inverse-gamma": (LOG, lambda c, w: InverseGamma.of(w**-2, np.exp(c) / w**2)),
+}
+_NUDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Climb:
+    """Weighted points to fit. A state is (3, components): log weight, centre and log width."""
+
+    family: str
+    position: Array  # sorted, on the link scale
+    mass: Array  # sums to 1
+    narrowest: float = 0.0
+    draws: float = np.inf  # how many independent values the points stand for
+
+    def mixture(self, state: Array) -> Mixture:
+        state = state[:, np.argsort(-state[0], kind="stable")]
+        width = np.exp(state[2])
+        centre = np.where(np.abs(state[1]) < 1e-6 * width, 0, state[1])  # not 3e-15 in print
+        components = KERNELS[self.family][1](centre, width)
+        return Mixture.of(normalise(state[0])[0], components)
+
+    def grown(self) -> Iterator[tuple[float, Array]]:
+        """The mean log density and the state of the best mixture of 1, 2, 3, ... components."""
+        height, state = self._ascend(self._sliced(1), 200)
+        overall = state[2, 0]
+        while True:
+            yield height, state
+            trials = [self._ascend(start, 8) for start in self._starts(state)]
+            trials.sort(key=lambda trial: -trial[0])
+            for _, start in trials:
+                reached, found = self._ascend(start, 150)
+                if not np.any(self._on_few_points(found) & (found[2] < overall)):
+                    height, state = reached, found
+                    break
+            else:
+                return
+
+    def _on_few_points(self, state: Array) -> Array:
+        """A narrow bump on a few stray points raises the likelihood, and means nothing."""
+        held = self._shares(state)[0] * self.mass
+        weights = held.sum(1)
+        lumpy = (weights**2 < 4 * (held**2).sum(1)) & (weights < 0.05)
+        return lumpy | (weights < 5 / self.draws)
+
+    def _log_densities(self, centre: Array, log_width: Array) -> Array:
+        link, build = KERNELS[self.family]
+        return build(centre[:, None], np.exp(log_width)[:, None]).logpdf(
+            link.inverse(self.position)
+        )
+
+    def _shares(self, state: Array) -> tuple[Array, Array]:
+        """Each component's share of each point, and each point's log density."""
+        log_weights = state[0] - normalise(state[0])[1]
+        return normalise(log_weights[:, None] + self._log_densities(state[1], state[2]))
+
+    def _sliced(self, count: int) -> Array:
+        """A component on each of `count` slices of equal mass."""
+        top = np.cumsum(self.mass)
+        cuts = np.arange(count + 1)[:, None] / count
+        shares = np.diff(np.clip(cuts, top - self.mass, top), axis=0) * count
+        centre = shares @ self.position
+        width = np.sqrt((shares * (self.position - centre[:, None]) ** 2).sum(1))
+        return np.stack([np.zeros(count), centre, np.log(np.maximum(width, self.narrowest))])
+
+    def _starts(self, state: Array) -> Iterator[Array]:
+        """Ways to add a component: start afresh, or split one side by side or into core and tail."""
+        yield self._sliced(state.shape[1] + 1)
+        for k, (_, _, log_width) in enumerate(state.T):
+            apart = 0.8 * np.exp(log_width)
+            for change in (
+                [[-0.7, -0.7], [-apart, apart], [-0.5, -0.5]],
+                [[-0.4, -1.1], [0, 0], [-0.5, 0.5]],
+            ):
+                yield np.hstack([np.delete(state, k, 1), state[:, [k]] + change])
+
+    @np.errstate(all="ignore")
+    def _ascend(self, state: Array, steps: int) -> tuple[float, Array]:
+        """Damped Fisher scoring, which takes tens of steps where EM takes thousands."""
+        shares, log_density = self._shares(state)
+        height, damping = np.nan_to_num(log_density @ self.mass, nan=-np.inf), 1e-2
+        for _ in range(steps):
+            _, centre, log_width = state
+            weights, width = normalise(state[0])[0], np.exp(log_width)
+            nudges = _NUDGE * np.array([[1, -1, 0, 0], [0, 0, 1, -1]])[..., None]
+            around = self._log_densities(
+                (centre + nudges[0] * width).ravel(), (log_width + nudges[1]).ravel()
+            ).reshape(4, len(width), -1)
+            slopes = np.nan_to_num(shares * (around[::2] - around[1::2]) / (2 * _NUDGE))
+            scores = np.concatenate([shares - weights[:, None], *slopes])
+            gradient, information = scores @ self.mass, (scores * self.mass) @ scores.T
+            while damping < 1e12:
+                ridge = np.diag(damping * (np.tile(weights, 3) + 1e-12))
+                if len(width) == 1:  # stray points swamp the scores' product; the model's is known
+                    information = np.diag([1.0, 1, 2])
+                step = np.linalg.lstsq(information + ridge, gradient)[0].reshape(3, -1)
+                step = np.clip(step, -2, 2)
+                step[1] *= width
+                trial = state + step
+                trial[2] = np.maximum(trial[2], np.log(self.narrowest))
+                trial_shares, log_density = self._shares(trial)
+                if (gain := log_density @ self.mass - height) > 0:
+                    break
+                damping *= 8
+            else:
+                break
+            state, shares, height = trial, trial_shares, log_density @ self.mass
+            damping = max(damping / 8, 1e-9)
+            if gain < (1e-14 if len(width) == 1 else 2e-8):
+                break
+        return float(height), state
