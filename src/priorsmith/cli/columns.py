@@ -5,7 +5,7 @@ from typing import Literal
 
 from cyclopts import Group, Parameter
 
-from priorsmith.tables.roles import Roles
+from ..tables.roles import Roles
 
 _GROUP = Group("Columns (the usual names need no flag)", sort_key=1)
 

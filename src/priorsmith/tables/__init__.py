@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from priorsmith.tables.atomic import atomic_path
-    from priorsmith.tables.observed import Observed, observe
-    from priorsmith.tables.reading import read_table, table_of
-    from priorsmith.tables.roles import Roles
-    from priorsmith.tables.table import Table
+    from .atomic import atomic_path
+    from .observed import Observed, observe
+    from .reading import read_table, table_of
+    from .roles import Roles
+    from .table import Table
 
 _MODULES = {
     "Observed": "observed",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from priorsmith.errors import InputError
+from ..errors import InputError
 
 
 @contextmanager

@@ -1,40 +1,48 @@
 """Turn delimited text into a table of text cells, a whole file or one batch of it at a time."""
 
 import csv
+from dataclasses import replace
 from io import BytesIO, TextIOWrapper
 from typing import IO
 
 import charset_normalizer
 import polars as pl
 
-from priorsmith.errors import InputError
-from priorsmith.tables.header import counted, is_blank, unique_names
-from priorsmith.tables.layout import MAX_LINE_BYTES, Layout, split_rows
-from priorsmith.tables.numbers import is_missing, possible_marks
-from priorsmith.tables.table import Place, Table
+from ..errors import InputError
+from .header import counted, is_blank, unique_names
+from .layout import MAX_LINE_BYTES, NOT_TEXT, Layout, split_rows
+from .numbers import is_missing, possible_marks
+from .table import Place, Table
 
 
 def read_lines(stream: IO[bytes]) -> bytes:
     """All of a stream, stopping at the first line that is too long to be a table's."""
-    blocks, unfinished = [], 0
+    content, unfinished = BytesIO(), 0
     while block := stream.read(MAX_LINE_BYTES):
         ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
         if unfinished + min(ends, default=len(block)) > MAX_LINE_BYTES:
             raise InputError(f"it has a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
         last = max(block.rfind(b"\n"), block.rfind(b"\r"))
         unfinished = len(block) - last - 1 + (0 if ends else unfinished)
-        blocks.append(block)
-    return b"".join(blocks)
+        content.write(block)
+    return content.getvalue()
 
 
 def to_utf8(raw: bytes) -> bytes:
-    """The text as UTF-8 without a byte-order mark, each line ending in LF or CRLF."""
+    """The text as UTF-8, each line ending in LF or CRLF."""
+    # Tables are not prose: left to judge how natural they read, the library takes UTF-8 minus
+    # signs for Windows-1252. With next to no sample, it picks the first encoding that decodes.
     match = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
+        raw,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        preemptive_behaviour=False,
     ).best()
     if match is None:
-        raise InputError("it is not a table in UTF-8, UTF-16 or Windows-1252 text")
-    text = str(match).encode()
+        raise InputError(NOT_TEXT)
+    text = raw if match.encoding == "utf_8" else str(match).encode()
     if b"\r" in text and text.count(b"\r") != text.count(b"\r\n"):
         return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return text
@@ -43,16 +51,18 @@ def to_utf8(raw: bytes) -> bytes:
 def read_rows(body: bytes, layout: Layout, place: Place) -> Table:
     """The table in a run of whole rows, which starts at `place` in its file."""
     frame = _regular_cells(body, layout)
+    if frame is None and layout.padded and b'"' not in body:
+        frame = _regular_cells(_unpadded(body, layout.separator), replace(layout, padded=False))
     if frame is None:
         frame = _irregular_cells(body, layout, place.first_line or 1)
-    table = Table(frame, layout.header, place, style=layout.style, remarks=layout.remarks)
+    table = Table(frame, layout.header, place, layout.style, layout.remarks, tuple(frame.columns))
     return table.without_empty_rows()
 
 
 def _regular_cells(body: bytes, layout: Layout) -> pl.DataFrame | None:
     """The cells at Polars' speed, or None unless every row is well formed and complete."""
     separator, spaced = layout.separator, layout.separator == " "
-    if (layout.padded and not spaced) or (spaced and b"\t" in body):
+    if layout.padded and (b"\t" in body if spaced else True):
         return None
     schema = dict.fromkeys(unique_names(layout.header), pl.String)
     try:
@@ -72,12 +82,26 @@ def _regular_cells(body: bytes, layout: Layout) -> pl.DataFrame | None:
     return frame if separators in complete else None
 
 
+def _unpadded(body: bytes, separator: str) -> bytes:
+    """Aligned columns, as PLINK 1 writes them, closed up so that Polars can read them."""
+    if separator == " ":
+        body = body.replace(b"\t", b" ")
+    padding = separator.encode() + b" "
+    while padding in body:
+        body = body.replace(padding, separator.encode())
+    if separator == " ":
+        for end in (b" \r", b" \n"):
+            body = body.replace(end, end[1:])
+    return body.replace(b"\n ", b"\n").lstrip(b" ").rstrip(b" ")
+
+
 def _irregular_cells(body: bytes, layout: Layout, first_line: int) -> pl.DataFrame:
     """The cells of padded, aligned or ragged rows, or an error that names the line at fault."""
     width = len(layout.header)
     lines = TextIOWrapper(BytesIO(body), encoding="utf-8", newline="\n")
     reader = split_rows(lines, layout.separator, layout.padded, strict=True)
-    rows, short, line = [], {}, first_line
+    rows, line = [], first_line
+    short: dict[int, int] = {}  # the first line with each smaller number of cells
     try:
         for row in reader:
             if len(row) > width and not is_blank(row[width:]):

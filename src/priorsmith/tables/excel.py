@@ -1,5 +1,6 @@
 """Read and write Excel workbooks. Text stays text, and numbers keep every digit."""
 
+import logging
 import re
 import zipfile
 from dataclasses import replace
@@ -10,8 +11,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from priorsmith.errors import InputError
-from priorsmith.tables.header import (
+from ..errors import InputError
+from .header import (
     HEAD_ROWS,
     MAX_COLUMNS,
     find_header,
@@ -19,38 +20,43 @@ from priorsmith.tables.header import (
     numbered_names,
     unique_names,
 )
-from priorsmith.tables.numbers import NumberStyle, possible_marks
-from priorsmith.tables.table import Place, Table
-from priorsmith.tables.writing import flat
+from .numbers import NumberStyle, possible_marks
+from .table import Place, Table, frame_of
+from .writing import flat
 
 MAX_WORKBOOK_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_SHEET_CELLS = 50_000_000
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767  # Excel's own limits
+_DATE_FORMATS: dict[type, str] = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Time: "hh:mm:ss",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+}
 
 
 def read_workbook(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) -> Table:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it remarks on every empty column
     content = file.read(MAX_WORKBOOK_BYTES + 1)
     try:
         _check_size(content)
         book = fastexcel.read_excel(content)
         name, head = _choose_sheet(book, sheet)
         header, start = find_header(head)
-        frame = _cells(book, name, start, len(head[0]))
+        frame, mixed, style = _cells(book, name, start, len(head[0]), decimal)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = str(error).splitlines()[0]
         problem = "it is not a workbook, or is damaged or protected by a password"
         raise InputError(f"{problem} ({cause})") from None
     names = numbered_names(frame.width) if header is None else [n.strip() for n in head[header]]
     frame.columns = unique_names(names)
+    untyped = tuple(frame.columns[index] for index in mixed)
     remarks = [f"Read the sheet {name!r}."] if len(book.sheet_names) > 1 else []
-    # Number cells show a point whatever the locale, so they say nothing about text like 1,234.
-    style = NumberStyle(decimal, stated=decimal is not None)
     place = replace(place, first_line=start + 1, unit="sheet row")
     remarks += header_remarks(head, header)
-    table = Table(frame, tuple(names), place, style, tuple(remarks), untyped=0)
+    table = Table(frame, tuple(names), place, style, tuple(remarks), untyped)
     return table.without_empty_columns().without_empty_rows()
 
 
@@ -106,8 +112,10 @@ def _choose_sheet(book: Any, sheet: Any) -> tuple[str, list[list[str]]]:
     return tables[0], heads[tables[0]]
 
 
-def _cells(book: Any, name: str, start: int, width: int) -> pl.DataFrame:
-    """The rows from `start`. A column of both text and numbers becomes text."""
+def _cells(
+    book: Any, name: str, start: int, width: int, decimal: str | None
+) -> tuple[pl.DataFrame, list[int], NumberStyle]:
+    """The rows from `start`, the columns whose numbers became text, and the text's style."""
 
     def load(**options: Any) -> pl.DataFrame:
         return book.load_sheet(
@@ -116,20 +124,24 @@ def _cells(book: Any, name: str, start: int, width: int) -> pl.DataFrame:
 
     frame = load()
     if frame.is_empty():
-        return pl.DataFrame(schema=dict.fromkeys(numbered_names(width), pl.String))
+        frame = pl.DataFrame(schema=dict.fromkeys(numbered_names(width), pl.String))
     columns = frame.get_columns()
-    mixed = [
-        index
-        for index, cells in enumerate(columns)
-        if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).is_not_null().any()
-    ]
-    if mixed:  # read as text, their numbers were cut to nine decimals
-        numbers = load(dtypes="float")
-        for index in mixed:
-            text, exact = columns[index], numbers.to_series(index)
-            cut = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-            columns[index] = exact.cast(pl.String).zip_with(cut, text).alias(text.name)
-    return pl.DataFrame(map(_as_shown, columns))
+    text = {index: cells for index, cells in enumerate(columns) if cells.dtype == pl.String}
+    is_number = {}
+    if any(cells.cast(pl.Float64, strict=False).is_not_null().any() for cells in text.values()):
+        # Only number cells convert to booleans, and as text they were cut to nine decimals.
+        truths, exact = load(dtypes="boolean"), load(dtypes="float")
+        for index, cells in text.items():
+            numbers = cells.cast(pl.Float64, strict=False).is_not_null()
+            if (rows := numbers & truths.to_series(index).is_not_null()).any():
+                is_number[index], text[index] = rows, cells.filter(~rows)
+    heads = (cells.drop_nulls().head(HEAD_ROWS).to_list() for cells in text.values())
+    style = replace(NumberStyle.of(heads, decimal), workbook=True)
+    for index, rows in is_number.items():
+        shown = exact.to_series(index).cast(pl.String).str.strip_suffix(".0")
+        shown = shown.str.replace(".", style.decimal or ".", literal=True)
+        columns[index] = shown.zip_with(rows, columns[index]).alias(columns[index].name)
+    return frame_of(map(_as_shown, columns)), list(is_number), style
 
 
 def _as_shown(cells: pl.Series) -> pl.Series:
@@ -149,18 +161,17 @@ def write_workbook(table: Table, file: IO[bytes]) -> None:
             f"a sheet holds {_SHEET_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns, and the table "
             f"has {len(table):,} and {len(table.header):,}: write .csv or .parquet"
         )
-    frame = pl.DataFrame(_for_excel(table, cells) for cells in table.typed())
+    frame = [_for_excel(table, cells) for cells in table.typed()]
     packed = BytesIO()
     with xlsxwriter.Workbook(packed, {"in_memory": True, "remove_timezone": True}) as book:
         sheet = book.add_worksheet("results")
         bold = book.add_format({"bold": True})
         for column, (name, cells) in enumerate(zip(table.header, frame, strict=True)):
-            sheet.write_string(0, column, name, bold)
+            _write_text(sheet, 0, column, name, bold)
             sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
-            shown = {pl.Date: "yyyy-mm-dd", pl.Time: "hh:mm:ss", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
-            dates = book.add_format({"num_format": shown.get(cells.dtype.base_type(), "General")})
+            shown = _DATE_FORMATS.get(cells.dtype.base_type(), "General")
+            dates = book.add_format({"num_format": shown})
             for row, cell in enumerate(cells.to_list(), 1):
-                # Never the generic write(), which makes formulas and links out of text.
                 if isinstance(cell, bool):
                     sheet.write_boolean(row, column, cell)
                 elif isinstance(cell, date | time):
@@ -168,9 +179,17 @@ def write_workbook(table: Table, file: IO[bytes]) -> None:
                 elif isinstance(cell, int | float) and isfinite(cell):
                     sheet.write_number(row, column, cell)
                 elif cell is not None:
-                    sheet.write_string(row, column, str(cell))
+                    _write_text(sheet, row, column, str(cell))
         sheet.freeze_panes(1, 0)
     file.write(packed.getbuffer())
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    """Never the generic write(), which makes formulas and links out of text."""
+    if text.startswith("<r>") and text.endswith("</r>"):  # write_string takes this for markup
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+    else:
+        sheet.write_string(row, column, text, *style)
 
 
 def _for_excel(table: Table, cells: pl.Series) -> pl.Series:

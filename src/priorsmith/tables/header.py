@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from priorsmith.errors import InputError
-from priorsmith.tables.names import is_known
-from priorsmith.tables.numbers import is_missing, possible_marks
+from ..errors import InputError
+from .names import is_known
+from .numbers import is_missing, is_word, possible_marks
 
 HEAD_ROWS = 100
 MAX_COLUMNS = 16_384
@@ -42,7 +42,7 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
         row = rows[index]
         row = ["", *row] if len(row) == width - 1 > 0 else row  # R leaves row names unnamed
         cells = [row[column] for column in numeric if column < len(row)]
-        return [cell for cell in cells if not is_missing(cell) and not possible_marks(cell)]
+        return list(filter(is_word, cells))
 
     def merit(index: int) -> tuple[int, ...]:
         row, names = rows[index], words(index)
@@ -98,6 +98,8 @@ def unique_names(names: Sequence[str]) -> list[str]:
         raise InputError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
     taken, seen, unique = set(names), Counter[str](), []
     for name in names:
+        if name.startswith("^") and name.endswith("$"):
+            name += " "  # or Polars would take it for a pattern
         seen[name] += 1
         if seen[name] > 1:
             while f"{name}_{seen[name]}" in taken:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
-from priorsmith.errors import InputError
-from priorsmith.tables.header import (
+from ..errors import InputError
+from .header import (
     HEAD_ROWS,
     Row,
     find_header,
@@ -18,10 +18,15 @@ from priorsmith.tables.header import (
     numbered_names,
     usual_width,
 )
-from priorsmith.tables.names import is_known
-from priorsmith.tables.numbers import NumberStyle, is_missing, possible_marks
+from .names import is_known
+from .numbers import NumberStyle, is_missing, is_word, possible_marks
 
 MAX_LINE_BYTES = 1 << 20
+NOT_TEXT = "it is not Parquet, Excel, or text in UTF-8, Windows-1252 or UTF-16 with its BOM"
+# A byte-order mark, blank lines, VCF-style metadata and Excel's hint.
+_PREAMBLE = re.compile(
+    rb'(?:\xef\xbb\xbf)*(?:[ \t\r]*\n|##.*\n)*+(?i:"?sep=([\t -~])"?[,;\t]*\r?\n)?'
+)
 _HEAD_BYTES = 1 << 17
 _ONE_COLUMN = "\x1f"  # a separator that no file has
 _SEPARATORS = ("\t", ";", ",", "|", " ", _ONE_COLUMN)  # in order of preference
@@ -50,13 +55,17 @@ def split_rows(lines: Iterator[str], separator: str, padded: bool, strict: bool 
 
 def find_layout(text: bytes, decimal: str | None = None) -> Layout:
     """The layout of UTF-8 text, of which the first few megabytes are enough."""
-    preamble = re.match(rb'(?:\s*\n|##.*\n)*(?:"?sep=(.)"?[,;\t]*\r?\n)?', text, re.IGNORECASE)
+    preamble = _PREAMBLE.match(text)
     assert preamble is not None
     lines = _head_lines(text, preamble.end())
     if not "".join(lines).strip(' \t\r\n,;"'):
         raise InputError("it is empty")
+    if lines[0].count("\0") > 1:
+        raise InputError(NOT_TEXT)
     stated = preamble[1] and preamble[1].decode()
     present = [mark for mark in _SEPARATORS[:-1] if any(mark in line for line in lines)]
+    if decimal == "," and all(possible_marks(line.strip()) for line in lines if line.strip()):
+        present = []  # a bare list such as 0,5 is not two columns
     separator = stated or max([*present, _ONE_COLUMN], key=lambda mark: _merit(lines, mark))
 
     rows, ends = _head_rows(lines, separator)
@@ -103,21 +112,19 @@ def _head_rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     return [row for row, _ in numbered], [end for _, end in numbered]
 
 
-def _merit(lines: list[str], separator: str) -> float:
-    """How many rows a separator cuts to one width, times how many of the cells are then numbers."""
+def _merit(lines: list[str], separator: str) -> tuple[bool, bool, float, float]:
+    """The right separator cuts out numbers, and cuts the header and the rows to one width."""
     rows = _head_rows(lines, separator)[0]
     width = usual_width(rows)
-    if separator == _ONE_COLUMN:
-        words = [row[0] for row in rows if row and not possible_marks(row[0])]
-        if any(mark in word for word in words for mark in "\t;,|"):
-            return 0
-    elif width < 2:
-        return 0
-    full = [row for row in rows if len(row) == width and not is_blank(row)]
-    cells = [cell for row in full[-10:] for cell in row[:50] if not is_missing(cell)]
+    if width < 2 and separator != _ONE_COLUMN:
+        return False, False, 0, 0
+    full = [row[:50] for row in rows if len(row) == width and not is_blank(row)]
+    cells = [cell for row in full[-10:] for cell in row if not is_missing(cell)]
     numbers = sum(bool(possible_marks(cell)) for cell in cells) / max(len(cells), 1)
-    # Spaces are in ordinary text too, so they must earn their place with numbers.
-    return len(full) * (numbers + {" ": 0.01, _ONE_COLUMN: 0.005}.get(separator, 0.1))
+    numeric = [any(map(possible_marks, cells)) for cells in zip(*full[-10:], strict=True)]
+    headed = any(is_word(cell) for row in full for cell in compress(row, numeric))
+    # Titles have spaces, and any line is one column, so those two must win by a margin.
+    return numbers > 0, headed, len(full) * (0.8 if separator in (" ", _ONE_COLUMN) else 1), numbers
 
 
 def _has_row_names(names: list[str], body: list[Row], separator: str, quoted: bool) -> bool:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 # For each role, tiers of names in falling order of certainty, as `plain` spells them. The role's
 # own name outranks them all. A loose name such as limma's B counts only when nothing better does.
@@ -13,7 +14,7 @@ _TIERS = {
         "coefficient logor lnor logrr lnrr loghr lnhr logoddsratio logriskratio loghazardratio "
         "logodds smd pointestimate effectestimate estimates",
         "effect lift uplift difference diff meandifference md",
-        "b y x mean value",
+        "b y x mean average value",
     ),
     "ratio": ("or oddsratio hr hazardratio rr riskratio relativerisk rateratio irr expcoef expb",),
     "se": (
@@ -22,6 +23,8 @@ _TIERS = {
         "sigma",
     ),
     "sampling_variance": ("vi samplingvar varbeta", "variance var v"),
+    "sd": ("std stdev stddev standarddeviation",),
+    "size": ("n samplesize count nobs",),
     "df": ("dof degreesoffreedom dfresidual residualdf dftotal",),
     "lower": (
         "cilower lowerci cilow lowci conflow cil cilb lci lcl lowercl lowerlimit lowerbound "
@@ -61,6 +64,7 @@ _RANKS = {
     for role, tiers in _TIERS.items()
 }
 
+LOOSE_NAMES = ("b", "y", "x", "k", "r", "h", "mean", "average", "value")
 RATIO_NAMES = {
     **dict.fromkeys(["or", "oddsratio"], "odds ratio"),
     **dict.fromkeys(["hr", "hazardratio"], "hazard ratio"),
@@ -86,20 +90,25 @@ _ARM_SETS = (
     "treated_mean=m1i treated_sd=sd1i treated_size=n1i control_mean=m2i control_sd=sd2i "
     "control_size=n2i",
 )
+_ASIDE = re.compile(r"\s[(\[][^)\]]*[)\]]\s*$")
 _LEVEL = re.compile(r"(?<![0-9])(50|68|80|89|90|95|99)(?![0-9])")
 _PERCENTILES = {"lower": ("2.5%", "[0.025"), "upper": ("97.5%", "0.975]")}  # R, statsmodels
 
 
+@lru_cache(maxsize=1 << 16)
 def plain(name: str) -> str:
     """Without case, spaces, punctuation or a trailing unit: 'Std. Error (mm)' is stderror."""
     name = unicodedata.normalize("NFKC", name).casefold().replace("β", "beta")
-    name = re.sub(r"\s+[(\[](?!log|ln)[^)\]]*[)\]]\s*$", "", name)
+    name = _ASIDE.sub("", name)
     return "".join(filter(str.isalnum, name))
 
 
 def rank(role: str, name: str) -> int | None:
     """How surely a column name means this role: 0 is surest, and None is not at all."""
     key = plain(name)
+    aside = "".join(_ASIDE.findall(name)).lower()
+    if (role == "p" and aside) or (role == "ratio" and ("log" in aside or "ln" in aside)):
+        return None  # "p (adjusted)" and "OR (log)" are something else
     if role in _PERCENTILES:
         if name.replace(" ", "") in _PERCENTILES[role]:
             return 1
@@ -134,7 +143,7 @@ def arm_columns(columns: Sequence[str]) -> dict[str, list[str]]:
     control = next((arm for arm in _CONTROL_ARMS if len(arms.get(arm, ())) > 1), None)
     if control is None:
         return {}
-    found = defaultdict(list)
+    found: dict[str, list[str]] = defaultdict(list)
     for arm, quantities in arms.items():
         if len(quantities.keys() & arms[control].keys()) > 1:
             for quantity, names_found in quantities.items():

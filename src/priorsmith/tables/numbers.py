@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from priorsmith.errors import InputError
+from ..errors import InputError
 
 MISSING = frozenset(
     {"", ".", "..", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "nd"}
@@ -54,6 +54,10 @@ def possible_marks(cell: str) -> list[str]:
     return [mark for mark, matches in _MATCHERS.items() if matches(bare)]
 
 
+def is_word(cell: str) -> bool:
+    return not is_missing(cell) and not possible_marks(cell)
+
+
 @dataclass(frozen=True)
 class NumberStyle:
     """What the rest of a file says about a column whose own cells, like 1,234, leave doubt."""
@@ -61,6 +65,7 @@ class NumberStyle:
     decimal: str | None = None  # the mark that the file's head uses, if it shows just one
     stated: bool = False  # by the user, so that cells cannot overrule it
     semicolons: bool = False  # in such a file a point may well mark thousands
+    workbook: bool = False  # its number cells come with a point, whatever its text cells use
 
     @classmethod
     def of(
@@ -124,7 +129,9 @@ def _standard_text(cells: pl.Series, style: NumberStyle, whole: bool) -> tuple[p
     fits = {mark: text.str.contains(grammar) for mark, grammar in _GRAMMARS.items()}
     if (words := ~(fits["."] | fits[","])).any():
         bound = cells.filter(words)[0].strip().startswith(tuple("<>≤≥"))
-        raise _fault(cells, words, "is a bound, not a number" if bound else "is not a number")
+        problem = "is a bound, not a number" if bound else "is not a number"
+        units = words[0] and words.sum() == 1 and not re.search("[0-9]", cells[0])
+        raise _fault(cells, words, problem + "; if this is a row of units, delete it" * bool(units))
     if percent.any() and (bare := ~percent & text.str.contains("[1-9]")).any():
         raise _fault(cells, bare, "has no % sign, unlike other cells of the column")
     mark = _decimal_mark(cells, text, fits, style, whole)
@@ -141,10 +148,10 @@ def _decimal_mark(
     """The user's word, else the column's own evidence, else the file's."""
     if style.stated and style.decimal:
         return style.decimal
-    points, commas = (~fits[","]).sum(), (~fits["."]).sum()
+    has_point, has_comma = (text.str.contains(mark, literal=True) for mark in ".,")
+    points, commas = (~fits[","] & (has_comma | (not style.workbook))).sum(), (~fits["."]).sum()
     if points or commas:
         return "." if points >= commas else ","
-    has_point, has_comma = (text.str.contains(mark, literal=True) for mark in ".,")
     if style.decimal:
         return style.decimal
     if not has_comma.any() and (style.point_is_decimal or not has_point.any()):

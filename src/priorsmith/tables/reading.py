@@ -13,12 +13,12 @@ from typing import IO, Any, cast
 import numpy as np
 import polars as pl
 
-from priorsmith.errors import InputError
-from priorsmith.tables.delimited import read_lines, read_rows, to_utf8
-from priorsmith.tables.header import HEAD_ROWS, unique_names
-from priorsmith.tables.layout import find_layout
-from priorsmith.tables.numbers import NumberStyle
-from priorsmith.tables.table import Place, Table, series_of
+from ..errors import InputError
+from .delimited import read_lines, read_rows, to_utf8
+from .header import HEAD_ROWS, unique_names
+from .layout import find_layout
+from .numbers import NumberStyle
+from .table import Place, Table, frame_of, series_of
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -58,7 +58,7 @@ def table_of(columns: Mapping[str, Any]) -> Table:
     if len(longer := set(lengths.values()) - {1}) > 1:
         raise InputError(f"the columns differ in length: {lengths}")
     rows = longer.pop() if longer else 1
-    frame = pl.DataFrame(
+    frame = frame_of(
         series_of(name, values if len(values) == rows else values.repeat(rows, axis=0))
         for name, values in arrays.items()
     )
@@ -67,15 +67,17 @@ def table_of(columns: Mapping[str, Any]) -> Table:
 
 def typed_table(frame: pl.DataFrame, place: Place, decimal: str | None = None) -> Table:
     """A table whose columns already have types, though some numbers may still be text."""
+    header = tuple(frame.columns)
+    frame = frame.rename(dict(zip(header, unique_names(header), strict=True)))
     text = [cells.drop_nulls() for cells in frame.head(HEAD_ROWS) if cells.dtype == pl.String]
     style = NumberStyle.of((cells.to_list() for cells in text), decimal)
-    return Table(frame, tuple(frame.columns), place, style, untyped=0)
+    return Table(frame, header, place, style)
 
 
 def _file_table(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) -> Table:
     magic = cast(Any, file).peek(4)[:4] if hasattr(file, "peek") else _rewound(file)
     if magic in _WORKBOOKS:
-        from priorsmith.tables.excel import read_workbook
+        from .excel import read_workbook
 
         return read_workbook(file, place, sheet, decimal)
     if sheet is not None:
@@ -118,7 +120,7 @@ def _frame_table(source: Any, decimal: str | None) -> Table:
     levels = [level for level in levels if level.name not in source.columns]
     columns = [*levels, *(cells for _, cells in source.items())]
     header = tuple("" if cells.name is None else str(cells.name) for cells in columns)
-    frame = pl.DataFrame(map(_from_pandas, unique_names(header), columns))
+    frame = frame_of(map(_from_pandas, unique_names(header), columns))
     return replace(typed_table(frame, place, decimal), header=header, pandas=source)
 
 

@@ -1,63 +1,43 @@
 """Decide which columns hold the data. Two plausible readings are an error, never a guess."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import shlex
+from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from priorsmith.errors import InputError
-from priorsmith.tables.names import arm_columns, plain, rank
-from priorsmith.tables.roles import Roles, flag
-from priorsmith.tables.table import Table
+from ..errors import InputError
+from .forms import FORMS, Form
+from .names import LOOSE_NAMES, arm_columns, plain, rank
+from .roles import Roles, flag
+from .table import Table
 
 Chosen = dict[str, str | float]
 
-
-@dataclass(frozen=True)
-class Form:
-    """One set of columns that is enough to make data of some kind."""
-
-    kind: str
-    needs: tuple[str, ...]
-    takes: tuple[str, ...] = ()
-
-
-def _arms(*quantities: str) -> Form:
-    roles = (f"{arm}_{quantity}" for arm in ("treated", "control") for quantity in quantities)
-    return Form("two arms", tuple(roles))
-
-
-# Best first. A t statistic outranks limits, which then rest on a t quantile that we may not know.
-_SPREADS = ("se", "sampling_variance", "t", "lower upper", "z", "neg_log10_p", "p")
-_FORMS = (
-    *(
-        Form("estimates", (centre, *spread.split()), ("df",))
-        for spread, centre in product(_SPREADS, ("estimate", "ratio"))
-    ),
-    Form("estimates", ("z",)),
-    Form("estimates", ("t", "df")),
-    _arms("mean", "variance", "size"),
-    _arms("mean", "sd", "size"),
-    _arms("events", "size"),
-    _arms("events", "non_events"),
-    Form("proportions", ("successes", "trials")),
-    Form("counts", ("count", "exposure")),
-    Form("variances", ("variance", "df")),
-    Form("counts", ("count",)),
-)
 # Beside one of these, a column called df may be that statistic's and not the standard error's.
 _OTHER_USES_OF_DF = {"s2", "samplevariance", "chisq", "chi2", "chisquare", "q", "f", "lr"}
+_HINTS = {
+    "--se": " (or --sampling-variance, --lower and --upper, --z, --t or --p)",
+    "--df": " (if the variances are squared standard errors, use --sampling-variance)",
+    "--size": " (if the sd is that of the estimate itself, name it with --se)",
+}
 
 
-def recognise(table: Table, roles: Roles) -> tuple[str, Chosen, list[str]]:
-    """The kind of data, the column or number for each role, and remarks on columns passed over."""
+class Recognised(NamedTuple):
+    kind: str
+    chosen: Chosen  # the column or number in each role
+    remarks: list[str]  # on columns that were passed over
+    witness: Chosen | None  # other columns that show whether a ratio's se is that of its log
+
+
+def recognise(table: Table, roles: Roles) -> Recognised:
+    """Complete the given roles from the names of the other columns."""
     given = {role: _resolve(table, role, value) for role, value in roles.given().items()}
     asked = given.keys() - {"weights"}
-    forms = [form for form in _FORMS if asked <= {*form.needs, *form.takes}]
+    forms = [form for form in FORMS if asked <= {*form.needs, *form.takes}]
     if roles.effect is not None:
-        forms = [form for form in forms if form.kind == "two arms"]
+        forms = [form for form in forms if form.kind.endswith("arms")]
     if not forms:
         flags = [*map(flag, sorted(asked)), *(["--effect"] if roles.effect else [])]
         raise InputError(f"{_and(flags)} cannot be used together: they describe different data")
@@ -67,7 +47,8 @@ def recognise(table: Table, roles: Roles) -> tuple[str, Chosen, list[str]]:
         if complete := [form for form in forms if all(map(search.candidates, form.needs))]:
             form = search.choose(complete)
             chosen = {role: search.column(role) for role in form.needs} | given
-            return form.kind, chosen, search.add_optional(form, chosen)
+            remarks = search.add_optional(form, chosen)
+            return Recognised(form.kind, chosen, remarks, search.witness(chosen, complete))
     raise search.nothing_found(forms)
 
 
@@ -75,12 +56,16 @@ def _resolve(table: Table, role: str, value: object) -> str | float:
     """A column's real name, or a number."""
     if not isinstance(value, str | int | float | np.number):
         raise InputError(f"{role} must name a column or be one number, got {type(value).__name__}")
-    if isinstance(value, str) and value not in table.columns:
-        try:
-            return float(value)
-        except ValueError:
-            return table.cells(value).name
-    return value if isinstance(value, str) else float(value)
+    if isinstance(value, str) and (table.find(value) is not None or not _is_number(value)):
+        return table.cells(value).name
+    return float(value)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return not np.isnan(float(text))
+    except ValueError:
+        return False
 
 
 class _Search:
@@ -88,9 +73,9 @@ class _Search:
 
     def __init__(self, table: Table, given: Chosen, numeric_only: bool) -> None:
         self.table, self.given, self.numeric_only = table, given, numeric_only
-        self.names = dict(zip(table.columns, table.header, strict=True))
-        self.free = [column for column in table.columns if column not in given.values()]
-        self.arms = arm_columns(self.free)
+        names = zip(table.columns, table.header, strict=True)
+        self.free = {column: typed for column, typed in names if column not in given.values()}
+        self.arms = arm_columns(list(self.free))
         self.candidates = cache(self._candidates)
 
     def _candidates(self, role: str) -> list[str | float]:
@@ -98,8 +83,8 @@ class _Search:
         if role in self.given:
             return [self.given[role]]
         ranks = dict.fromkeys(self.arms.get(role, []), 1)
-        for column in self.free:
-            if (found := rank(role, self.names[column])) is not None:
+        for column, typed in self.free.items():
+            if (found := rank(role, typed)) is not None:
                 ranks[column] = found
         if self.numeric_only:
             ranks = {name: rank for name, rank in ranks.items() if self.table.is_numeric(name)}
@@ -113,91 +98,90 @@ class _Search:
             raise self.table.error(f"{problem}: choose one, as in {self._flags([role])}")
         return first
 
-    def is_loose(self, role: str) -> bool:
-        """Whether the role's column has only a name such as x, which could mean anything."""
-        name = self.candidates(role)[0]
-        loose = {"b", "y", "x", "k", "r", "h", "mean", "value"}
-        return role not in self.given and plain(str(name)) in loose
+    def _name(self, role: str) -> str:
+        """The name by which a role's column was found; none if the user chose it."""
+        return "" if role in self.given else plain(str(self.candidates(role)[0]))
 
     def choose(self, complete: list[Form]) -> Form:
         """The one reading that the columns support."""
         best = complete[0]
-        rivals = {form.kind: form for form in reversed(complete) if len(form.needs) > 1}
-        if best.needs[0] == "estimate" and not self.is_loose("estimate"):
+        if best.needs[0] == "estimate":
             twin = Form(best.kind, ("ratio", *best.needs[1:]), best.takes)
-            if twin in complete and not self._ratio_is_redundant():
+            if self._name("estimate") in LOOSE_NAMES:
+                best = next((form for form in complete if form.needs[0] == "ratio"), best)
+            elif twin in complete and not self._ratio_is_redundant():
                 raise self._ambiguous([best, twin])
-        elif best.needs[0] == "estimate":
-            best = next((form for form in complete if form.needs[0] == "ratio"), best)
-        if best.needs[1:] == ("sampling_variance",):
-            self._check_variance(best)
+        rivals = {best.kind: best}
+        for form in complete:
+            if len(form.needs) > 1:
+                rivals.setdefault(form.kind, form)
         # An estimate with its own error was worked out from whatever else the table holds.
-        if {"se", "lower"} & {*best.needs} or (
+        settled = {"se", "lower"} & {*best.needs} or (
             "sampling_variance" in best.needs and "variances" not in rivals
-        ):
-            return best
-        rivals[best.kind] = best
-        if len(rivals) > 1 and (len(best.needs) > 1 or best.kind == "estimates"):
+        )
+        if len(rivals) > 1 and (not settled or self._name(best.needs[0]) in LOOSE_NAMES):
             raise self._ambiguous(list(rivals.values()))
-        if best.needs == ("count",) and "count" not in self.given:
-            self._check_lone_count()
+        if doubt := self._doubt(best):
+            raise self.table.error(doubt)
         return best
 
     def _ratio_is_redundant(self) -> bool:
         """True of a column called estimate, and of a beta printed beside its odds ratio."""
-        estimate, ratio = str(self.column("estimate")), str(self.candidates("ratio")[0])
-        if plain(estimate) == "estimate":
+        if self._name("estimate") == "estimate":
             return True
+        estimates = self.table.numbers(str(self.column("estimate")))
+        ratios = self.table.numbers(str(self.candidates("ratio")[0]))
         with np.errstate(over="ignore", invalid="ignore"):
-            ratios, implied = self.table.numbers(ratio), np.exp(self.table.numbers(estimate))
-            apart = np.abs(implied - ratios) > 0.06 + 0.06 * ratios
-        return not (apart | (np.isnan(implied) & ~np.isnan(ratios))).any()
+            apart = np.abs(np.exp(estimates) - ratios) > 0.06 + 0.06 * ratios  # beyond rounding
+        return not (apart | (np.isnan(estimates) & ~np.isnan(ratios))).any()
 
-    def _check_variance(self, form: Form) -> None:
-        """Beside a mean and a sample size, a variance is probably that of single values."""
-        name = self.column("sampling_variance")
-        vague = "sampling_variance" not in self.given and rank("sampling_variance", str(name)) == 2
-        if vague and self.candidates("trials") and plain(str(self.column(form.needs[0]))) == "mean":
-            raise self.table.error(
-                f"{name!r} could be the variance of the mean or of single values. If it is the "
-                f"mean's, pass {self._flags(['sampling_variance'])}; if not, divide it by the size"
-            )
+    def _doubt(self, form: Form) -> str | None:
+        """Why names that fit a form may still mean something else, and how to say they don't."""
+        names = {role: self._name(role) for role in form.needs}
+        confirm = f"pass {self._flags(form.needs)}"
+        of_mean = names.get("estimate") in ("mean", "average")
+        if names.get("sampling_variance") in ("variance", "var") and of_mean:
+            return f"the variance may be that of single values. If it is the mean's, {confirm}"
+        if names.get("sd") and names.get("size") and not of_mean:
+            either = f"Pass {self._flags(['sd', 'size'])} or --se {self.column('sd')}"
+            return f"the sd may be that of single values or of the estimate. {either}"
+        if names.get("estimate") in LOOSE_NAMES and {"z", "t", "p"} & {*filter(names.get, names)}:
+            return f"if {self.column('estimate')!r} is the estimate, {confirm}"
+        if names.get("t") == "t" and len(self.table) > 2 and self._is_whole(str(self.column("t"))):
+            return f"{self.column('t')!r} looks like a time. If it is a t statistic, {confirm}"
+        if form.needs == ("count",) and names["count"]:
+            return self._doubt_about_lone_count()
+        return None
 
-    def _check_lone_count(self) -> None:
+    def _doubt_about_lone_count(self) -> str | None:
         """Counts are taken to have equal exposure only if no other column could say otherwise."""
         count = self.column("count")
-        if self.is_loose("count"):
-            raise self.nothing_found(_FORMS)
-        others = [
-            name
-            for name in self.free
-            if name != count and rank("weights", name) is None and self._is_measure(name)
-        ]
-        if others:
-            raise self.table.error(
-                f"{count!r} holds counts, but what is {others[0]!r}? Pass --exposure or --trials "
-                f"if the counts are out of it, --weights if it says how many units had each "
-                f"count, or just {self._flags(['count'])} to ignore it"
-            )
-
-    def _is_measure(self, column: str) -> bool:
-        """Numeric, and not plainly a row's number."""
-        labels = ("id", "year", "unit", "group", "row", "index")
-        is_label = not plain(column) or plain(column).endswith(labels)
-        return self.table.is_numeric(column) and not is_label
+        if self._name("count") in LOOSE_NAMES:
+            raise self.nothing_found(FORMS)
+        for name in self.free:
+            is_label = plain(name).endswith(("id", "year", "unit", "group", "row", "index"))
+            unexplained = plain(name) and not is_label and rank("weights", name) is None
+            if name != count and unexplained and self.table.is_numeric(name):
+                return (
+                    f"{count!r} holds counts, but what is {name!r}? Pass --exposure or --trials "
+                    "if the counts are out of it, --weights if it says how many units had each "
+                    f"count, or just {self._flags(['count'])} to ignore it"
+                )
+        return None
 
     def add_optional(self, form: Form, chosen: Chosen) -> list[str]:
         """Add df and weights where their meaning is clear, and say so where it is not."""
         remarks = []
+        unused = [name for name in self.free if name not in chosen.values()]
         if "df" in form.takes and "df" not in chosen and self.candidates("df"):
-            if _OTHER_USES_OF_DF.isdisjoint(map(plain, self.columns_besides(chosen))):
+            if _OTHER_USES_OF_DF.isdisjoint(map(plain, unused)):
                 chosen["df"] = self.column("df")
             else:
                 name = self.candidates("df")[0]
                 remarks.append(f"{name!r} is not used; {self._flags(['df'])} gives t errors.")
-        for name in [] if "weights" in chosen else self.columns_besides(chosen):
+        for name in [] if "weights" in chosen else unused:
             # Elsewhere "freq" is an allele's, and "weight" a study's share or a sample size.
-            tally = rank("weights", name) == 1 and form.kind == "counts"
+            tally = rank("weights", name) == 1 and form.needs == ("count",)
             if tally or (plain(name) == "weights" and self._is_whole(name)):
                 chosen["weights"] = name
                 break
@@ -205,41 +189,48 @@ class _Search:
                 remarks.append(f"{name!r} is not used; --weights is for counts of repeated rows.")
         return remarks
 
-    def columns_besides(self, chosen: Chosen) -> list[str]:
-        return [name for name in self.free if name not in chosen.values()]
+    def witness(self, chosen: Chosen, complete: list[Form]) -> Chosen | None:
+        if "ratio" not in chosen or "se" not in chosen:
+            return None
+        rest = {role: name for role, name in chosen.items() if role != "se"}
+        others = (form for form in complete if form.needs[0] == "ratio" and "se" not in form.needs)
+        return next(
+            (rest | {r: self.candidates(r)[0] for r in form.needs} for form in others), None
+        )
 
     def _is_whole(self, column: str) -> bool:
-        return self.table.is_numeric(column) and not (self.table.numbers(column) % 1 > 0).any()
+        if not self.table.is_numeric(column):
+            return False
+        values = self.table.numbers(column)
+        return not (np.floor(values) < values).any()
 
     def _flags(self, roles: Iterable[str]) -> str:
-        values = {role: str(self.candidates(role)[0]) for role in roles}
-        quoted = {
-            role: v if v.replace(".", "_").isidentifier() else repr(v) for role, v in values.items()
-        }
-        return " ".join(f"{flag(role)} {value}" for role, value in quoted.items())
+        return " ".join(f"{flag(r)} {shlex.quote(str(self.candidates(r)[0]))}" for r in roles)
 
     def _ambiguous(self, forms: list[Form]) -> InputError:
         ways = " or ".join(f"{self._flags(form.needs)} ({form.kind})" for form in forms)
         return self.table.error(f"the columns can be read in more than one way. Pass {ways}")
 
-    def nothing_found(self, forms: Iterable[Form]) -> InputError:
+    def nothing_found(self, forms: Sequence[Form]) -> InputError:
         """Name what the nearest form lacks."""
 
         def present(form: Form) -> list[str]:
-            return [r for r in form.needs if self.candidates(r) and not self.is_loose(r)]
+            found = filter(self.candidates, form.needs)
+            return [role for role in found if self._name(role) not in (*LOOSE_NAMES, "n")]
 
         nearest = max(forms, key=lambda form: len(present(form)))
-        found = present(nearest)
-        lacking = [flag(role) for role in nearest.needs if role not in found]
-        if not found:
+        if found := present(nearest):
+            lacking = _and([flag(role) for role in nearest.needs if not self.candidates(role)])
+            problem = f"found {self._flags(found)}, but no column for {lacking}"
+            problem += _HINTS.get(lacking, "")
+        elif forms[0].kind.endswith("arms"):
+            problem = "--effect compares two arms: name their columns with the --treated-* flags"
+        else:
             problem = (
                 "no column has a name that says what it holds. Name them with --estimate and "
-                "--se, --successes and --trials, --count and --exposure, or --variance and --df"
+                "--se, --successes and --trials, --count and --exposure, or --variance and --df "
+                "(--help lists more)"
             )
-        else:
-            problem = f"found {self._flags(found)}, but no column for {_and(lacking)}"
-            if lacking == ["--se"]:
-                problem += " (or --sampling-variance, --lower and --upper, --z, --t or --p)"
         return self.table.error(f"{problem}. The columns are {self.table.listing()}")
 
 

@@ -19,6 +19,10 @@ class Roles:
     """Their standard errors (of the log, for a ratio), or one number for every row."""
     sampling_variance: Column = None
     """Their squared standard errors, such as metafor's vi."""
+    sd: Column = None
+    """The standard deviation of single values, where each estimate is a sample's mean."""
+    size: Column = None
+    """The size of that sample."""
     df: Column = None
     """Degrees of freedom behind each standard error or variance, such as n - 1 for a mean of n
     values; gives estimates t errors. Not a count of markers or an allele frequency."""
@@ -31,7 +35,7 @@ class Roles:
     confidence: float | None = None
     """The level of those limits: 0.95 unless their names say otherwise."""
     z: Column = None
-    """Estimates divided by their standard errors. Alone, they are the estimates, with se 1."""
+    """z statistics, in place of standard errors. A table of nothing else is fitted with se 1."""
     t: Column = None
     """t statistics, in place of standard errors."""
     p: Column = None

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -13,11 +13,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from priorsmith.errors import InputError
-from priorsmith.tables import writing
-from priorsmith.tables.header import counted
-from priorsmith.tables.names import plain
-from priorsmith.tables.numbers import (
+from ..errors import InputError
+from . import writing
+from .header import counted
+from .numbers import (
     NumberStyle,
     is_missing,
     parse_logs,
@@ -50,7 +49,7 @@ class Table:
     place: Place
     style: NumberStyle = field(default_factory=NumberStyle)
     remarks: tuple[str, ...] = ()  # what was skipped or assumed in reading
-    untyped: int | None = None  # how many leading columns came from text; None is all
+    untyped: tuple[str, ...] = ()  # the columns that are text only because a file was
     pandas: Any = None  # the frame that the user gave, to hand back with its index
 
     @property
@@ -68,7 +67,7 @@ class Table:
         """The column of this name, or else the only one that differs just in case or spacing."""
         if column in self.frame.schema:
             return column
-        alike = [name for name in self.columns if plain(name) == plain(column) != ""]
+        alike = [name for name in self.columns if _folded(name) == _folded(column)]
         return alike[0] if len(alike) == 1 else None
 
     def cells(self, column: str) -> pl.Series:
@@ -183,7 +182,7 @@ class Table:
             if self.header[index] or cells.null_count() < len(cells)
         ]
         header = tuple(self.header[index] for index in used)
-        return replace(self, frame=self.frame[:, used], header=header)
+        return replace(self, frame=frame_of(map(self.frame.to_series, used)), header=header)
 
     def blanked(self, rows: NDArray[np.bool_]) -> "Table":
         """The same table with every cell of these rows missing."""
@@ -206,13 +205,14 @@ class Table:
             self,
             frame=self.frame.rename(renamed).hstack(added),
             header=(*(renamed.get(name, name) for name in self.header), *results),
-            untyped=self.frame.width if self.untyped is None else self.untyped,
+            untyped=tuple(renamed.get(name, name) for name in self.untyped),
             pandas=pandas,
         )
 
     def typed(self) -> pl.DataFrame:
         """A Polars frame, with text from a file as numbers wherever that loses nothing."""
-        text = self.frame.get_columns()[: self.untyped]
+        untyped = set(self.untyped)
+        text = [cells for cells in self.frame if cells.name in untyped]
         return self.frame.with_columns(typed(cells, self.style) for cells in text)
 
     def native(self) -> Any:
@@ -231,12 +231,21 @@ class Table:
         writing.write(self, path)
 
 
+def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """From a list of columns, Polars would make up a name for R's unnamed one."""
+    return pl.DataFrame({cells.name: cells for cells in columns})
+
+
 def series_of(name: str, values: Any) -> pl.Series:
     """An array or a list of text as a column, with NaN as missing."""
     if isinstance(values, np.ndarray) and values.dtype == object:
         values = values.tolist()
     cells = pl.Series(name, values)
     return cells.fill_nan(None) if cells.dtype.is_float() else cells
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFC", str(name)).casefold())
 
 
 def _text(cells: pl.Series) -> pl.Series:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from priorsmith.tables.table import Table
+from .table import Table
 
 _TOTAL = (
     r"(?i)^[\s*]*(?:(?:grand |sub-? ?)?totals?|overall|pooled(?: estimate| effect)?|[fr]e model"
@@ -48,8 +48,8 @@ def summed_totals(columns: Collection[NDArray[np.float64]], rows: int) -> NDArra
 
 
 def _is_sum(total: float, parts: NDArray[np.float64]) -> bool:
+    if not np.isfinite(total):
+        return False
     parts = parts[np.isfinite(parts)]
-    slack = 0 if total % 1 == 0 else 1e-3 * abs(total)  # printed decimals are rounded
-    return np.count_nonzero(parts) > 2 and bool(
-        abs(total - parts.sum()) <= slack + 1e-9 * abs(total)
-    )
+    slack = (1e-9 if total % 1 == 0 else 1e-3) * abs(total)  # printed decimals are rounded
+    return bool(np.count_nonzero(parts) > 2 and abs(total - parts.sum()) <= slack)

@@ -8,11 +8,11 @@ from typing import IO, TYPE_CHECKING, Any
 
 import polars as pl
 
-from priorsmith.errors import InputError
-from priorsmith.tables.atomic import atomic_path
+from ..errors import InputError
+from .atomic import atomic_path
 
 if TYPE_CHECKING:
-    from priorsmith.tables.table import Table
+    from .table import Table
 
 _SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _BLOCK_ROWS = 1 << 17
@@ -37,7 +37,7 @@ def write(table: "Table", path: str | os.PathLike[str]) -> None:
     extension, zipped = output_format(path)
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         if extension == ".xlsx":
-            from priorsmith.tables.excel import write_workbook
+            from .excel import write_workbook
 
             write_workbook(table, file)
         elif extension == ".parquet":
