@@ -115,6 +115,7 @@ ROWS = "a,1,10\nb,2,20\nc,4,35\n"
         (ROWS + "Overall (95% CI),5,50\n", [3]),
         (ROWS + "All sites,5,50\n", [3]),
         (ROWS + ",7,65\n", [3]),
+        (ROWS + "a,1,10\nTotal,1,10\n", [4]),
         ("everyone,7,65\n" + ROWS, [0]),
         (ROWS + "Subtotal,7,65\n" + ROWS + "Grand total,14,130\n", [3, 7]),
     ],
@@ -131,7 +132,12 @@ def test_a_totals_row_stays_in_place_and_out_of_the_fit(observed, rows, totals):
 
 @pytest.mark.parametrize(
     "rows",
-    ["ALL,1,9\n" + ROWS, ROWS + "Totally,7,64\n", "total,1,9\n" * 4, "a,1,9\nb,1,9\nc,2,18\n"],
+    [
+        "ALL,1,9\n" + ROWS,
+        ROWS + "Overall survival,7,64\n",
+        "total,1,9\n" * 4,
+        "a,1,9\nb,1,9\nc,2,18\n",
+    ],
 )
 def test_ordinary_rows_are_not_taken_for_totals(observed, rows):
     assert not observed("site,successes,trials\n" + rows).notes

@@ -55,6 +55,7 @@ FORMS = {
     "sep line": "sep=;\r\n" + EUROPEAN,
     "sep line and bom": ("sep=;\n" + EUROPEAN).encode("utf-8-sig"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n") + ",,\n   \n",
+    "quoted empty rows": QUOTED + '"","",""\n',
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": CLEAN.replace("\n", ",\n").replace("se,", "se"),
 }
@@ -105,6 +106,11 @@ def test_a_lone_column_keeps_its_decimal_commas_and_its_gaps(saved):
     assert_array_equal(table.numbers("estimate"), [0.5, np.nan, 1.25, 2.5])
 
 
+def test_two_columns_of_counts_are_not_one_of_decimal_commas(saved):
+    table = read_table(saved("Title\nRows,2\n\nhits,n\n3,45\n4,50\n,\n,\n"))
+    assert table.native().rows() == [(3, 45), (4, 50)]
+
+
 def test_a_bare_list_of_decimal_commas_is_one_column_when_the_user_says_so(saved):
     assert_array_equal(
         read_table(saved("0,5\n1,25\n"), decimal=",").numbers("column_1"), [0.5, 1.25]
@@ -123,6 +129,7 @@ def test_a_bare_list_of_decimal_commas_is_one_column_when_the_user_says_so(saved
         ("study yi vi", "Lee 1,5 0,25"),
         ("ids,yi,vi", "1;2;3;4;5,1.5,0.25"),
         ("yi", "1,5"),
+        ("A title\n" * 40 + "study,yi", "Lee,1.5"),
     ],
 )
 def test_marks_inside_cells_are_not_taken_for_the_separator(saved, header, row, rows):

@@ -84,6 +84,8 @@ def test_the_column_or_else_the_file_settles_the_mark(column):
 def test_counts_have_thousands_and_no_fractions(observed):
     assert observed('clicks,users\n12,"1,250"\n').data.trials[0] == 1250
     assert observed("clicks;users\n12;1.250\n").data.trials[0] == 1250
+    with pytest.raises(InputError, match="--decimal"):
+        observed("clicks,users\n12,1.250\n")
 
 
 @pytest.mark.parametrize(

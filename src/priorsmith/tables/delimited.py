@@ -1,6 +1,7 @@
 """Turn delimited text into a table of text cells, a whole file or one batch of it at a time."""
 
 import csv
+import re
 from dataclasses import replace
 from io import BytesIO, TextIOWrapper
 from typing import IO
@@ -66,7 +67,9 @@ def _regular_cells(body: bytes, layout: Layout) -> pl.DataFrame | None:
         return None
     schema = dict.fromkeys(unique_names(layout.header), pl.String)
     try:
-        frame = pl.read_csv(body, has_header=False, separator=separator, schema=schema)
+        frame = pl.read_csv(
+            body, has_header=False, separator=separator, schema=schema, null_values=""
+        )
     except pl.exceptions.PolarsError:
         return None
     if not any(column.has_nulls() for column in (frame if spaced else frame[:, -1:])):
@@ -86,13 +89,12 @@ def _unpadded(body: bytes, separator: str) -> bytes:
     """Aligned columns, as PLINK 1 writes them, closed up so that Polars can read them."""
     if separator == " ":
         body = body.replace(b"\t", b" ")
-    padding = separator.encode() + b" "
-    while padding in body:
-        body = body.replace(padding, separator.encode())
-    if separator == " ":
-        for end in (b" \r", b" \n"):
-            body = body.replace(end, end[1:])
-    return body.replace(b"\n ", b"\n").lstrip(b" ").rstrip(b" ")
+        while b"  " in body:  # each pass halves every run, and beats a regular expression
+            body = body.replace(b"  ", b" ")
+        body = body.replace(b" \r", b"\r").replace(b" \n", b"\n")
+    else:
+        body = re.sub(b"(?<=%s) +" % re.escape(separator.encode()), b"", body)
+    return body.replace(b"\n ", b"\n").strip(b" ")
 
 
 def _irregular_cells(body: bytes, layout: Layout, first_line: int) -> pl.DataFrame:

@@ -18,8 +18,9 @@ def is_blank(row: Row) -> bool:
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    """The commonest number of cells, and the larger of two equally common."""
-    widths = Counter(len(row) for row in rows if not is_blank(row))
+    """The commonest number of cells in rows with a number, and the larger of two as common."""
+    filled = [row for row in rows if not is_blank(row)]
+    widths = Counter(map(len, [row for row in filled if any(map(possible_marks, row))] or filled))
     return max(widths, key=lambda width: (widths[width] * min(width, 2), width), default=0)
 
 
@@ -56,12 +57,13 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     start = next(filter(is_data, filled), len(rows))
     above = [index for index in filled if index < start and words(index)]
     # Export details such as "Rows,13" look like data, but the real header is still to come.
-    most = max((len(words(index)) for index in above), default=0)
+    named, most = max((merit(index)[:2] for index in above), default=(False, 0))
     below = [
         index
         for index in filled
         if index > start
-        and len(words(index)) == len(numeric) > most
+        and not named
+        and (len(words(index)) == len(numeric) > most or merit(index)[0])
         and (is_blank(rows[index - 1]) or any(map(is_known, words(index))))
     ]
     if not above and not below:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
-from itertools import compress, islice
+from itertools import compress, islice, takewhile
 from typing import Any
 
 from ..errors import InputError
@@ -112,19 +112,28 @@ def _head_rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     return [row for row, _ in numbered], [end for _, end in numbered]
 
 
-def _merit(lines: list[str], separator: str) -> tuple[bool, bool, float, float]:
+def _merit(lines: list[str], separator: str) -> tuple[float, ...]:
     """The right separator cuts out numbers, and cuts the header and the rows to one width."""
     rows = _head_rows(lines, separator)[0]
     width = usual_width(rows)
-    if width < 2 and separator != _ONE_COLUMN:
-        return False, False, 0, 0
+    if _has_separated_header(lines) if separator == _ONE_COLUMN else width < 2:
+        return (-1,)
     full = [row[:50] for row in rows if len(row) == width and not is_blank(row)]
     cells = [cell for row in full[-10:] for cell in row if not is_missing(cell)]
     numbers = sum(bool(possible_marks(cell)) for cell in cells) / max(len(cells), 1)
     numeric = [any(map(possible_marks, cells)) for cells in zip(*full[-10:], strict=True)]
     headed = any(is_word(cell) for row in full for cell in compress(row, numeric))
+    named = any(sum(map(is_known, row)) > 1 for row in full)
     # Titles have spaces, and any line is one column, so those two must win by a margin.
-    return numbers > 0, headed, len(full) * (0.8 if separator in (" ", _ONE_COLUMN) else 1), numbers
+    margin = 0.8 if separator in (" ", _ONE_COLUMN) else 1
+    return numbers > 0, named, headed, len(full) * margin, numbers
+
+
+def _has_separated_header(lines: list[str]) -> bool:
+    """Under the header `hits,n`, a line such as 3,45 is two cells and not one number."""
+    cells = [line.strip() for line in lines if line.strip()]
+    above = list(takewhile(lambda cell: not possible_marks(cell), cells))
+    return any(mark in cell for cell in above[-1:] for mark in "\t;,|")
 
 
 def _has_row_names(names: list[str], body: list[Row], separator: str, quoted: bool) -> bool:

@@ -88,7 +88,7 @@ class NumberStyle:
 
 def parse_numbers(cells: pl.Series, style: NumberStyle, whole: bool = False) -> NDArray[np.float64]:
     """Text cells as floats, NaN where missing. `whole` says that they are counts."""
-    if style.point_is_decimal:
+    if style.point_is_decimal and not (whole and cells.str.contains(r"\.[0-9]{3}$").any()):
         values = cells.cast(pl.Float64, strict=False)
         if values.null_count() == cells.null_count():
             return values.to_numpy()
@@ -154,9 +154,11 @@ def _decimal_mark(
         return "." if points >= commas else ","
     if style.decimal:
         return style.decimal
-    if not has_comma.any() and (style.point_is_decimal or not has_point.any()):
+    marked = has_point.any() + has_comma.any()
+    fractional = whole and marked == 1 and text.str.contains("[.,]0*[1-9]").any()
+    if not marked or (style.point_is_decimal and not has_comma.any() and not fractional):
         return "."
-    if whole and has_point.any() != has_comma.any() and text.str.contains("[.,]0*[1-9]").any():
+    if fractional and (has_comma.any() or style.semicolons):
         return "," if has_point.any() else "."  # counts have no fractions
     problem = "could have a decimal mark or a thousands mark: pass --decimal . or --decimal ,"
     raise _fault(cells, has_comma if has_comma.any() else has_point, problem)
@@ -174,7 +176,8 @@ def typed(cells: pl.Series, style: NumberStyle) -> pl.Series:
     """A text column as integers or floats if that loses nothing: 001 and 1e-400 stay text."""
     mark = "," if style.decimal == "," else "."
     pattern = rf"^-?(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+)?(?:e[+-]?[0-9]+)?$|^-?inf$"
-    for part in (cells.head(100), cells):  # most text shows itself at once
+    # Most text shows itself in the first few cells.
+    for part in (cells.head(100), cells) if len(cells) > 1000 else (cells,):
         text = _tidy(part)
         if not text.str.contains(pattern).all() or part.str.contains("[$€£¥]").any():
             return cells

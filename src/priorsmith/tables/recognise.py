@@ -17,6 +17,8 @@ Chosen = dict[str, str | float]
 
 # Beside one of these, a column called df may be that statistic's and not the standard error's.
 _OTHER_USES_OF_DF = {"s2", "samplevariance", "chisq", "chi2", "chisquare", "q", "f", "lr"}
+# Not every role: `--p 0.05` is someone asking for a threshold.
+_MAY_BE_CONSTANT = ("se", "sampling_variance", "sd", "size", "df", "trials", "exposure", "weights")
 _HINTS = {
     "--se": " (or --sampling-variance, --lower and --upper, --z, --t or --p)",
     "--df": " (if the variances are squared standard errors, use --sampling-variance)",
@@ -58,6 +60,8 @@ def _resolve(table: Table, role: str, value: object) -> str | float:
         raise InputError(f"{role} must name a column or be one number, got {type(value).__name__}")
     if isinstance(value, str) and (table.find(value) is not None or not _is_number(value)):
         return table.cells(value).name
+    if not role.endswith(_MAY_BE_CONSTANT):
+        raise table.error(f"{flag(role)} names a column, and there is none called '{value}'")
     return float(value)
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from . import writing
 from .header import counted
+from .labels import code_labels
 from .numbers import (
     NumberStyle,
     is_missing,
@@ -112,21 +113,14 @@ class Table:
         cells = self.sample(column)
         return 2 * sum(bool(possible_marks(cell)) for cell in cells) >= max(len(cells), 1)
 
-    def labels(self, column: str) -> tuple[NDArray[np.intp], list[str]]:
+    def labels(self, column: str) -> tuple[NDArray[np.int64], list[str]]:
         """Each row's index into the sorted distinct labels, or -1 where it has none."""
         with self._blaming(column):
             cells = self.cells(column)
             text = _text(cells)
             if cells.dtype.is_float():  # pandas makes 1.0 of 1 in a column with gaps
                 text = text.str.strip_suffix(".0")
-            label_of = _labels_of(text)
-        labels = sorted(set(label_of.values()), key=_natural_order)
-        code_of = {label: code for code, label in enumerate(labels)}
-        codes = [code_of[label] for label in label_of.values()]
-        if not codes:
-            return np.full(len(self), -1), []
-        coded = text.replace_strict(list(label_of), codes, default=-1, return_dtype=pl.Int64)
-        return coded.to_numpy(), labels
+            return code_labels(text)
 
     def error(self, problem: str, row: int | None = None, column: str | None = None) -> InputError:
         """An error that names the file, and the row both as counted and as an editor shows it."""
@@ -212,8 +206,7 @@ class Table:
     def typed(self) -> pl.DataFrame:
         """A Polars frame, with text from a file as numbers wherever that loses nothing."""
         untyped = set(self.untyped)
-        text = [cells for cells in self.frame if cells.name in untyped]
-        return self.frame.with_columns(typed(cells, self.style) for cells in text)
+        return frame_of(typed(c, self.style) if c.name in untyped else c for c in self.frame)
 
     def native(self) -> Any:
         """A pandas frame with its index if one was given, and otherwise a Polars frame."""
@@ -253,29 +246,3 @@ def _text(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise InputError(f"it holds {cells.dtype}, not numbers or text") from None
-
-
-def _labels_of(text: pl.Series) -> dict[str, str]:
-    """The label that each distinct cell stands for, leaving out those that mean missing."""
-    cells = text.drop_nulls().unique(maintain_order=True)
-    labels = {cell: unicodedata.normalize("NFC", cell.strip()) for cell in cells}
-    # "None" is a fine name for a treatment, and NA among EU and APAC is a place.
-    absent = {"", ".", "NaN", "nan", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL"}
-    if not any(re.fullmatch("[A-Z]{2,5}", name) for name in {*labels.values()} - absent - {"NA"}):
-        absent.add("NA")
-    labels = {cell: label for cell, label in labels.items() if label not in absent}
-    spellings: dict[str, str] = {}
-    for cell, label in labels.items():
-        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if spellings.setdefault(key, label) != label and len(key) > 2:  # Aa and AA are genotypes
-            problem = f"{label!r} and {spellings[key]!r} look like one label spelled two ways"
-            raise InputError(
-                f"{problem}; make them the same, or more distinct", text.index_of(cell)
-            )
-    return labels
-
-
-def _natural_order(label: str) -> tuple[list[Any], str]:
-    """Puts site2 before site10."""
-    parts = re.split(r"([0-9]{1,18})", label)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], label

@@ -1,6 +1,7 @@
 """Find rows that sum up other rows. Fitting one would count every unit twice."""
 
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -15,19 +16,23 @@ _TOTAL = (
 )
 # These may be a gene or a category, so they count only once, and at the foot of the table.
 _FOOT = (
-    r"(?i)^\s*(?:all|sum|mean|average|combined|summary|(?:total|overall|all)\s.*|.*\stotal):?\s*$"
+    r"(?i)^\s*(?:all|sum|mean|average|combined|summary|.*\stotal|total (?:of|for|all)\b.*"
+    r"|all (?:studies|trials|sites|groups|rows|patients|experiments)):?\s*$"
 )
 
 
 def labelled_totals(table: Table, used: Collection[str]) -> NDArray[np.bool_]:
-    """Rows that say they are totals, in the first column or the first few columns of text."""
+    """Rows that say they are totals, in a leading column of text or one that ends with one."""
     found = np.zeros(len(table), dtype=bool)
     text = [cells for cells in table.frame if cells.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    labels = [cells for cells in text[:8] if cells.name not in used]
-    searched = [*text[:1], *[cells for cells in labels if not table.is_numeric(cells.name)][:3]]
-    for cells in {cells.name: cells.cast(pl.String) for cells in searched}.values():
+    labels = [c for c in text[:8] if c.name not in used and not table.is_numeric(c.name)]
+    searched = {cells.name: cells for cells in [*text[:1], *labels[:3]]}
+    feet = pl.Series([cells[-1] for cells in text], dtype=pl.String).str.contains(_TOTAL)
+    searched |= {cells.name: cells for cells in compress(text, feet)}
+    for cells in (cells.cast(pl.String) for cells in searched.values()):
         rows = cells.str.contains(_TOTAL).fill_null(False).to_numpy()
-        if 2 * rows.sum() < len(table):  # any more, and it is the name of what was measured
+        # On half the rows or more, it is the name of what was measured.
+        if 2 * rows.sum() < len(table) or rows.sum() == 1 < len(table):
             found |= rows
         if len(table) > 2 and cells.tail(1).str.contains(_FOOT).any():
             found[-1] |= cells.str.contains(_FOOT).sum() == 1
@@ -37,19 +42,22 @@ def labelled_totals(table: Table, used: Collection[str]) -> NDArray[np.bool_]:
 def summed_totals(columns: Collection[NDArray[np.float64]], rows: int) -> NDArray[np.bool_]:
     """A first or last row that is the sum of the others in every column, whatever its label."""
     found = np.zeros(rows, dtype=bool)
-    # Few rows or small counts can add up by chance.
-    if rows < 4 or not columns:
+    if not columns:
         return found
-    for end, others in ((0, slice(1, None)), (-1, slice(-1))):
-        found[end] = all(_is_sum(values[end], values[others]) for values in columns) and (
-            len(columns) > 1 or all(values[end] >= 100 for values in columns)
-        )
+    filled = ~np.logical_or.reduce([np.isnan(values) for values in columns])
+    for end in (int(filled.argmax()), rows - 1 - int(filled[::-1].argmax())):
+        # Small counts in one column can add up by chance.
+        telling = len(columns) > 1 or all(values[end] >= 100 for values in columns)
+        found[end] = telling and all(_is_sum(values[end], values) for values in columns)
     return found
 
 
-def _is_sum(total: float, parts: NDArray[np.float64]) -> bool:
+def _is_sum(total: float, values: NDArray[np.float64]) -> bool:
+    """Whether `total`, one of the values, is the sum of at least three others."""
     if not np.isfinite(total):
         return False
-    parts = parts[np.isfinite(parts)]
     slack = (1e-9 if total % 1 == 0 else 1e-3) * abs(total)  # printed decimals are rounded
-    return bool(np.count_nonzero(parts) > 2 and abs(total - parts.sum()) <= slack)
+    finite = np.isfinite(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        adds_up = abs(values.sum(where=finite) - 2 * total) <= slack
+    return bool(adds_up and np.count_nonzero(values[finite]) > 3)

@@ -61,7 +61,9 @@ def write_text(
         names = pl.DataFrame([[name or None] for name in table.header], orient="col")
         file.write(names.write_csv(**options).encode())
     for block in table.frame.iter_slices(_BLOCK_ROWS):
-        file.write(block.with_columns(map(flat, block)).write_csv(**options).encode())
+        file.write(
+            pl.DataFrame({cells.name: flat(cells) for cells in block}).write_csv(**options).encode()
+        )
 
 
 def flat(cells: pl.Series) -> pl.Series:
