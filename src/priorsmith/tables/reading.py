@@ -38,7 +38,7 @@ def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | No
             with Path(source).expanduser().open("rb") as file:
                 place = Place(name, file=os.fstat(file.fileno()))
                 return _file_table(file, place, sheet, decimal)
-        if sys.stdin.isatty():
+        if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped in")
         stream = sys.stdin.buffer
         status = None if isinstance(stream, BytesIO) else os.fstat(stream.fileno())
