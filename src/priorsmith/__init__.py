@@ -11,6 +11,7 @@ _HOMES = {
     "likelihoods": "Estimates Counts Proportions Variances Custom",
     "bayes": "log_marginal posterior predictive",
     "elicitation": "approximate",
+    "wavelets": "denoise denoise_with_band Denoised",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = list(_HOME_OF)
@@ -21,6 +22,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .elicitation import *  # noqa: F403
     from .errors import *  # noqa: F403
     from .likelihoods import *  # noqa: F403
+    from .wavelets import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:

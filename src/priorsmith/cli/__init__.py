@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 # Each command is the function of its name, in the module of its name.
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["denoise"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

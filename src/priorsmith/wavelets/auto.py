@@ -1,0 +1,118 @@
+"""The default: priors learnt level by level, averaged over shifts and over wavelets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..solvers.arrays import Array, in_parallel
+from .frames import Frame, Wavelets, Waves
+from .levels import level_posterior, power
+
+# The longer the wavelet, the more neighbouring coefficients one feature touches.
+_NEIGHBOURS = {
+    "haar": (1.0,),
+    "db2": (0.3, 1.0, 0.3),
+    "sym4": (0.3, 1.0, 0.3),
+    "sym8": (0.3, 0.7, 1.0, 0.7, 0.3),
+}
+_TRUST = 0.45  # the first estimate saw the same noise, so its squares overstate the signal's
+_USUAL_MOVE = 0.05  # of the posterior variance: how far refining shifts a sparse signal
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """Reflects a signal at both ends, so that a periodic transform never joins one to the other."""
+
+    length: int
+
+    @property
+    def depth(self) -> int:
+        return self.length.bit_length() - 3
+
+    @property
+    def total(self) -> int:
+        margins = max(min(self.length, 2048), self.length // 8)
+        return -(-(self.length + margins) >> self.depth) << self.depth
+
+    def inside(self, count: int) -> slice:
+        """Which of `count` evenly spaced times fall on the signal itself."""
+        start = (self.total - self.length) // 2
+        return slice(start * count // self.total, -(-(start + self.length) * count // self.total))
+
+    def extend(self, signal: Array) -> Array:
+        inside = self.inside(self.total)
+        return np.pad(signal, (inside.start, self.total - inside.stop), "symmetric")
+
+    def trim(self, extended: Array) -> Array:
+        return extended[self.inside(self.total)]
+
+
+def auto(signal: Array) -> tuple[Array, Array, dict[str, float]]:
+    """The estimate, its variance and each transform's weight, for noise of variance 1."""
+    mirror = Mirror(len(signal))
+    extended = mirror.extend(signal)
+    frames: list[Frame] = [Wavelets(name, mirror.depth, near) for name, near in _NEIGHBOURS.items()]
+    widest = min(1024, 1 << (len(signal) // 3).bit_length() - 1)
+    frames += [Waves(width) for width in (widest // 16, widest // 4, widest) if width >= 32]
+
+    fits = in_parallel(lambda frame: _learnt(frame, extended, mirror), frames)
+    means, variances = map(np.array, zip(*fits, strict=True))
+    weights = least_risk_weights(means - signal, variances.mean(axis=1))
+    first, variance = weights @ means, weights @ variances
+
+    used, guide = np.flatnonzero(weights), mirror.extend(first)
+    refined = in_parallel(lambda index: _refined(frames[index], extended, guide), used)
+    move = mirror.trim(weights[used] @ np.array(refined)) - first
+    # Refining removes small coefficients. Where that changes much, the signal is made of them.
+    usual = _USUAL_MOVE * variance.sum()
+    estimate = first + move * (usual / max(move @ move, usual)) ** 2
+
+    variance += weights[used] @ (means[used] - estimate) ** 2
+    variance = _widened_at_ends(variance, tonal=weights[len(_NEIGHBOURS) :].sum())
+    return estimate, variance, {f.name: float(w) for f, w in zip(frames, weights, strict=True)}
+
+
+def _learnt(frame: Frame, extended: Array, mirror: Mirror) -> tuple[Array, Array]:
+    """Each sample's posterior mean and variance under the priors of one transform's levels."""
+    means = frame.analyse(extended)
+    variances = [np.ones(means[0].shape)]
+    for index, level in enumerate(means[1:], 1):
+        inside, repeats = mirror.inside(level.shape[1]), frame.repeats(level)
+        means[index], variance = level_posterior(level, frame.neighbours, inside, repeats)
+        variances.append(variance)
+    return mirror.trim(frame.synthesise(means)), mirror.trim(frame.spread(variances))
+
+
+def _refined(frame: Frame, extended: Array, first: Array) -> Array:
+    """The posterior mean where each coefficient's prior variance is read off the first estimate.
+
+    That estimate has drawn on all levels and transforms, which no level's own prior could.
+    """
+    levels = frame.analyse(extended)
+    for level, guess in zip(levels[1:], frame.analyse(first)[1:], strict=True):
+        level *= 1 - 1 / (1 + _TRUST * power(guess))
+    return frame.synthesise(levels)
+
+
+def _widened_at_ends(variance: Array, tonal: float) -> Array:
+    """Near an end, the transforms take reflections for fresh samples."""
+    times = np.arange(len(variance))
+    distance = np.minimum(times, times[::-1])
+    # An estimate of variance v averages about 1 / v samples, and at the end half are repeats.
+    repeated = variance * np.exp(-np.minimum(2 * variance * distance, 40))
+    # A reflection also breaks a tone's phase, so the last samples are known from themselves alone.
+    return variance + repeated + tonal * 0.5 ** np.minimum(distance / 2, 60)
+
+
+def least_risk_weights(residuals: Array, variances: Array) -> Array:
+    """The average of estimates that has the least of Stein's unbiased risk estimate.
+
+    The risk is the mean squared residual plus twice the mean slope of estimate on data, less 1.
+    A posterior mean's slope is its posterior variance (Tweedie), so it is quadratic in the weights.
+    """
+    heavy = 1e3  # a penalty that holds the sum of the weights at 1
+    gram = residuals @ residuals.T / residuals.shape[1] + heavy + 1e-8 * np.eye(len(residuals))
+    root = np.linalg.cholesky(gram)
+    weights = nnls(root.T, np.linalg.solve(root, heavy - variances))[0]
+    return weights / weights.sum()

@@ -1,0 +1,122 @@
+"""The public calls: check a signal, find its noise level, and hand it to a method."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from ..errors import InputError
+from ..likelihoods.base import LARGEST, _column, refuse_extremes
+from ..solvers.arrays import Array
+from .auto import auto
+from .bams import Bams
+from .noise import noise_level
+
+Method = Literal["auto", "bams"]
+
+SHORTEST = 8  # samples
+_ROUNDING = 1e-11  # of the signal's range: the wavelets' filters are exact to about this
+_NAMED_GAPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    """A denoised signal, with what is known of its error."""
+
+    signal: Array
+    sd: Array  # the posterior sd of each sample
+    noise_sd: float
+    weights: dict[str, float] = field(default_factory=dict)  # of each transform in the average
+    notes: tuple[str, ...] = ()
+    noise_df: float = np.inf  # the degrees of freedom on which noise_sd was estimated
+
+    def band(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper limits of a pointwise band."""
+        if not 0 < level < 1:
+            raise InputError(f"a band's level lies between 0 and 1, got {level:g}")
+        half = self.sd * stdtrit(self.noise_df, (1 + level) / 2)
+        return self.signal - half, self.signal + half
+
+
+def denoise(signal: ArrayLike, method: Method = "auto", *, noise_sd: float | None = None) -> Array:
+    """Remove white noise from evenly spaced samples, giving an array of the same length.
+
+    "auto" learns its priors from the signal, and "bams" is the published rule, which is quicker
+    and treats the signal as periodic. The noise's sd is estimated unless it is given.
+    """
+    return _denoised(signal, method, noise_sd, band=False).signal
+
+
+def denoise_with_band(
+    signal: ArrayLike, method: Method = "auto", *, noise_sd: float | None = None
+) -> Denoised:
+    """As `denoise`, with a pointwise band, the noise level and each wavelet's weight."""
+    return _denoised(signal, method, noise_sd, band=True)
+
+
+def _denoised(signal: ArrayLike, method: Method, noise_sd: float | None, band: bool) -> Denoised:
+    if method not in get_args(Method):
+        raise InputError(f"the method is 'auto' or 'bams', got {method!r}")
+    if noise_sd is not None and not (noise_sd == 0 or 1 / LARGEST <= noise_sd <= LARGEST):
+        raise InputError(f"the noise's sd must be a positive number, got {noise_sd:g}")
+    samples, span = _checked(signal)
+    if len(samples) < SHORTEST:
+        why = f"Fewer than {SHORTEST} samples cannot be told from their noise"
+        return _unchanged(samples, np.nan if noise_sd is None else noise_sd, why)
+
+    # Wavelet filters leak a little of a constant, so take it out. A few samples will find it.
+    centre = np.median(samples[:: 1 + len(samples) // 1000])
+    centred = samples - centre
+    bams = Bams(centred)
+    noise, df = noise_sd, np.inf
+    if noise is None:
+        noise = bams.noise_level() if method == "bams" else noise_level(centred)
+        df = len(samples) / 5  # quartiles of n / 2 details; auto's estimate is a little better
+    if noise <= _ROUNDING * span:
+        return _unchanged(samples, 0.0, "No noise was found")
+    if method == "bams":
+        mean, weights = bams.mean(noise), {"sym8": 1.0}
+        sd = np.sqrt(bams.var(noise)) if band else None
+    else:
+        mean, variance, weights = auto(centred / noise)
+        mean, sd = noise * mean, noise * np.sqrt(variance)
+    mean += centre
+    return Denoised(mean, sd, noise, weights, noise_df=df)
+
+
+def _unchanged(samples: Array, noise: float, why: str) -> Denoised:
+    notes = (f"{why}, so the signal is unchanged.",)
+    return Denoised(samples, np.full(len(samples), float(noise)), noise, notes=notes)
+
+
+def _checked(signal: Any) -> tuple[Array, float]:
+    """The samples as a new array of floats, and their range."""
+    if np.iscomplexobj(signal):
+        raise InputError("the signal is complex: denoise its real and imaginary parts separately")
+    samples = _column(signal, "signal")
+    if samples.ndim == 0 or samples.size == 0:
+        raise InputError("the signal must be a sequence of at least one sample")
+    low, high = samples.min(), samples.max()
+    if not -LARGEST <= low <= high <= LARGEST:
+        _refuse_gaps(np.isnan(samples), "missing")
+        _refuse_gaps(np.isinf(samples), "infinite")
+        refuse_extremes(samples, "signal")
+    if 0 < high - low < _ROUNDING**-1 / LARGEST:
+        raise InputError(f"the signal's range is only {high - low:.3g}; change the units")
+    return samples, high - low
+
+
+def _refuse_gaps(bad: Array, what: str) -> None:
+    """Name the bad samples, as runs counted from 1."""
+    runs = np.flatnonzero(np.diff(bad, prepend=False, append=False)).reshape(-1, 2)
+    if not len(runs):
+        return
+    names = [f"{a + 1}" if b == a + 1 else f"{a + 1}-{b}" for a, b in runs[:_NAMED_GAPS]]
+    listing = ", ".join(names) + (" and more" if len(runs) > _NAMED_GAPS else "")
+    count = int(bad.sum())
+    which = f"sample {listing} is" if count == 1 else f"{count:,} samples ({listing}) are"
+    raise InputError(
+        f"{which} {what}; fill in, or denoise each unbroken stretch on its own", int(runs[0, 0])
+    )

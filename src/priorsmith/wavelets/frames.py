@@ -1,0 +1,135 @@
+"""Transforms that are averaged over shifts: wavelets, and windowed waves for what oscillates.
+
+Each turns a periodic signal into levels of coefficients, shaped (rows, time), in which white noise
+of variance 1 keeps that variance. Level 0 is the coarse trend, which is never shrunk.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pywt
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..solvers.arrays import Array
+
+SHIFT_BITS = 4  # 16 shifts: the error with 128 was no lower, to three figures
+OVERLAP = 4  # windows that cover each sample
+
+
+class Frame(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def neighbours(self) -> tuple[float, ...]:
+        """Weights along time, 1 in the middle, of the coefficients that share a prior variance."""
+
+    def repeats(self, level: Array) -> int:
+        """How many times over a level covers its part of the signal."""
+
+    def analyse(self, signal: Array) -> list[Array]: ...
+
+    def synthesise(self, levels: Sequence[Array]) -> Array: ...
+
+    def spread(self, variances: Sequence[Array]) -> Array:
+        """The variance of each sample, from those of the coefficients."""
+
+
+def squared(wavelet: str) -> pywt.Wavelet:
+    """Filters that carry variances. They give each coefficient's variance to the samples under
+    it: exactly so for Haar, and with the right total and about the right place for the others.
+    """
+    return pywt.Wavelet(filter_bank=np.square(pywt.Wavelet(wavelet).filter_bank))
+
+
+@dataclass(frozen=True)
+class Wavelets:
+    """An orthogonal wavelet transform at 16 shifts, a row for each.
+
+    Row r is shifted by the binary digits of r, repeated. So the shifts are spread evenly at every
+    level, and all levels together hold 5n numbers, where the stationary transform holds n log n.
+    """
+
+    name: str
+    depth: int
+    neighbours: tuple[float, ...] = (1.0,)
+
+    def repeats(self, level: Array) -> int:
+        return len(level)
+
+    def analyse(self, signal: Array) -> list[Array]:
+        trend, details = signal[None], []
+        for step in range(self.depth):
+            if step < SHIFT_BITS:  # shifts that agree so far have shared a row
+                trend = np.vstack([trend, trend])
+            trend, detail = pywt.dwt(_shift(trend, step, -1), self.name, "periodization")
+            details.append(detail)
+        return [trend, *reversed(details)]
+
+    def synthesise(self, levels: Sequence[Array]) -> Array:
+        return self._invert(levels, self.name)
+
+    def spread(self, variances: Sequence[Array]) -> Array:
+        return self._invert(variances, squared(self.name))
+
+    def _invert(self, levels: Sequence[Array], wavelet: Any) -> Array:
+        trend = levels[0]
+        for step, detail in zip(reversed(range(self.depth)), levels[1:], strict=True):
+            trend = _shift(pywt.idwt(trend, detail, wavelet, "periodization"), step, 1)
+            if step < SHIFT_BITS:
+                trend = trend.reshape(2, -1, trend.shape[1]).mean(axis=0)
+        return trend[0]
+
+
+def _shift(rows: Array, step: int, by: int) -> Array:
+    """Roll, in place, the rows whose shift has a 1 for this step's digit."""
+    moved = rows.reshape(-1, 2, 1 << step % SHIFT_BITS, rows.shape[1])[:, 1]
+    moved[...] = np.roll(moved, by, axis=-1)
+    return rows
+
+
+@dataclass(frozen=True)
+class Waves:
+    """A short-time Fourier transform (Gabor's wavelets), whose levels are octaves.
+
+    A tone or a chirp fills a whole level of an ordinary wavelet transform, and few of these.
+    """
+
+    width: int  # a power of two, whose quarter divides the signal's length
+    neighbours: tuple[float, ...] = (1.0,)
+
+    @property
+    def name(self) -> str:
+        return f"gabor{self.width}"
+
+    @cached_property
+    def _window(self) -> Array:
+        hann = np.sin(np.pi * (np.arange(self.width) + 0.5) / self.width) ** 2
+        return hann / np.linalg.norm(hann)
+
+    def repeats(self, level: Array) -> int:
+        return OVERLAP
+
+    def analyse(self, signal: Array) -> list[Array]:
+        wrapped = np.pad(signal, (self.width // 2, self.width // 2 - 1), "wrap")
+        pieces = sliding_window_view(wrapped, self.width)[:: self.width // OVERLAP]
+        spectra = np.fft.rfft(pieces * self._window).T.copy()
+        return np.split(spectra, [1, *(1 << np.arange(2, self.width.bit_length() - 2))])
+
+    def synthesise(self, levels: Sequence[Array]) -> Array:
+        pieces = np.fft.irfft(np.concatenate(levels).T)
+        return self._overlaid(pieces * self._window)
+
+    def spread(self, variances: Sequence[Array]) -> Array:
+        # Every frequency but the first and the last stands for its negative too.
+        total = 2 * sum(level.sum(axis=0) for level in variances)
+        total -= variances[0][0] + variances[-1][-1]
+        return self._overlaid(np.outer(total / self.width, self._window**2))
+
+    def _overlaid(self, pieces: Array) -> Array:
+        hop = self.width // OVERLAP
+        parts = enumerate(np.split(pieces, OVERLAP, axis=1), -OVERLAP // 2)
+        return hop * np.ravel(sum(np.roll(part, lag, axis=0) for lag, part in parts))

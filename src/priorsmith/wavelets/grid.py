@@ -1,0 +1,52 @@
+"""Tabulate a rule of one number, so that millions of coefficients cost one look-up each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..solvers.arrays import Array, blocks
+
+_MANTISSA_BITS = 52
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Points x from 0 upward, with 2**bits equal cells between each doubling of unit + x.
+
+    Floats are spaced in the same way, so the leading bits of unit + x number its cell.
+    """
+
+    octaves: int
+    bits: int
+    unit: float = 1.0
+
+    @property
+    def _origin(self) -> Array:
+        return np.float64(self.unit).view(np.int64)
+
+    @cached_property
+    def points(self) -> Array:
+        steps = np.arange((self.octaves << self.bits) + 1, dtype=np.int64)
+        return (self._origin + (steps << (_MANTISSA_BITS - self.bits))).view(np.float64) - self.unit
+
+    def cells(self, x: Array) -> Array:
+        """The index of the last point at or below each x, as if the grid went on for ever."""
+        cells = (x + self.unit).view(np.int64)
+        cells -= self._origin
+        cells >>= _MANTISSA_BITS - self.bits
+        return cells
+
+    def interpolate(self, values: Array, x: Array, odd: bool = False) -> Array:
+        """Linearly between the points, and flat past the last. An `odd` rule takes either sign."""
+        slopes = np.append(np.diff(values) / np.diff(self.points), 0)
+        intercepts = values - slopes * self.points
+        flat, result = x.reshape(-1), np.empty(x.size)
+        for block in blocks(x.size, 4):
+            size = np.abs(flat[block]) if odd else flat[block]
+            cells, out = self.cells(size), result[block]
+            np.multiply(slopes.take(cells, mode="clip"), size, out=out)
+            out += intercepts.take(cells, mode="clip")
+            if odd:
+                np.copysign(out, flat[block], out=out)
+        return result.reshape(x.shape)

@@ -1,0 +1,54 @@
+"""The level of white noise in a signal."""
+
+import numpy as np
+import pywt
+from scipy.special import chdtr, chdtrc, chdtri
+
+from ..solvers.arrays import Array, weighted_median
+from .frames import Waves
+from .levels import power
+
+_WIDTHS = (32, 128)
+_RUN = 16  # this many equal samples in a row are padding or saturation, which hold no noise
+
+
+def noise_level(signal: Array) -> float:
+    """The lowest of a few robust estimates, since the signal itself can only raise them.
+
+    Jumps and spikes touch few of the finest wavelets; tones and chirps touch few windowed waves.
+    """
+    signal = _without_flat_runs(signal)
+    wavelet = pywt.Wavelet("sym8" if len(signal) >= 64 else "db2")
+    squares = np.convolve(signal, wavelet.dec_hi, "valid") ** 2
+    variance = _quiet_variance(squares, lags=[2, 4], df=1)
+    margin = 1 + 2 / np.sqrt(len(signal))  # or the lowest would be low by chance
+    for width in _WIDTHS:
+        if len(signal) >= 8 * width:
+            levels = Waves(width).analyse(signal[: len(signal) // width * width])
+            # The upper three quarters of the spectrum, in the windows that do not wrap round.
+            squares = power(np.concatenate(levels)[width // 8 : -1, 2:-1])
+            variance = min(variance, margin * _quiet_variance(squares, lags=[3, 4], df=2))
+    return float(np.sqrt(variance))
+
+
+def _quiet_variance(squares: Array, lags: list[int], df: int) -> float:
+    """A clipped mean of the chi-squared values whose neighbours at `lags` look like noise.
+
+    Those neighbours have noise of their own, so choosing by them favours no size of noise.
+    """
+    around = np.mean([np.roll(squares, side * lag, 0) for lag in lags for side in (-1, 1)], axis=0)
+    least, clip = np.quantile(around, 0.25), 2 + 2 / df
+    clipped_mean = chdtr(df + 2, clip * df) + clip * chdtrc(df, clip * df)
+    variance = weighted_median(squares.ravel()) * df / chdtri(df, 0.5)
+    for _ in range(6):
+        quiet = squares[around <= max(2 * variance, least)]
+        variance = np.minimum(quiet, clip * variance).mean() / clipped_mean
+    return variance
+
+
+def _without_flat_runs(signal: Array) -> Array:
+    starts = np.flatnonzero(np.diff(signal, prepend=np.nan))
+    lengths = np.diff(starts, append=len(signal))
+    rest = signal[np.repeat(lengths < _RUN, lengths)]
+    # Clean steps are runs too, but what they leave is not noise: it is short, or more runs.
+    return rest if np.sum(lengths < _RUN) > max(len(rest) / 3, 2 * _RUN) else signal
