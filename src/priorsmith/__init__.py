@@ -10,8 +10,9 @@ _HOMES = {
     "Gamma Beta InverseGamma LogNormal LogitNormal",
     "likelihoods": "Estimates Counts Proportions Variances Custom",
     "bayes": "log_marginal posterior predictive",
-    "elicitation": "approximate",
+    "elicitation": "approximate elicit maxent pool",
     "wavelets": "denoise denoise_with_band Denoised",
+    "output.export": "export to_scipy",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = list(_HOME_OF)
@@ -22,6 +23,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .elicitation import *  # noqa: F403
     from .errors import *  # noqa: F403
     from .likelihoods import *  # noqa: F403
+    from .output.export import *  # noqa: F403
     from .wavelets import *  # noqa: F403
 
 

@@ -1,7 +1,7 @@
 """A prior that carries an account of where it came from, and is still its own kind."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..distributions import Distribution
 
@@ -27,7 +27,8 @@ class Explained:
 def explained(prior: Distribution, account: Any) -> Any:
     """A copy of the prior, and an instance of its class, that also shows the account."""
     prior = plain(prior)
-    copy: Any = object.__new__(_explained_kind(type(prior)))
+    kind: Any = type(prior)
+    copy: Any = object.__new__(_explained_kind(kind))
     copy.__dict__.update(prior.__dict__, plain=prior, account=account)
     return copy
 
@@ -35,6 +36,18 @@ def explained(prior: Distribution, account: Any) -> Any:
 def plain(prior: Distribution) -> Distribution:
     """The prior without its account."""
     return prior.plain if isinstance(prior, Explained) else prior
+
+
+class Comparison(NamedTuple):
+    """One statement, as it was asked and as the prior has it."""
+
+    statement: str
+    asked: float
+    achieved: float
+
+    def cells(self) -> list[str]:
+        achieved = 0.0 if self.asked == 0 and abs(self.achieved) < 1e-12 else self.achieved
+        return [self.statement, f"{self.asked:.6g}", f"{achieved:.6g}"]
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

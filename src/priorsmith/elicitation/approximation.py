@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..distributions import Beta, Distribution, Gamma, Mixture, Normal, Point, as_distribution
+from ..distributions import Beta, Distribution, Gamma, Mixture, Normal
+from ..distributions.atoms import atoms_of, single
 from ..errors import InputError, refuse_rows
 from ..solvers.arrays import Array, log, weighted_median
 from ..solvers.links import Link
@@ -59,39 +60,7 @@ def approximate(
         return _from_draws(prior_or_draws, weights, family, components, tolerance)
     if weights is not None:
         raise InputError("weights go with draws, not with a distribution")
-    return _from_prior(single(prior_or_draws), family, components, tolerance, width)
-
-
-def single(prior: Any) -> Distribution:
-    """One distribution of one number, from anything that stands for a prior."""
-    prior = plain(as_distribution(prior))
-    if prior.batch_shape == (1,):
-        prior = prior[0]
-    if prior.batch_shape:
-        raise InputError(f"got {prior!r}; pick one, as in posterior[0]")
-    return prior
-
-
-def atoms_of(prior: Distribution) -> tuple[Array, Array, list[tuple[Array, Distribution]]]:
-    """A prior's point masses (places, masses), and its smooth parts with their weights."""
-    places, masses, smooth = [np.empty(0)], [np.empty(0)], []
-    for weights, part in Mixture.lift(prior).split():
-        if part.integer:
-            low, high = np.min(part.ppf(1e-9)), np.max(part.ppf(1 - 1e-9))
-            places.append(np.arange(low, high + 1))
-            masses.append(part.pmf(places[-1][:, None]) @ weights)
-            continue
-        sharp = np.full(len(weights), isinstance(part, Point))
-        if isinstance(part, Normal):
-            sharp |= part.scale == 0
-        if sharp.any():
-            places.append(part[sharp].mean())
-            masses.append(weights[sharp])
-        if not sharp.all():
-            smooth.append((weights[~sharp], part[~sharp]))
-    distinct, which = np.unique(np.concatenate(places), return_inverse=True)
-    mass = np.bincount(which, np.concatenate(masses))
-    return distinct[mass > 0], mass[mass > 0], smooth
+    return _from_prior(plain(single(prior_or_draws)), family, components, tolerance, width)
 
 
 def _family_for(low: float, high: float) -> str:

@@ -91,7 +91,7 @@ class Climb:
         return np.stack([np.zeros(count), centre, np.log(np.maximum(width, self.narrowest))])
 
     def _starts(self, state: Array) -> Iterator[Array]:
-        """Ways to add a component: start afresh, or split one side by side or into core and tail."""
+        """To add a component: start afresh, or split one side by side or into core and tail."""
         yield self._sliced(state.shape[1] + 1)
         for k, (_, _, log_width) in enumerate(state.T):
             apart = 0.8 * np.exp(log_width)

@@ -1,0 +1,211 @@
+"""A prior from stated moments, quantiles or the mass in an interval."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..distributions import Beta, Gamma, InverseGamma, Mixture, Normal
+from ..distributions.atoms import single
+from ..errors import InputError
+from .account import Comparison, aligned, explained, plain
+from .families import FAMILIES, STUDENT_ANY_DF, USUAL_DF, Family, Placed, find_family
+from .matching import Match, Matching, TooVague
+from .observable import Observable
+from .search import entropy
+from .statements import Statements, bounds
+
+_BY_MOMENTS: dict[str, Any] = {
+    "normal": Normal,
+    "gamma": Gamma,
+    "beta": Beta,
+    "inverse-gamma": InverseGamma,
+}
+_NEAR = 0.01  # a miss in probability that is finer than anyone's judgement
+
+
+class Ranked(NamedTuple):
+    family: str
+    prior: Any
+    miss: float
+    entropy: float
+
+
+@dataclass(frozen=True)
+class Elicited:
+    """What was asked of a prior and what it achieves; with no family named, the others too."""
+
+    family: str
+    statements: tuple[Comparison, ...]
+    miss: float  # the largest, as a probability; 0 if every statement is met
+    notes: tuple[str, ...]
+    ranking: tuple[Ranked, ...] = ()
+
+    def __str__(self) -> str:
+        rows = [row.cells() for row in self.statements]
+        lines = (aligned([["", "asked", "achieved"], *rows]) if rows else []) + list(self.notes)
+        if self.ranking:
+            cells = [[r.family, f"{r.miss:.3f}", f"{r.entropy:.3f}"] for r in self.ranking]
+            priors = ["", *(f"  {plain(ranked.prior)}" for ranked in self.ranking)]
+            table = aligned([["", "miss", "entropy"], *cells])
+            lines += ["Families, best first:", *map(str.__add__, table, priors)]
+        return "\n".join(lines)
+
+
+def elicit(
+    family: Any = None,
+    mean: float | None = None,
+    sd: float | None = None,
+    quantiles: Mapping[float, float] | None = None,
+    interval: tuple[float | None, float | None] | None = None,
+    mass: float | None = None,
+    support: tuple[float | None, float | None] | None = None,
+    *,
+    fixed: Mapping[str, float] | None = None,
+    tie_break: str = "equal-tails",
+    predictive_mean: float | None = None,
+    predictive_variance: float | None = None,
+    se: float | None = None,
+    exposure: float | None = None,
+    trials: int | None = None,
+) -> Any:
+    """The prior of a family that has the stated mean, sd, quantiles {p: value} or interval mass.
+
+    `family` is one of ours or of scipy.stats. With none, the result is the best of those that
+    suit, and `.ranking` has them all. `support` gives hard limits. `fixed` holds parameters, as in
+    {"df": 3}. Where an interval leaves a choice, `tie_break` is "equal-tails" or "entropy".
+    `.statements` compares asked with achieved.
+
+    Beliefs about an observation serve instead: its `predictive_mean` and `predictive_variance`,
+    with its `se`, `exposure` or `trials`.
+    """
+    if tie_break not in ("equal-tails", "entropy"):
+        raise InputError(f"tie_break is 'equal-tails' or 'entropy', got {tie_break!r}")
+    said = Statements.parse(mean, sd, quantiles, interval, mass)
+    low, high = bounds(support, "support")
+    observable = None
+    if any(v is not None for v in (predictive_mean, predictive_variance, se, exposure, trials)):
+        if len(said):
+            raise InputError("state beliefs about the parameter or about an observation, not both")
+        if family == "gamma" and (se, exposure, trials) == (None, None, None):
+            exposure = 1
+        observable = Observable.parse(
+            predictive_mean, predictive_variance, se=se, exposure=exposure, trials=trials
+        )
+        said, family = Statements(*observable.prior_moments()), family or observable.family
+        low, high = max(low, observable.support[0]), min(high, observable.support[1])
+    if not len(said) and high - low == np.inf:
+        raise InputError("state something: a mean and sd, quantiles, or the mass in an interval")
+    equal_tails = tie_break == "equal-tails"
+    if family is None:
+        if fixed:
+            raise InputError("fixed parameters belong to a family: name it")
+        return _ranked(said, low, high, equal_tails)
+    prior = _elicited(family, fixed or {}, said, low, high, equal_tails)
+    if observable:
+        return explained(prior, replace(prior.account, statements=observable.compared(prior)))
+    return prior
+
+
+def pool(priors: Sequence[Any], weights: Sequence[float] | None = None) -> Mixture:
+    """Several experts' priors as one mixture, weighted equally unless `weights` say otherwise.
+
+    Each is a distribution, or a dict of the arguments of `elicit`.
+    """
+    members = [single(elicit(**p) if isinstance(p, Mapping) else p) for p in priors]
+    shares = np.ones(len(members)) if weights is None else np.asarray(weights, dtype=float)
+    if not members or shares.shape != (len(members),):
+        raise InputError(f"got {len(members)} priors to pool, and {shares.size} weights")
+    if not (np.all(shares >= 0) and 0 < shares.sum() < np.inf):
+        raise InputError(f"weights must be at least 0, and not all 0; got {shares.tolist()}")
+    return Mixture(shares / shares.sum(), [plain(member) for member in members])
+
+
+def _elicited(
+    name: Any, fixed: Any, asked: Statements, low: float, high: float, equal_tails: bool
+) -> Any:
+    family, said = find_family(name, fixed, low, high), asked
+    if said.interval and said.interval[2] == 1:
+        own = Placed.within(family, low, high)
+        start, stop, _ = said.interval
+        if not (family.bounded or family.link.name == "logit" or start <= own.low < own.high <= stop):
+            raise InputError(
+                f"no {family.name} prior has {said.phrases[-1]}: it is unbounded. Use a bounded "
+                "family (beta, logit-normal, uniform), give that range as the support, "
+                "or state a mass below 1"
+            )
+        said, low, high = replace(said, interval=None), max(low, start), min(high, stop)
+        family = find_family(name, fixed, *bounds((low, high), "range left by the interval"))
+    placed = Placed.within(family, low, high)
+    where = "the support" if (low, high) == (placed.low, placed.high) else f"the {family.name}'s support"
+    said.check(placed.low, placed.high, where, family.whole)
+    match = _match(placed, said, equal_tails)
+    notes = list(match.notes)
+    if family is FAMILIES["student-t"] and match.miss > 0:
+        match = _match(Placed.within(STUDENT_ANY_DF, low, high), said, equal_tails)
+    elif family.name.endswith("student-t") and not fixed:
+        notes.append(f"The degrees of freedom are {USUAL_DF:g}, as none were fixed.")
+    if match.miss > _NEAR:
+        notes.append(_advice(family, said, match))
+    account = Elicited(family.name, asked.compared(match.prior, family.whole), match.miss, (*notes,))
+    return explained(match.prior, account)
+
+
+def _match(placed: Placed, said: Statements, equal_tails: bool) -> Match:
+    family = placed.family
+    as_it_is = not placed.truncated and (placed.origin, placed.unit) == (0, 1)
+    only_moments = len(said) == 2 and said.mean is not None and said.sd is not None
+    if family is FAMILIES.get(family.name) and family.name in _BY_MOMENTS and as_it_is and only_moments:
+        return Match(_BY_MOMENTS[family.name].matching(*np.array([said.mean, said.sd]) ** [1, 2]), 0.0)
+    return Matching(placed.aimed(said), said).best(equal_tails)
+
+
+def _advice(family: Family, said: Statements, match: Match) -> str:
+    advice = "Name no family to see which ones suit."
+    if family.link.name == "identity" and family.size == 2 and len(said.quantiles) > 2:
+        levels, values = np.array(said.quantiles).T
+        standard = (values - match.prior.ppf(levels))[[0, len(levels) // 2, -1]]
+        if abs(standard @ [1, -2, 1]) > 0.1 * np.ptp(values):
+            advice = (
+                "They are skewed: try a skewed family, such as log-normal or gamma with a lower "
+                "limit, or skewnorm."
+            )
+    return (
+        f"No {family.name} prior meets all the statements. This is the closest, and misses by up "
+        f"to {match.miss:.2g} in probability. {advice}"
+    )
+
+
+def _ranked(said: Statements, low: float, high: float, equal_tails: bool) -> Any:
+    """Closest first. Among equals, families made for the stated range, and then by entropy."""
+    if said.interval and said.interval[2] == 1:
+        inside = max(low, said.interval[0]), min(high, said.interval[1])
+        said, (low, high) = replace(said, interval=None), bounds(inside, "range left by the interval")
+    said.check(low, high, "the support")
+    found, refusals = [], []
+    for name, family in FAMILIES.items():
+        try:
+            placed = Placed.within(family, low, high)
+            if placed.truncated and name not in ("normal", "student-t"):
+                continue
+            prior = _elicited(name, {}, said, low, high, equal_tails)
+        except InputError as refusal:
+            refusals.append(refusal)
+            continue
+        narrower = (placed.low, placed.high) != (low, high)
+        ranked = Ranked(name, prior, prior.miss, float(entropy(prior)[0]))
+        order = (round(prior.miss, 3) if prior.miss > _NEAR else 1e-3 * (prior.miss > 0), narrower, placed.truncated, -round(ranked.entropy, 6), family.size)
+        found.append((order, ranked))
+    vague = [refusal for refusal in refusals if isinstance(refusal, TooVague)]
+    if vague and all(order[1] for order, _ in found):
+        raise vague[0]
+    if not found:
+        raise InputError(f"no family suits; maxent needs none. For one, {refusals[0]}")
+    ranking = tuple(ranked for _, ranked in sorted(found, key=lambda pair: pair[0]))
+    best = ranking[0].prior
+    notes = [note.removesuffix(" Name no family to see which ones suit.") for note in best.notes]
+    start, stop = best.support()
+    if start > low or stop < high:
+        notes.append(f"It lies between {start:g} and {stop:g}, which was not stated: check that.")
+    return explained(best, replace(best.account, notes=tuple(notes), ranking=ranking))

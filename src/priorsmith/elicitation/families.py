@@ -1,0 +1,240 @@
+"""Each family as a map from free coordinates, near 0 for the stated values, to its members."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..distributions import (
+    Distribution,
+    Gamma,
+    HalfNormal,
+    Laplace,
+    Scipy,
+    StudentT,
+    Tabulated,
+    as_distribution,
+)
+from ..distributions.cut import Cut, CutStudentT, cut
+from ..distributions.frozen import scipy_form
+from ..distributions.line import LocationScale
+from ..distributions.piecewise import Piecewise
+from ..distributions.weibull import Weibull
+from ..errors import InputError
+from ..solvers.arrays import Array
+from ..solvers.links import IDENTITY, LOG, Link
+from .short_mixture import KERNELS
+from .statements import Statements, number
+
+USUAL_DF = 4.0
+
+
+@dataclass(frozen=True)
+class Family:
+    """`member` takes `size` arrays: a centre and a width on the link scale, then any shapes."""
+
+    name: str
+    link: Link
+    size: int
+    member: Callable[..., Any]
+    whole: bool = False  # on whole numbers
+    movable: bool = True  # whether limits may shift and stretch its range
+    bounded: bool = False  # whether every member has two ends, wherever they lie
+    centred: bool = True  # False where even the first coordinate is a shape
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether it has just a centre and a width, so that two quantiles single out a member."""
+        return self.movable and self.size < 3
+
+
+def _student(name: str, df: float) -> Family:
+    return Family(name, IDENTITY, 2, lambda c, w: StudentT.of(df, c, w))
+
+
+def _half_student(name: str, df: float) -> Family:
+    return Family(name, LOG, 1, lambda c: CutStudentT.of(df, 0.0, np.exp(c), 0.0, np.inf))
+
+
+STUDENT_ANY_DF = Family(
+    "student-t", IDENTITY, 3, lambda c, w, u: StudentT.of(USUAL_DF * np.exp(np.minimum(u, 6)), c, w)
+)
+FAMILIES = {
+    family.name: family
+    for family in (
+        *(Family(name, link, 2, member) for name, (link, member) in KERNELS.items()),
+        _student("student-t", USUAL_DF),
+        _student("cauchy", 1.0),
+        Family("laplace", IDENTITY, 2, Laplace.of),
+        Family("weibull", LOG, 2, lambda c, w: Weibull.of(1 / w, np.exp(c))),
+        Family("exponential", LOG, 1, lambda c: Gamma.of(np.float64(1), np.exp(-c))),
+        Family("half-normal", LOG, 1, lambda c: HalfNormal.of(np.exp(c))),
+        _half_student("half-student-t", USUAL_DF),
+        _half_student("half-cauchy", 1.0),
+    )
+}
+_SCIPY_NAMES = {
+    "norm": "normal",
+    "t": "student-t",
+    "lognorm": "log-normal",
+    "invgamma": "inverse-gamma",
+    "expon": "exponential",
+    "halfnorm": "half-normal",
+    "weibullmin": "weibull",
+}
+_BY_LETTERS = {name.replace("-", ""): name for name in FAMILIES} | _SCIPY_NAMES
+
+
+def find_family(family: Any, fixed: Mapping[str, Any], low: float, high: float) -> Family:
+    """A family by our name or class, or by SciPy's name or object."""
+    name = getattr(family, "__name__", None) or getattr(family, "name", family)
+    if not isinstance(name, str):
+        raise InputError(f"a family is a name, such as 'gamma', or one of SciPy's; got {family!r}")
+    fixed = {key: number(value, f"the fixed {key}") for key, value in fixed.items()}
+    ours = _BY_LETTERS.get("".join(filter(str.isalnum, name.lower())))
+    if ours and not fixed:
+        return FAMILIES[ours]
+    if ours in ("student-t", "half-student-t") and list(fixed) == ["df"]:
+        if not fixed["df"] > 0:
+            raise InputError(f"df must be above 0, got {fixed['df']:g}")
+        return (_student if ours == "student-t" else _half_student)(ours, fixed["df"])
+
+    from scipy import stats
+
+    from .scipy_families import scipy_family
+
+    kinds = stats.rv_continuous | stats.rv_discrete
+    found = family if isinstance(family, kinds) else getattr(stats, name, None)
+    if isinstance(found, kinds):
+        return scipy_family(found, fixed, low, high)
+    if ours:
+        raise InputError(f"{', '.join(fixed)} cannot be fixed in {ours}: state a mean or an sd")
+    close = get_close_matches(name, [*FAMILIES, *dir(stats)], n=1, cutoff=0.75)
+    raise InputError(
+        f"unknown family {name!r}. {f'Did you mean {close[0]!r}? ' if close else ''}"
+        f"The families are {', '.join(sorted(FAMILIES))}, and those of scipy.stats"
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _AnyCut(Cut):
+    """Any batch of distributions, truncated."""
+
+    whole: Any = field()  # given, not built from parameters
+    low: Array
+    high: Array
+
+    def kinks(self) -> tuple[Array, ...]:
+        return super().kinks() if isinstance(self.whole, Distribution) else ()
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A family set within the stated limits. It is searched in units of (x - origin) / unit."""
+
+    family: Family
+    low: float
+    high: float
+    origin: float = 0.0
+    unit: float = 1.0
+    centre: float = 0.0  # a rough guess, on the family's link scale
+    width: float = 1.0
+
+    @classmethod
+    def within(cls, family: Family, low: float, high: float) -> "Placed":
+        """A unit range is stretched over both limits, and a half line starts at a lone lower one.
+
+        Any other limit truncates the family.
+        """
+        own = family.link
+        if family.movable and own.name == "logit" and high - low < np.inf:
+            return cls(family, low, high, low, high - low)
+        if family.movable and own.name == "log" and -np.inf < low and (low < 0 or high == np.inf):
+            return cls(family, low, high, low)
+        if low >= own.high or high <= own.low:
+            raise InputError(f"the {family.name} family has no mass between {low:g} and {high:g}")
+        return cls(family, max(low, own.low), min(high, own.high))
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return (self.low - self.origin) / self.unit, (self.high - self.origin) / self.unit
+
+    @property
+    def truncated(self) -> bool:
+        return self.limits != (self.family.link.low, self.family.link.high)
+
+    def aimed(self, statements: Statements) -> "Placed":
+        """With the centre and width of a normal, on the link scale, that is near the statements."""
+        if not self.family.centred:
+            return self
+        said, link = statements.standardised(self.origin, self.unit), self.family.link
+        marks = (said.with_equal_tails() if said.interval else said).quantiles
+        marks += () if said.mean is None else ((0.5, said.mean),)
+        z, x = np.array([(ndtri(p), link.forward(v)) for p, v in marks]).reshape(-1, 2).T
+        z, x = z[np.isfinite(x + z)], x[np.isfinite(x + z)]
+        middle, level = (x.mean(), z.mean()) if len(x) else (0.0, 0.0)
+        if said.sd is not None:
+            width = said.sd / np.exp(link.log_slope(middle))
+            width = width if link.name == "identity" else min(width, 1.0)
+        else:
+            width = (x - middle) @ (z - level) / max((z - level) @ (z - level), 1e-300)
+        if not width > 0:
+            gaps = np.abs([*(x - middle), *np.subtract(self.limits, middle), middle, 1])
+            width = gaps[(gaps > 0) & (gaps < np.inf)][0] if link.name == "identity" else 1.0
+        centre = middle - level * width
+        if link.name == "identity" and self.family.movable:
+            return replace(self, origin=centre, unit=width)
+        return replace(self, centre=centre, width=width)
+
+    def guesses(self, statements: Statements) -> Array:
+        """Coordinates (count, size) of the guess, and of normals through neighbouring quantiles."""
+        levels, values = np.array(statements.quantiles).reshape(-1, 2).T
+        z, x = ndtri(levels), self.family.link.forward((values - self.origin) / self.unit)
+        width = (x[1:] - x[:-1]) / (z[1:] - z[:-1])
+        pairs = np.zeros((len(width) + 1, 2))
+        pairs[1:, 0] = (x[1:] - z[1:] * width - self.centre) / self.width
+        pairs[1:, 1] = np.log(width / self.width)
+        return pairs[:, : self.family.size]
+
+    def _whole(self, free: Array) -> Any:
+        centre, width = self.centre + self.width * free[:1], self.width * np.exp(free[1:2])
+        return self.family.member(*centre, *width, *free[2:])
+
+    def members(self, free: Array) -> Any:
+        """The batch at coordinates (size, count), in the units of the search."""
+        if not self.truncated:
+            return self._whole(free)
+        members = _AnyCut.of(self._whole(free), *self.limits)
+        # A sliver of a distribution has too few digits to be trusted.
+        members.__dict__["mass"] = np.where(members.mass > 1e-7, members.mass, np.nan)
+        return members
+
+    def prior(self, free: Array) -> Distribution:
+        """The member at coordinates (size,), in the units of the statements."""
+        whole = as_distribution(self._whole(free))
+        whole = _moved(whole, self.origin, self.unit)
+        if not self.truncated:
+            return whole
+        if named := cut(whole, self.low, self.high):
+            return named
+        part = _AnyCut.of(whole, self.low, self.high)
+        table: Tabulated = part.tabulated(Link(self.low, self.high))
+        return Piecewise(*table.parameters.values(), part.ppf([0.25, 0.5, 0.75]))
+
+
+def _moved(prior: Distribution, origin: float, unit: float) -> Distribution:
+    if isinstance(prior, LocationScale):
+        loc, scale = origin + unit * prior.loc, unit * prior.scale
+        loc = np.float64(0) if abs(loc) < 1e-11 * scale else loc  # not 3e-15 in print
+        return prior.of(*(prior.parameters | {"loc": loc, "scale": scale}).values())
+    if (origin, unit) == (0, 1):
+        return prior
+    if isinstance(prior, CutStudentT):
+        return replace(prior, loc=origin, low=origin)
+    form = scipy_form(prior)
+    assert form
+    moved = Scipy(form.family, form.shapes, origin + unit * form.loc, unit * form.scale)
+    return as_distribution(moved.family(*moved.shapes, loc=moved.loc, scale=moved.scale))

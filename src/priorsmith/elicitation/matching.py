@@ -1,0 +1,158 @@
+"""The member of one family that meets the statements, or else comes closest to them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..distributions import Distribution
+from ..errors import InputError
+from ..solvers.arrays import Array
+from .families import Placed
+from .search import entropy, highest, least_squares
+from .statements import Statements, listed
+
+EXACT = 1e-7  # a miss, in normal scores, that counts as none
+_REACH = 60.0
+_START_STEPS = [(0, -1, 1, -3, 3), (0, -1, 1, -2.5, 2.5), (0, -1.5, 1.5)]
+
+
+class TooVague(InputError):
+    """The statements leave the prior free to spread without end."""
+
+
+@dataclass(frozen=True)
+class Match:
+    prior: Distribution
+    miss: float  # the largest, as a probability; 0 if every statement is met
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Matching:
+    placed: Placed
+    statements: Statements
+
+    @cached_property
+    def _said(self) -> Statements:
+        return self.statements.standardised(self.placed.origin, self.placed.unit)
+
+    @cached_property
+    def _asked(self) -> Array:
+        return np.array(self._said.asked)[:, None]
+
+    def _misses(self, free: Array, scores: bool = True) -> Array:
+        """Each statement's miss: in normal scores, which keep tails sharp, or as a probability."""
+        said, link = self._said, self.placed.family.link
+        if not len(said):
+            return np.empty((0, max(free.shape[1], 1)))
+        got, asked = said.achieved(self.placed.members(free), self.placed.family.whole), self._asked
+        miss = ndtri(np.clip(got, 1e-300, 1 - 1e-16)) - ndtri(asked) if scores else got - asked
+        # To a normal's cdf, a shift of one sd makes 0.4 and a stretch by e makes 0.24.
+        if said.mean is not None:
+            shift = (link.forward(got[0]) - link.forward(said.mean)) / self.placed.width
+            miss[0] = shift * (1 if scores else 0.4)
+        if said.sd is not None:
+            row = int(said.mean is not None)
+            miss[row] = np.log(got[row] / said.sd) * (1 if scores else 0.24)
+        return miss
+
+    def _probability_misses(self, free: Array) -> Array:
+        return self._misses(free, scores=False)
+
+    def _starts(self) -> Array:
+        steps = [_START_STEPS[min(i, 2)] for i in range(self.placed.family.size)]
+        return np.array(list(product(*steps))[:: max(1, 3 ** (len(steps) - 3))], dtype=float)
+
+    def _entropy(self, free: Array) -> Array:
+        return entropy(self.placed.members(free))
+
+    @np.errstate(all="ignore")
+    def best(self, equal_tails: bool) -> Match:
+        placed, said, size = self.placed, self.statements, self.placed.family.size
+        if size == 0:
+            return self._closest(np.empty((1, 0)))
+        inner = said.interval and placed.low < said.interval[0] and said.interval[1] < placed.high
+        if equal_tails and inner and len(said) < size:
+            try:
+                match = Matching(placed, said.with_equal_tails()).best(False)
+                note = "Many priors put that mass in the interval: this one has equal tails."
+                if match.miss == 0:
+                    return replace(match, notes=(note, *match.notes))
+            except InputError:
+                pass  # equal tails were only a preference
+        # Quantiles alone, or moments alone, single out one member of a two-parameter family.
+        alike = len(said) == len(said.quantiles) or not (said.quantiles or said.interval)
+        simple = alike and len(said) >= size and placed.family.ordinary and not placed.truncated
+        points = np.zeros((1, size))
+        if simple and len(said) > size:
+            guesses = placed.guesses(said)
+            costs = (self._probability_misses(guesses.T) ** 2).sum(0)
+            start = guesses[np.fmin(costs, np.inf).argmin()]
+            points, miss, _ = least_squares(self._probability_misses, start[None])
+            if EXACT < np.abs(miss).max() < np.inf:
+                return Match(placed.prior(points[0]), float(np.abs(miss).max()))
+        points, miss, slope = least_squares(self._misses, points)
+        if not (simple and np.abs(miss).max() < EXACT):
+            points, miss, slope = least_squares(self._misses, np.vstack([points, self._starts()]))
+        exact = (np.abs(miss) < EXACT).all(1)
+        if simple and len(points) == 1:
+            return Match(placed.prior(points[0]), 0.0)
+        if exact.any():
+            return self._among(points[exact], slope[exact])
+        return self._closest(np.vstack([points[np.argsort((miss**2).sum(1))[:3]], self._starts()]))
+
+    def _among(self, points: Array, slopes: Array) -> Match:
+        """Of the members that meet the statements, the one with the most entropy."""
+        order = [0] if len(points) == 1 else np.argsort(-self._entropy(points.T))
+        point = points[order[0]]
+        mixes, strengths, _ = np.linalg.svd(slopes[order[0]])
+        rank = int((strengths > 1e-6).sum())
+        if rank < len(point):
+            note = "Many priors of this family meet the statements: this one has the most entropy."
+            return Match(self.placed.prior(self._vaguest(point, mixes[:, :rank].T)), 0.0, (note,))
+        others = points[order][np.abs(points[order] - point).max(1) > 1e-2]
+        notes: tuple[str, ...] = ()
+        if len(others):
+            notes = (f"{self.placed.prior(others[0])} meets them too, with no more entropy.",)
+        return Match(self.placed.prior(point), 0.0, notes)
+
+    def _vaguest(self, start: Array, mixes: Array) -> Array:
+        said = self.statements
+        top = highest(self._entropy, lambda free: mixes @ self._misses(free), start, _REACH)
+        found, miss, _ = least_squares(self._misses, top[None])
+        located = len(said) > (said.sd is not None) or self.placed.family.link.name != "identity"
+        if np.abs(top).max() > _REACH / 5 or not located or not (np.abs(miss) < EXACT).all():
+            stated = f"{listed(said.phrases)} alone" if len(said) else "the limits alone"
+            raise TooVague(
+                f"no one {self.placed.family.name} prior follows from {stated}. "
+                f"Add {'an sd, ' * (said.sd is None)}a quantile or the mass in an interval"
+            )
+        return found[0]
+
+    def _closest(self, starts: Array) -> Match:
+        """Least squares on the probabilities, if there are more statements than parameters."""
+        name, said = self.placed.family.name, self.statements
+        points, miss = starts, self._probability_misses(starts.T).T
+        if starts.size:
+            points, miss, _ = least_squares(self._probability_misses, starts)
+        best = np.argmin((miss**2).sum(1))
+        if not np.isfinite(miss[best]).all():
+            reason = "it has no finite mean or sd; state quantiles instead"
+            reason = reason if (said.mean, said.sd) != (None, None) else "they are out of its reach"
+            raise InputError(f"no {name} prior has {listed(said.phrases)}: {reason}")
+        prior, worst = self.placed.prior(points[best]), float(np.abs(miss[best]).max(initial=0))
+        if len(said) > starts.shape[1] or not len(said):
+            return Match(prior, worst)
+        rows = said.compared(prior, self.placed.family.whole)
+        reached = listed([f"{row.statement} = {row.achieved:.4g}" for row in rows])
+        reason = f"the nearest has {reached}"
+        if len(said) == 1 and said.interval:
+            word = "most" if rows[0].achieved < rows[0].asked else "least"
+            reason = f"this family reaches at {word} {100 * rows[0].achieved:.3g}% there"
+        raise InputError(
+            f"no {name} prior has {listed(said.phrases)}: {reason}. "
+            "Change a statement, or name no family to see which ones suit"
+        )

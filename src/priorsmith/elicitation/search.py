@@ -1,0 +1,94 @@
+"""Least squares from many starts at once, and the most entropy among exact solutions."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..solvers.arrays import Array
+
+Batched = Callable[[Array], Array]  # from coordinates (size, count) to values (values, count)
+_NUDGE = 1e-6
+_Z = np.linspace(-6.5, 6.5, 53)
+_BELL = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
+
+
+@cache
+def _stencil(size: int) -> Array:
+    return _NUDGE * np.hstack([np.zeros((size, 1)), np.eye(size), -np.eye(size)])[:, None]
+
+
+def with_slopes(function: Batched, points: Array) -> tuple[Array, Array]:
+    """Values (count, values) and central differences (count, values, size), from one call."""
+    count, size = points.shape
+    values = function((points.T[..., None] + _stencil(size)).reshape(size, -1))
+    values = values.reshape(-1, count, 2 * size + 1).transpose(1, 0, 2)
+    return values[..., 0], (values[..., 1 : size + 1] - values[..., size + 1 :]) / (2 * _NUDGE)
+
+
+def least_squares(misses: Batched, starts: Array) -> tuple[Array, Array, Array]:
+    """Levenberg-Marquardt from each start (count, size): the points, misses and slopes reached."""
+    points = np.array(starts, dtype=float)
+    miss, slope = with_slopes(misses, points)
+    cost = _cost(miss, slope)
+    lost = cost == np.inf
+    miss[lost], slope[lost] = 0, 0
+    damping, identity = np.full((len(points), 1, 1), 1e-5), np.eye(points.shape[1])
+    for _ in range(80):
+        curve, pull = slope.mT @ slope, slope.mT @ miss[..., None]
+        ridge = damping * (curve.max((1, 2), keepdims=True) + 1e-30)
+        step = np.linalg.solve(curve + ridge * identity, pull)[..., 0]
+        going = (np.vecdot(step, pull[..., 0]) > 1e-11 * cost + 1e-28).nonzero()[0]
+        if not len(going):
+            break
+        trial = (points - step / np.maximum(np.abs(step).max(1, keepdims=True) / 2, 1))[going]
+        new_miss, new_slope = with_slopes(misses, trial)
+        new_cost = _cost(new_miss, new_slope)
+        better = new_cost < cost[going]
+        moved = going[better]
+        points[moved], cost[moved] = trial[better], new_cost[better]
+        miss[moved], slope[moved] = new_miss[better], new_slope[better]
+        damping[going] *= 30
+        damping[moved] = np.maximum(damping[moved] / 900, 1e-14)
+    miss[lost] = np.inf
+    return points, miss, slope
+
+
+def _cost(miss: Array, slope: Array) -> Array:
+    cost = np.vecdot(miss, miss)
+    return np.where(cost + (slope * slope).sum((1, 2)) < 1e200, cost, np.inf)
+
+
+def entropy(priors: Any) -> Array:
+    """The entropy of each of a batch: its mean log density, taken over its own quantiles."""
+    if hasattr(priors, "dist") and hasattr(priors.dist, "pmf"):
+        return np.atleast_1d(priors.entropy())
+    log_density = priors.logpdf(priors.ppf(ndtr(_Z)[:, None]))
+    # The outermost quantiles may round onto an end of the range, where the density is no number.
+    return -_BELL @ np.where(np.isfinite(log_density) | (np.abs(_Z) < 3)[:, None], log_density, 0)
+
+
+def highest(height: Batched, misses: Batched, start: Array, reach: float) -> Array:
+    """The point of greatest height at which the misses, all independent, are zero."""
+    from scipy.optimize import minimize
+
+    seen: dict[bytes, tuple[Array, Array]] = {}
+
+    def at(point: Array) -> tuple[Array, Array]:
+        if (key := point.tobytes()) not in seen:
+            both = with_slopes(lambda u: np.vstack([-height(u), misses(u)]), point[None])
+            seen[key] = np.nan_to_num(both[0][0], nan=1e3), np.nan_to_num(both[1][0])
+        return seen[key]
+
+    met = {"type": "eq", "fun": lambda u: at(u)[0][1:], "jac": lambda u: at(u)[1][1:]}
+    return minimize(
+        lambda u: at(u)[0][0],
+        start,
+        jac=lambda u: at(u)[1][0].copy(),
+        method="SLSQP",
+        bounds=[(-reach, reach)] * len(start),
+        constraints=[met] if len(at(start)[0]) > 1 else [],
+        options={"ftol": 1e-12, "maxiter": 200},
+    ).x

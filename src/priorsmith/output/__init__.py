@@ -1,0 +1,1 @@
+"""Saved files, exports, plots and the report."""
