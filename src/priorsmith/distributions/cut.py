@@ -98,13 +98,17 @@ class Cut(Distribution):
                 same = sides == side
                 link = Link(self.low, self.high)
                 if not same.all():
-                    link = Link(np.where(same, low, low[same][0]), np.where(same, high, high[same][0]))
+                    link = Link(
+                        np.where(same, low, low[same][0]), np.where(same, high, high[same][0])
+                    )
                 table = self.tabulated(link)
                 mean = np.where(same, table.mean(), mean)
                 variance = np.where(same, table.var(), variance)
             endless = (sides > 0) & ~np.isfinite(self.whole.mean())
             mean = np.where(endless, np.where(sides == 1, np.inf, -np.inf), mean)
-            return mean[()], np.where((sides > 0) & np.isinf(self.whole.var()), np.inf, variance)[()]
+            return mean[()], np.where((sides > 0) & np.isinf(self.whole.var()), np.inf, variance)[
+                ()
+            ]
 
     def mean(self) -> Array:
         return self._moments[0]

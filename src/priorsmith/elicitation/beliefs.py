@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -129,7 +129,9 @@ def _elicited(
     if said.interval and said.interval[2] == 1:
         own = Placed.within(family, low, high)
         start, stop, _ = said.interval
-        if not (family.bounded or family.link.name == "logit" or start <= own.low < own.high <= stop):
+        if not (
+            family.bounded or family.link.name == "logit" or start <= own.low < own.high <= stop
+        ):
             raise InputError(
                 f"no {family.name} prior has {said.phrases[-1]}: it is unbounded. Use a bounded "
                 "family (beta, logit-normal, uniform), give that range as the support, "
@@ -138,7 +140,11 @@ def _elicited(
         said, low, high = replace(said, interval=None), max(low, start), min(high, stop)
         family = find_family(name, fixed, *bounds((low, high), "range left by the interval"))
     placed = Placed.within(family, low, high)
-    where = "the support" if (low, high) == (placed.low, placed.high) else f"the {family.name}'s support"
+    where = (
+        "the support"
+        if (low, high) == (placed.low, placed.high)
+        else f"the {family.name}'s support"
+    )
     said.check(placed.low, placed.high, where, family.whole)
     match = _match(placed, said, equal_tails)
     notes = list(match.notes)
@@ -146,9 +152,13 @@ def _elicited(
         match = _match(Placed.within(STUDENT_ANY_DF, low, high), said, equal_tails)
     elif family.name.endswith("student-t") and not fixed:
         notes.append(f"The degrees of freedom are {USUAL_DF:g}, as none were fixed.")
+    if family.whole:
+        notes.insert(0, f"These point masses are {cast(Any, match.prior).account}.")
     if match.miss > _NEAR:
         notes.append(_advice(family, said, match))
-    account = Elicited(family.name, asked.compared(match.prior, family.whole), match.miss, (*notes,))
+    account = Elicited(
+        family.name, asked.compared(match.prior, family.whole), match.miss, (*notes,)
+    )
     return explained(match.prior, account)
 
 
@@ -156,8 +166,15 @@ def _match(placed: Placed, said: Statements, equal_tails: bool) -> Match:
     family = placed.family
     as_it_is = not placed.truncated and (placed.origin, placed.unit) == (0, 1)
     only_moments = len(said) == 2 and said.mean is not None and said.sd is not None
-    if family is FAMILIES.get(family.name) and family.name in _BY_MOMENTS and as_it_is and only_moments:
-        return Match(_BY_MOMENTS[family.name].matching(*np.array([said.mean, said.sd]) ** [1, 2]), 0.0)
+    if (
+        family is FAMILIES.get(family.name)
+        and family.name in _BY_MOMENTS
+        and as_it_is
+        and only_moments
+    ):
+        return Match(
+            _BY_MOMENTS[family.name].matching(*np.array([said.mean, said.sd]) ** [1, 2]), 0.0
+        )
     return Matching(placed.aimed(said), said).best(equal_tails)
 
 
@@ -181,7 +198,10 @@ def _ranked(said: Statements, low: float, high: float, equal_tails: bool) -> Any
     """Closest first. Among equals, families made for the stated range, and then by entropy."""
     if said.interval and said.interval[2] == 1:
         inside = max(low, said.interval[0]), min(high, said.interval[1])
-        said, (low, high) = replace(said, interval=None), bounds(inside, "range left by the interval")
+        said, (low, high) = (
+            replace(said, interval=None),
+            bounds(inside, "range left by the interval"),
+        )
     said.check(low, high, "the support")
     found, refusals = [], []
     for name, family in FAMILIES.items():
@@ -195,7 +215,13 @@ def _ranked(said: Statements, low: float, high: float, equal_tails: bool) -> Any
             continue
         narrower = (placed.low, placed.high) != (low, high)
         ranked = Ranked(name, prior, prior.miss, float(entropy(prior)[0]))
-        order = (round(prior.miss, 3) if prior.miss > _NEAR else 1e-3 * (prior.miss > 0), narrower, placed.truncated, -round(ranked.entropy, 6), family.size)
+        order = (
+            round(prior.miss, 3) if prior.miss > _NEAR else 1e-3 * (prior.miss > 0),
+            narrower,
+            placed.truncated,
+            -round(ranked.entropy, 6),
+            family.size,
+        )
         found.append((order, ranked))
     vague = [refusal for refusal in refusals if isinstance(refusal, TooVague)]
     if vague and all(order[1] for order, _ in found):

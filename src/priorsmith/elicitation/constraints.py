@@ -77,7 +77,9 @@ def constraints_of(said: Statements, expectations: Any) -> list[Constraint]:
         if isinstance(function, str):
             function = FUNCTIONS.get(function)
         if not callable(function):
-            raise InputError(f"unknown function {pair[0]!r}; the named ones are {', '.join(FUNCTIONS)}")
+            raise InputError(
+                f"unknown function {pair[0]!r}; the named ones are {', '.join(FUNCTIONS)}"
+            )
         label = f"E[{name if name and name != '<lambda>' else f'function {count}'}]"
         value = number(value, label)
         found.append(Constraint(label, f"{label} = {value:.10g}", function, value))

@@ -26,6 +26,7 @@ from ..distributions.weibull import Weibull
 from ..errors import InputError
 from ..solvers.arrays import Array
 from ..solvers.links import IDENTITY, LOG, Link
+from .account import explained
 from .short_mixture import KERNELS
 from .statements import Statements, number
 
@@ -214,7 +215,11 @@ class Placed:
 
     def prior(self, free: Array) -> Distribution:
         """The member at coordinates (size,), in the units of the statements."""
-        whole = as_distribution(self._whole(free))
+        member = self._whole(free)
+        whole = as_distribution(member)
+        if self.family.whole:  # point masses print as a mixture: say which family they are
+            given = ", ".join(f"{key}={value:.6g}" for key, value in member.kwds.items())
+            return explained(whole, f"scipy.stats.{self.family.name}({given})")
         whole = _moved(whole, self.origin, self.unit)
         if not self.truncated:
             return whole

@@ -69,7 +69,7 @@ class Problem:
             if outcome is None:
                 break
             if outcome.status != "solved":
-                if before is not None or reach >= (1e3 if self.link.name == 'logit' else 1e12):
+                if before is not None or reach >= (1e3 if self.link.name == "logit" else 1e12):
                     return before or outcome
                 continue
             leaks = self._leaks(outcome)
@@ -133,12 +133,16 @@ class Problem:
         # A link never reaches a finite end: go on toward it. Beside a pole such as 1/x, stop where
         # a function has outgrown its usual size, as one stops along an open tail.
         core = link.inverse(edges[np.argsort(np.abs(edges - link.forward(centre)))[:5]])
-        usual = np.nan_to_num(np.abs(gaps_at(self.constraints, core)), posinf=0).max(1, keepdims=True)
+        usual = np.nan_to_num(np.abs(gaps_at(self.constraints, core)), posinf=0).max(
+            1, keepdims=True
+        )
         for side, end in ((-1, edges.min()), (1, edges.max())):
             if link.bounded[side > 0]:
                 inward = np.clip(end + side * np.geomspace(0.5, 1400, 24), *link.reach())
                 sizes = np.abs(gaps_at(self.constraints, link.inverse(inward)))
-                edges = np.append(edges, inward[~(sizes > 1e3 * reach * usual).any(0) | ~usual.all()])
+                edges = np.append(
+                    edges, inward[~(sizes > 1e3 * reach * usual).any(0) | ~usual.all()]
+                )
         return np.unique(np.clip(edges, *link.reach()))
 
     def _dual(self, x: Array, log_weights: Array, start: Array | None = None) -> tuple[Dual, Array]:
@@ -154,7 +158,9 @@ class Problem:
                 )
         gaps = np.where(held, gaps, 0)
         keep = independent(gaps[:, held])
-        dual = minimise_dual(gaps[keep][:, held], log_weights[held], start if start is None else start[keep])
+        dual = minimise_dual(
+            gaps[keep][:, held], log_weights[held], start if start is None else start[keep]
+        )
         multipliers, mass, face = np.zeros(len(gaps)), np.zeros(len(x)), held.copy()
         multipliers[keep], mass[held], face[held] = dual.multipliers, dual.mass, dual.face
         if dual.status == "solved":  # rounding must not decide whether a tail rises or falls
@@ -194,7 +200,9 @@ class Problem:
                 tilt = np.where(log_masses > -np.inf, dual.multipliers @ gaps, -np.inf)
                 best = np.argsort(-tilt[: x.size].reshape(x.shape).max(1))[:3]
                 split, failures = np.isin(np.arange(len(x)), best), failures + 1
-            finer = np.union1d(edges, (edges[:-1, None] + np.diff(edges)[:, None] * [0.25, 0.5, 0.75])[split])
+            finer = np.union1d(
+                edges, (edges[:-1, None] + np.diff(edges)[:, None] * [0.25, 0.5, 0.75])[split]
+            )
             if len(finer) == len(edges) or failures > 14:
                 return outcome
             if len(edges := finer) > MOST_PANELS:
@@ -211,7 +219,9 @@ class Problem:
         x = link.inverse(position)
         height = np.fmax(self.log_density(outcome, x) + link.log_slope(position), -1e100)
         sizes = np.sqrt(gaps**2 @ outcome.mass) + 1e-300
-        functions = np.nan_to_num(gaps_at(self.constraints, x) / sizes[:, None, None], posinf=0, neginf=0)
+        functions = np.nan_to_num(
+            gaps_at(self.constraints, x) / sizes[:, None, None], posinf=0, neginf=0
+        )
         curves = np.concatenate([height[None], functions])
         error = np.abs(curves[..., :count] @ _TO_CHECKS - curves[..., count:]).max(-1)
         weight = 1 + np.abs(functions).max((0, 2), initial=0)
@@ -220,7 +230,9 @@ class Problem:
         digits = np.spacing(np.abs(x)) / np.exp(link.log_slope(position)) / widths[:, None]
         error = np.minimum(error + 1e-13 * np.ptp(height, axis=1) ** 10, 1)
         matters = np.exp(np.minimum(height.max(1), 600)) * widths * weight * error > 1e-12
-        return matters & (error > 100 * digits.max(1) * np.minimum(np.ptp(curves, axis=2).max(0), 1))
+        return matters & (
+            error > 100 * digits.max(1) * np.minimum(np.ptp(curves, axis=2).max(0), 1)
+        )
 
     def _resolved(self, outcome: Outcome) -> Outcome:
         """Refuse an answer with mass nearer to a finite end than floating point can tell."""

@@ -116,7 +116,8 @@ class Matching:
         others = points[order][np.abs(points[order] - point).max(1) > 1e-2]
         notes: tuple[str, ...] = ()
         if len(others):
-            notes = (f"{self.placed.prior(others[0])} meets them too, with no more entropy.",)
+            other = str(self.placed.prior(others[0])).splitlines()[-1]
+            notes = (f"{other} meets them too, with no more entropy.",)
         return Match(self.placed.prior(point), 0.0, notes)
 
     def _vaguest(self, start: Array, mixes: Array) -> Array:

@@ -34,7 +34,9 @@ class MaximumEntropy:
         pairs = zip(self.statements, self.multipliers, strict=True)
         rows = [[*row.cells(), f"{multiplier:.8g}"] for row, multiplier in pairs]
         table = aligned([["", "asked", "achieved", "multiplier"], *rows]) if rows else []
-        return "\n".join([*table, f"Entropy {round(self.entropy, 12) + 0.0:.8g} nats.", *self.notes])
+        return "\n".join(
+            [*table, f"Entropy {round(self.entropy, 12) + 0.0:.8g} nats.", *self.notes]
+        )
 
 
 def maxent(
@@ -60,9 +62,13 @@ def maxent(
             raise InputError("a variance is measured from the mean: state the mean too")
         if (variance := number(variance, "the variance")) < 0:
             raise InputError(f"the variance cannot be negative, got {variance:g}")
-    said = Statements(mean, None if variance is None else variance**0.5, sorted_quantiles(quantiles))
+    said = Statements(
+        mean, None if variance is None else variance**0.5, sorted_quantiles(quantiles)
+    )
     constraints = constraints_of(said, expectations)
-    problem, base = _problem(constraints, said, *bounds(support, "support"), points, integers, reference)
+    problem, base = _problem(
+        constraints, said, *bounds(support, "support"), points, integers, reference
+    )
     if problem.smooth and not problem.integers and not len(problem.points):
         if variance == 0:
             raise InputError(f"a variance of 0 leaves one value: use Point({mean:g})")
@@ -75,7 +81,10 @@ def maxent(
     if outcome.status != "solved" and not (outcome.status == "edge" and discrete):
         _refuse(problem, outcome)
     achieved = np.nan_to_num(gaps_at(constraints, outcome.x)) @ outcome.mass
-    rows = tuple(Comparison(c.label, c.value, c.value + float(gap)) for c, gap in zip(constraints, achieved, strict=True))
+    rows = tuple(
+        Comparison(c.label, c.value, c.value + float(gap))
+        for c, gap in zip(constraints, achieved, strict=True)
+    )
     multipliers, notes = outcome.multipliers.copy(), []
     if variance is not None:
         multipliers[0] -= 2 * mean * multipliers[1]
@@ -87,7 +96,13 @@ def maxent(
 
 
 def _problem(
-    constraints: list[Constraint], said: Statements, low: float, high: float, points: Any, integers: bool, reference: Any
+    constraints: list[Constraint],
+    said: Statements,
+    low: float,
+    high: float,
+    points: Any,
+    integers: bool,
+    reference: Any,
 ) -> tuple[Problem, Distribution | None]:
     marks = [value for _, value in said.quantiles]
     if said.mean is not None:
@@ -95,7 +110,9 @@ def _problem(
     base, atoms, masses, smooth = None, np.empty(0), np.empty(0), True
     if hasattr(reference, "cdf") or hasattr(reference, "as_distribution"):
         base = plain(single(reference))
-        counted = hasattr(getattr(reference, "dist", None), "pmf") and not hasattr(reference.dist, "xk")
+        counted = hasattr(getattr(reference, "dist", None), "pmf") and not hasattr(
+            reference.dist, "xk"
+        )
         source = reference if counted else base  # SciPy's own keeps the tail that atoms cut short
         own_low, own_high = source.support()
         low, high = max(low, float(own_low)), min(high, float(own_high))
@@ -125,7 +142,9 @@ def _problem(
         atoms, log_weights = _points(points, weights, low, high, integers)
         log_weights, smooth = log_weights + log_reference(atoms), False
     elif weights is not None:
-        raise InputError("a reference is a distribution, a density function, or the points' weights")
+        raise InputError(
+            "a reference is a distribution, a density function, or the points' weights"
+        )
     else:
         inside = (atoms >= low) & (atoms <= high) & ((atoms % 1 == 0) | (not integers))
         atoms, log_weights = atoms[inside], log(masses[inside])
@@ -134,7 +153,9 @@ def _problem(
     if low > high or (low == high and smooth and not integers):
         raise InputError("the support holds no value that the reference allows")
     known = np.array([mark for mark in marks if np.isfinite(mark)])
-    return Problem(constraints, low, high, log_reference, known, integers, atoms, log_weights, smooth), base
+    return Problem(
+        constraints, low, high, log_reference, known, integers, atoms, log_weights, smooth
+    ), base
 
 
 def _points(points: Any, weights: Any, low: float, high: float, whole: bool) -> tuple[Array, Array]:
@@ -173,7 +194,12 @@ def _textbook(problem: Problem, said: Statements) -> Any:
 def _prior(problem: Problem, outcome: Outcome, base: Distribution | None) -> Distribution:
     first = len(outcome.x) - len(problem.points) if outcome.edges is not None else 0
     places, masses = outcome.x[first:], outcome.mass[first:]
-    if problem.integers and problem.smooth and problem.high == np.inf and outcome.status == "solved":
+    if (
+        problem.integers
+        and problem.smooth
+        and problem.high == np.inf
+        and outcome.status == "solved"
+    ):
         steps = np.diff(problem.log_density(outcome, places))
         if places[0] == problem.low and np.ptp(steps) < 1e-9 * -steps[0]:
             return Geometric(-np.expm1(steps[0]), problem.low)
@@ -191,11 +217,27 @@ def _refuse(problem: Problem, outcome: Outcome) -> NoReturn:
     constraints = list(problem.constraints)
     low, high = problem.low, problem.high
     if outcome.status in ("unbounded", "unattained"):
-        limit = "both limits" if low == -high else "a lower limit" if low == -np.inf else "an upper limit"
+        limit = (
+            "both limits"
+            if low == -high
+            else "a lower limit"
+            if low == -np.inf
+            else "an upper limit"
+        )
         if outcome.status == "unbounded":
-            stated = f"{listed([c.phrase for c in constraints])} alone" if constraints else "nothing stated"
+            stated = (
+                f"{listed([c.phrase for c in constraints])} alone"
+                if constraints
+                else "nothing stated"
+            )
             labels = [each.label for each in constraints]
-            moment = "a variance" if "mean" in labels else "a mean and a variance" if low == -high else "a mean"
+            moment = (
+                "a variance"
+                if "mean" in labels
+                else "a mean and a variance"
+                if low == -high
+                else "a mean"
+            )
             raise InputError(
                 f"no proper prior has the most entropy: with {stated}, it can spread without end "
                 f"(the answer is improper). Add {moment}, {limit} for the support, or a proper "
@@ -203,7 +245,9 @@ def _refuse(problem: Problem, outcome: Outcome) -> NoReturn:
             )
         culprit = constraints[int(np.argmax(outcome.leaks[:-1]))]
         rest = replace(problem, constraints=[c for c in constraints if c is not culprit]).solve()
-        remedy = f"Add {limit} for the support or a higher moment, or use elicit with a named family"
+        remedy = (
+            f"Add {limit} for the support or a higher moment, or use elicit with a named family"
+        )
         if rest.status == "solved":
             free = culprit.value + np.nan_to_num(culprit.gap(rest.x)) @ rest.mass
             free = free if abs(free) > 1e-8 * abs(culprit.value) else 0
@@ -228,9 +272,15 @@ def _refuse(problem: Problem, outcome: Outcome) -> NoReturn:
             "state those limits as the support, or as points"
         )
     if len(constraints) > 1:
-        raise InputError(f"the statements are infeasible: {phrases} contradict each other on this support. Change or drop one")
+        raise InputError(
+            f"the statements are infeasible: {phrases} contradict each other on this support. Change or drop one"
+        )
     values = constraints[0].gap(outcome.x) + constraints[0].value
-    side, reach = ("most", np.nanmax(values)) if np.nanmax(values) < constraints[0].value else ("least", np.nanmin(values))
+    side, reach = (
+        ("most", np.nanmax(values))
+        if np.nanmax(values) < constraints[0].value
+        else ("least", np.nanmin(values))
+    )
     raise InputError(
         f"{phrases} is infeasible: on this support it is at {side} {round(reach, 12):.6g}. "
         "Change it, or widen the support"

@@ -70,7 +70,11 @@ def _joints(problem: Problem, log_density: LogDensity) -> list[float]:
 
 
 def _named(
-    log_density: LogDensity, table: Piecewise, low: float, high: float, reference: Distribution | None
+    log_density: LogDensity,
+    table: Piecewise,
+    low: float,
+    high: float,
+    reference: Distribution | None,
 ) -> Distribution | None:
     """The named distribution whose log density on (low, high) is this one's, up to a constant."""
     start, stop = table.cdf([low, high])
@@ -88,7 +92,9 @@ def _named(
         if whole is None or (part := cut(whole, low, high)) is None:
             continue
         gap = (part.logpdf(nodes) - part.logpdf(x[12])) - (truth - centre)
-        if part.support() == (low, high) and np.all(np.abs(gap) < 1e-7 * (1 + np.abs(truth - centre))):
+        if part.support() == (low, high) and np.all(
+            np.abs(gap) < 1e-7 * (1 + np.abs(truth - centre))
+        ):
             return part
     return None
 
@@ -135,5 +141,8 @@ def _tidy(values: Array, unit: Array = None) -> Array:
     values = np.asarray(values, dtype=float)
     units = np.abs(values) if unit is None else np.full(values.shape, unit)
     places = 10 - np.floor(np.log10(np.nan_to_num(units, nan=1, posinf=1) + 1e-300)).astype(int)
-    rounded = [round(v, n) + 0.0 for v, n in zip(values.ravel().tolist(), places.ravel().tolist(), strict=True)]
+    rounded = [
+        round(v, n) + 0.0
+        for v, n in zip(values.ravel().tolist(), places.ravel().tolist(), strict=True)
+    ]
     return np.reshape(rounded, values.shape)[()]

@@ -68,7 +68,16 @@ def scipy_family(kind: Any, fixed: dict[str, float], low: float, high: float) ->
         if open_scale:
             ends = np.where([start >= 0, stop <= 0], loc, [-np.inf, np.inf])
         link = Link(*(ends if "scale" not in pinned or high - low == np.inf else (low, high)))
-    return Family(kind.name, link, size, member, whole, False, stop - start < np.inf, open_loc + open_scale > 0)
+    return Family(
+        kind.name,
+        link,
+        size,
+        member,
+        whole,
+        False,
+        stop - start < np.inf,
+        open_loc + open_scale > 0,
+    )
 
 
 def _valid(kind: Any, given: dict[str, float]) -> bool:
@@ -81,4 +90,6 @@ def _valid_shapes(kind: Any, fixed: dict[str, float], free: list[str]) -> dict[s
     for values in product(_TRIAL_SHAPES, repeat=len(free)):
         if _valid(kind, fixed | (usual := dict(zip(free, values, strict=True)))):
             return usual
-    raise InputError(f"found no valid {kind.name} with {fixed or 'ordinary shapes'}: fix its shapes")
+    raise InputError(
+        f"found no valid {kind.name} with {fixed or 'ordinary shapes'}: fix its shapes"
+    )

@@ -150,7 +150,9 @@ class Statements:
         """Refuse what no distribution on (low, high) can meet. `where` names that range."""
         said = self.phrases
         skipped = (self.mean is not None) + (self.sd is not None)
-        places = [(v, phrase) for (_, v), phrase in zip(self.quantiles, said[skipped:], strict=False)]
+        places = [
+            (v, phrase) for (_, v), phrase in zip(self.quantiles, said[skipped:], strict=False)
+        ]
         for value, phrase in places + ([] if self.mean is None else [(self.mean, said[0])]):
             if not (low < value < high or (whole and value == low)):
                 raise InputError(f"{phrase} is outside {where}, {low:.10g} to {high:.10g}")
@@ -172,7 +174,10 @@ class Statements:
         known = [(0.0, -np.inf), *self.quantiles, (1.0, np.inf)]
         around = [q for q in known if q[1] <= start][-1], next(q for q in known if q[1] >= stop)
         within = [q for q in known if start <= q[1] <= stop] or [known[0]]
-        for (left, right), word, sign in ((around, "most", 1), ((within[0], within[-1]), "least", -1)):
+        for (left, right), word, sign in (
+            (around, "most", 1),
+            ((within[0], within[-1]), "least", -1),
+        ):
             if sign * (mass - (right[0] - left[0])) > 1e-12:
                 causes = listed([_quantile(*q) for q in (left, right) if 0 < q[0] < 1])
                 _clash(phrase, causes, f"at {word} {100 * (right[0] - left[0]):.4g}% can lie there")
@@ -206,7 +211,9 @@ class Statements:
         if mean is None:
             return
         # Cantelli's inequality bounds the mass that lies far to one side of the mean.
-        far = [(_quantile(p, v), abs(v - mean), 1 - p if v > mean else p) for p, v in self.quantiles]
+        far = [
+            (_quantile(p, v), abs(v - mean), 1 - p if v > mean else p) for p, v in self.quantiles
+        ]
         if self.interval:
             start, stop, mass = self.interval
             far.append((self.phrases[-1], max(start - mean, mean - stop, 0), mass))

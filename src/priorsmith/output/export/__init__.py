@@ -47,7 +47,9 @@ def export(prior: Any, to: str, name: str | None = None, smooth: bool = False) -
     if isinstance(account := getattr(prior, "account", None), Approximation):
         remark = f"This is a stand-in for the original. {account}"
     elif len(terms) > _LONG:
-        remark = f"This is exact, in {len(terms)} components. The option smooth gives a shorter one."
+        remark = (
+            f"This is exact, in {len(terms)} components. The option smooth gives a shorter one."
+        )
     write, comment = LANGUAGES[to]
     return "".join(f"{comment} {line}\n" for line in textwrap.wrap(remark, 88)) + write(terms, name)
 

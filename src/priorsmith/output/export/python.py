@@ -12,10 +12,12 @@ from .terms import SPELLINGS, Term, identifier, number, span
 def pymc(terms: list[Term], name: str) -> str:
     kind, arguments = _pymc_mixture(terms)
     low, high = span(terms)
-    # PyMC finds the range of its own families, but not of a moved one or of a varied mixture.
-    if any(term.moved for term in terms) or len(_runs(terms)) > 1:
+    # PyMC finds the range of most families, but not of a transformed one or a varied mixture.
+    if any(t.moved or t.family == "logit-normal" for t in terms) or len(_runs(terms)) > 1:
         ends = ", ".join(number(end) if np.isfinite(end) else "None" for end in (low, high))
-        limits = "None" if low == -high == -np.inf else f"pm.distributions.transforms.Interval({ends})"
+        limits = (
+            "None" if low == -high == -np.inf else f"pm.distributions.transforms.Interval({ends})"
+        )
         arguments.append(f"default_transform={limits}")
     return pymc_model(kind, arguments, name)
 
@@ -23,13 +25,18 @@ def pymc(terms: list[Term], name: str) -> str:
 def pymc_model(kind: str, arguments: list[str], name: str) -> str:
     start = f"    {identifier(name)} = pm.{kind}"
     variable = call(start, [_text(name), *arguments], 1)
-    return f"import pymc as pm\n\nwith pm.Model() as model:\n{variable}\n"
+    numpy = "import numpy as np\n" * any("np." in argument for argument in arguments)
+    return f"{numpy}import pymc as pm\n\nwith pm.Model() as model:\n{variable}\n"
 
 
 def _pymc_mixture(terms: list[Term]) -> tuple[str, list[str]]:
     if len(terms) == 1:
         return _pymc_term(terms[0])
     runs = _runs(terms)
+    if len(runs) == 1 and terms[0].family == "logit-normal":  # PyMC cannot stack these
+        _, normals = _pymc_mixture([replace(term, family="normal") for term in terms])
+        log_odds = _pymc_part("Mixture", [*normals, "size=size"])
+        return "CustomDist", [f"dist=lambda size: pm.math.sigmoid({log_odds})"]
     if len(runs) == 1:
         kind, _, arguments = _stacked(terms, "pymc").partition("(")
         parts = f"pm.{kind}.dist({arguments}"
@@ -45,6 +52,11 @@ def _pymc_part(kind: str, arguments: list[str]) -> str:
 def _pymc_term(term: Term) -> tuple[str, list[str]]:
     kind, _, listing = term.spelt("pymc").partition("(")
     arguments = listing[:-1].split(", ")
+    for index, (argument, value) in enumerate(zip(arguments, term.arguments, strict=True)):
+        # PyMC takes the log of a round number in single precision.
+        harmless = argument.startswith("mu=") or (value in (0, 1) and not term.cut)
+        if not harmless and abs(value) < 1e38 and float(np.float32(value)) == value:
+            arguments[index] = f"{argument.replace('=', '=np.float64(')})"
     if term.moved:
         standard = _pymc_part(kind, [*arguments, "size=size"])
         stretch = f"{number(term.scale)} * " * (term.scale != 1)
@@ -93,7 +105,9 @@ def _numpyro_mixture(terms: list[Term], depth: int, masked: bool = False) -> str
         return call("dist.MixtureSameFamily", [shares, parts], depth)
     masked = len({(term.low, term.high) for term in terms}) > 1
     parts = _listed([_numpyro_mixture(run, depth + 2, masked) for run in runs], depth + 1)
-    return call("dist.MixtureGeneral", [shares, parts, f"support={_constraint(*span(terms))}"], depth)
+    return call(
+        "dist.MixtureGeneral", [shares, parts, f"support={_constraint(*span(terms))}"], depth
+    )
 
 
 def _numpyro_term(term: Term) -> str:
@@ -107,7 +121,11 @@ def _numpyro_term(term: Term) -> str:
         return f"dist.FoldedDistribution({source})" if term.family == "student-t" else half
     if not term.cut:
         return source
-    ends = (f"{side}={number(end)}" for side, end in (("low", term.low), ("high", term.high)) if np.isfinite(end))
+    ends = (
+        f"{side}={number(end)}"
+        for side, end in (("low", term.low), ("high", term.high))
+        if np.isfinite(end)
+    )
     return f"dist.TruncatedDistribution({source}, {', '.join(ends)})"
 
 

@@ -3,11 +3,12 @@
 import json
 
 import numpy as np
+from scipy.special import ndtr
 
 from .terms import Term, identifier, number, span
 
 # The names that brms gives to whole classes of parameters. Any other name is a coefficient's.
-_CLASSES = frozenset("b Intercept sd sds sigma shape phi nu kappa alpha zi hu zoi coi".split())
+_CLASSES = frozenset(["b", "Intercept", "sd", "sds", "sigma", "shape", "phi", "nu", "kappa", "alpha", "zi", "hu", "zoi", "coi"])
 
 
 def stan(terms: list[Term], name: str) -> str:
@@ -18,7 +19,9 @@ def stan(terms: list[Term], name: str) -> str:
     if len(terms) == 1:
         return program("", declaration, _log_density(terms[0], variable), name)
     function = f"{variable}_prior"
-    return program(_lpdf(terms, function, low, high), declaration, f"{function}_lpdf({variable})", name)
+    return program(
+        _lpdf(terms, function, low, high), declaration, f"{function}_lpdf({variable})", name
+    )
 
 
 def program(functions: str, declaration: str, log_density: str, name: str) -> str:
@@ -37,9 +40,15 @@ def brms(terms: list[Term], name: str) -> str:
     place = [f'class = "{name}"'] if whole_class else ['class = "b"', f"coef = {_r_text(name)}"]
     lines = ["library(brms)", ""]
     if whole_class:
-        place += [f"{side} = {number(end)}" for side, end in (("lb", low), ("ub", high)) if np.isfinite(end)]
+        place += [
+            f"{side} = {number(end)}"
+            for side, end in (("lb", low), ("ub", high))
+            if np.isfinite(end)
+        ]
     elif (low, high) != (-np.inf, np.inf):
-        lines.append(f"# brms bounds only a whole class: set lb and ub within {low:g} to {high:g} on it.")
+        lines.append(
+            f"# brms bounds only a whole class: set lb and ub within {low:g} to {high:g} on it."
+        )
     # brms renormalises for its own bounds, by tail probabilities that underflow far out.
     truncatable = not first.cut or (whole_class and first.mass > 1e-9)
     if len(terms) == 1 and truncatable and not first.moved and first.family != "logit-normal":
@@ -93,7 +102,9 @@ def _standard(term: Term, x: str) -> str:
 
 def _applied(term: Term, suffix: str, y: str) -> str:
     family, _, arguments = term.spelt("stan").partition("(")
-    return f"{family}_{suffix}({f'logit({y})' if term.family == 'logit-normal' else y} | {arguments}"
+    return (
+        f"{family}_{suffix}({f'logit({y})' if term.family == 'logit-normal' else y} | {arguments}"
+    )
 
 
 def _log_density(term: Term, x: str) -> str:
@@ -107,7 +118,11 @@ def _log_density(term: Term, x: str) -> str:
 
 def _weighted_cdf(term: Term) -> str:
     source = _applied(term, "cdf", _standard(term, "x"))
-    if term.cut:
+    if term.family == "normal" and term.below > 0.5:  # by symmetry, as a cdf near 1 has few digits
+        loc, scale = map(number, term.arguments)
+        above = ndtr((term.arguments[0] - term.low) / term.arguments[1])
+        source = f"fmax(0, {number(above)} - normal_cdf({loc} | x, {scale})) / {number(term.mass)}"
+    elif term.cut:
         source = f"fmax(0, {source} - {number(term.below)}) / {number(term.mass)}"
     if term.high < np.inf:
         source = f"x >= {number(term.high)} ? 1 : {source}"
@@ -118,5 +133,7 @@ def _weighted_cdf(term: Term) -> str:
 
 def _r_text(name: str) -> str:
     """An R string that holds the name, and nothing else."""
-    letters = (c if c.isascii() and (c.isalnum() or c in "_.: ") else f"\\U{ord(c):08x}" for c in name)
+    letters = (
+        c if c.isascii() and (c.isalnum() or c in "_.: ") else f"\\U{ord(c):08x}" for c in name
+    )
     return f'"{"".join(letters)}"'

@@ -38,18 +38,30 @@ class Spelling(NamedTuple):
 
 SPELLINGS = {
     "normal": Spelling("Normal(mu={0}, sigma={1})", "Normal({0}, {1})", "normal({0}, {1})"),
-    "laplace": Spelling("Laplace(mu={0}, b={1})", "Laplace({0}, {1})", "double_exponential({0}, {1})"),
+    "laplace": Spelling(
+        "Laplace(mu={0}, b={1})", "Laplace({0}, {1})", "double_exponential({0}, {1})"
+    ),
     "cauchy": Spelling("Cauchy(alpha={0}, beta={1})", "Cauchy({0}, {1})", "cauchy({0}, {1})"),
-    "student-t": Spelling("StudentT(nu={0}, mu={1}, sigma={2})", "StudentT({0}, {1}, {2})", "student_t({0}, {1}, {2})"),
+    "student-t": Spelling(
+        "StudentT(nu={0}, mu={1}, sigma={2})", "StudentT({0}, {1}, {2})", "student_t({0}, {1}, {2})"
+    ),
     "logistic": Spelling("Logistic(mu={0}, s={1})", "Logistic({0}, {1})", "logistic({0}, {1})"),
     "gumbel": Spelling("Gumbel(mu={0}, beta={1})", "Gumbel({0}, {1})", "gumbel({0}, {1})"),
     "uniform": Spelling("Uniform(lower={0}, upper={1})", "Uniform({0}, {1})", "uniform({0}, {1})"),
     "exponential": Spelling("Exponential(lam={0})", "Exponential({0})", "exponential({0})"),
     "gamma": Spelling("Gamma(alpha={0}, beta={1})", "Gamma({0}, rate={1})", "gamma({0}, {1})"),
-    "inverse-gamma": Spelling("InverseGamma(alpha={0}, beta={1})", "InverseGamma({0}, rate={1})", "inv_gamma({0}, {1})"),
-    "log-normal": Spelling("LogNormal(mu={0}, sigma={1})", "LogNormal({0}, {1})", "lognormal({0}, {1})"),
-    "weibull": Spelling("Weibull(alpha={0}, beta={1})", "Weibull(scale={1}, concentration={0})", "weibull({0}, {1})"),
-    "pareto": Spelling("Pareto(alpha={0}, m={1})", "Pareto(scale={1}, alpha={0})", "pareto({1}, {0})"),
+    "inverse-gamma": Spelling(
+        "InverseGamma(alpha={0}, beta={1})", "InverseGamma({0}, rate={1})", "inv_gamma({0}, {1})"
+    ),
+    "log-normal": Spelling(
+        "LogNormal(mu={0}, sigma={1})", "LogNormal({0}, {1})", "lognormal({0}, {1})"
+    ),
+    "weibull": Spelling(
+        "Weibull(alpha={0}, beta={1})", "Weibull(scale={1}, concentration={0})", "weibull({0}, {1})"
+    ),
+    "pareto": Spelling(
+        "Pareto(alpha={0}, m={1})", "Pareto(scale={1}, alpha={0})", "pareto({1}, {0})"
+    ),
     "beta": Spelling("Beta(alpha={0}, beta={1})", "Beta({0}, {1})", "beta({0}, {1})"),
     "logit-normal": Spelling(
         "LogitNormal(mu={0}, sigma={1})",
@@ -95,7 +107,9 @@ class Term:
     def folded(self) -> bool:
         """Whether it is the upper half of a symmetric family centred on 0."""
         symmetric = self.family in ("normal", "cauchy", "student-t")
-        return self.cut and symmetric and (self.arguments[-2], self.low, self.high) == (0, 0, np.inf)
+        return (
+            self.cut and symmetric and (self.arguments[-2], self.low, self.high) == (0, 0, np.inf)
+        )
 
     def spelt(self, language: str) -> str:
         return getattr(SPELLINGS[self.family], language).format(*map(number, self.arguments))
@@ -123,7 +137,9 @@ def _term(prior: Distribution) -> Term | None:
             return _term(CutNormal.of(edge - start * step, abs(step), low, high))
         case TruncatedExponential(edge, step, decay):
             flat = decay < 1e-9
-            return _term(Uniform.of(low, high) if flat else CutLaplace.of(edge, abs(step) / decay, low, high))
+            return _term(
+                Uniform.of(low, high) if flat else CutLaplace.of(edge, abs(step) / decay, low, high)
+            )
         case Cut():
             whole, below = _term(prior.whole), float(prior.whole.cdf(low))
             if whole is None or not prior.mass > 1e-300:
@@ -171,7 +187,9 @@ def _scipy_term(prior: Scipy) -> Term | None:
         case _:
             return None
     term = _term(standard)
-    return term and replace(term, low=low, high=high, median=float(prior.median()), loc=loc, scale=scale)
+    return term and replace(
+        term, low=low, high=high, median=float(prior.median()), loc=loc, scale=scale
+    )
 
 
 def span(terms: list[Term]) -> tuple[float, float]:
@@ -187,19 +205,17 @@ def number(value: Array) -> str:
 
 
 _RESERVED = frozenset(
-    """for in while repeat until if then else true false target int real complex vector row_vector
-    matrix complex_vector complex_row_vector complex_matrix ordered positive_ordered simplex
-    unit_vector sum_to_zero_vector sum_to_zero_matrix cholesky_factor_corr cholesky_factor_cov
-    corr_matrix cov_matrix column_stochastic_matrix row_stochastic_matrix array tuple functions
-    model data parameters quantities transformed generated profile print reject fatal_error return
-    break continue void lower upper offset multiplier jacobian var fvar struct typedef export auto
-    extern static pm dist numpyro jnp prior log log1m logit""".split()
+    ["for", "in", "while", "repeat", "until", "if", "then", "else", "true", "false", "target", "int", "real", "complex", "vector", "row_vector", "matrix", "complex_vector", "complex_row_vector", "complex_matrix", "ordered", "positive_ordered", "simplex", "unit_vector", "sum_to_zero_vector", "sum_to_zero_matrix", "cholesky_factor_corr", "cholesky_factor_cov", "corr_matrix", "cov_matrix", "column_stochastic_matrix", "row_stochastic_matrix", "array", "tuple", "functions", "model", "data", "parameters", "quantities", "transformed", "generated", "profile", "print", "reject", "fatal_error", "return", "break", "continue", "void", "lower", "upper", "offset", "multiplier", "jacobian", "var", "fvar", "struct", "typedef", "export", "auto", "extern", "static", "np", "pm", "dist", "numpyro", "jnp", "prior", "log", "log1m", "logit"]
 )
 
 
 def identifier(name: str) -> str:
     """A name that is a plain variable in Python, R and Stan alike, whatever text it came from."""
     word = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:60]
-    taken = word in _RESERVED or keyword.iskeyword(word) or re.search(r"_(lu?p[dm]f|l?c?cdf|rng|lp|jacobian)$", word)
+    taken = (
+        word in _RESERVED
+        or keyword.iskeyword(word)
+        or re.search(r"_(lu?p[dm]f|l?c?cdf|rng|lp|jacobian)$", word)
+    )
     word += "_value" if taken else ""
     return word if word[:1].isalpha() else f"theta_{word}".rstrip("_")

@@ -1,0 +1,29 @@
+"""`priorsmith pool`: several experts' priors as one mixture."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from .result import Result
+
+
+def pool(
+    *priors: str,
+    weights: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    result: Result = Result(),  # noqa: B008
+) -> None:
+    """Pool several experts' priors into one mixture.
+
+    Example: priorsmith pool first.json "normal(3, 1)" --weights 2 1 --save panel.json
+
+    Parameters
+    ----------
+    priors
+        Saved files, or priors typed as in "normal(0, 2)".
+    weights
+        One for each prior. By default they count equally.
+    """
+    from .. import elicitation
+    from .parsing import parse_distribution
+
+    result.deliver(elicitation.pool([parse_distribution(prior) for prior in priors], weights))
