@@ -149,7 +149,7 @@ def test_what_was_skipped_is_said(observed):
 
 
 def test_rows_with_nothing_but_missing_values_are_kept(observed):
-    result = observed("estimate,se\n" + "NA,NA\n" * 300 + "1,2\n")
+    result = observed(",estimate,se\n" + "a,NA,NA\n" * 300 + "b,1,2\n")
     assert len(result.table) == 301
     assert result.data.se[-1] == 2
 

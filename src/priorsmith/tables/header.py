@@ -36,7 +36,7 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
         column for column, cells in enumerate(zip(*full, strict=True)) if _has_numbers(cells)
     ]
     if not numeric:
-        first = max(filled, key=lambda index: sum(bool(cell.strip()) for cell in rows[index]))
+        first = max(filled, key=lambda index: sum(map(is_word, rows[index])))
         return first, first + 1
 
     def words(index: int) -> list[str]:
