@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -58,7 +60,7 @@ def test_every_pair_agrees_with_adaptive_quadrature(noise, prior):
 
     def integral(g, upto=high):
         edges = np.unique(np.clip([-200, 0, 0.5, 1, 3.1, 10, high], low, upto))
-        pieces = zip(edges, edges[1:], strict=False)
+        pieces = pairwise(edges)
         f = lambda t: g(t) * likelihood(t) * prior.pdf(t)  # noqa: E731
         return sum(integrate.quad(f, a, b, epsabs=1e-11, epsrel=1e-9)[0] for a, b in pieces)
 

@@ -241,6 +241,6 @@ def _count(shape: tuple[int, ...]) -> str:
     return " x ".join(f"{size:,}" for size in shape)
 
 
-@cache
-def _field_names(kind: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind))
+_field_names: Callable[[Any], tuple[str, ...]] = cache(
+    lambda kind: tuple(field.name for field in fields(kind))
+)

@@ -154,7 +154,9 @@ _STEPS = np.linspace(-3.6, 3.6, 33)
 def _beta_exceeds(a: Array, b: Array, c: Array, d: Array) -> Array:
     """P(Beta(a, b) > Beta(c, d)): the wider one's cdf, averaged over the narrower one."""
     swap = 1 / a + 1 / b > 1 / c + 1 / d  # then compare 1 - Beta(c, d) with 1 - Beta(a, b)
-    a, b, c, d = (np.where(swap, y, x)[..., None] for x, y in ((a, d), (b, c), (c, b), (d, a)))
+    a, b, c, d = (
+        np.expand_dims(np.where(swap, y, x), -1) for x, y in ((a, d), (b, c), (c, b), (d, a))
+    )
     # In a far tail the integrand peaks where the product of the two densities does.
     behind = a / b < c / d
     centre = np.log((a + behind * c) / (b + behind * d))

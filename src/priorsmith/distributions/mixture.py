@@ -41,7 +41,7 @@ class Mixture(Distribution):
         raise AttributeError("a Mixture is immutable")
 
     @classmethod
-    def of(cls, weights: Array, *parts: Distribution) -> Self:  # type: ignore[override]
+    def of(cls, weights: Array, *parts: Distribution) -> Self:
         """From weights and parts that all have one rank, the component axis first."""
         built = object.__new__(cls)
         built.__dict__.update(weights=weights, parts=parts)
@@ -81,17 +81,19 @@ class Mixture(Distribution):
 
     def flattened(self, shares: Array) -> "Mixture":
         """Mix over the first batch axis too, with these shares."""
-        weights = self.weights * shares
-        shape, parts = weights.shape[1:2], []
+        columns, parts = [], []
         for own, part in self.split():
-            length = (len(own), *shape)
+            weights = own * shares
+            if part.batch_shape[1] == 1:  # the same components throughout: add up their weights
+                weights = weights.sum(axis=1, keepdims=True)
 
-            def merge(value: Array, length: tuple[int, ...] = length) -> Array:
+            def merge(value: Array, length: tuple[int, ...] = weights.shape[:2]) -> Array:
                 rest = value.shape[2:]
                 return np.broadcast_to(value, length + rest).reshape(-1, *rest)
 
+            columns.append(merge(weights))
             parts.append(part.map(merge))
-        return Mixture.of(weights.reshape(-1, *weights.shape[2:]), *parts)
+        return Mixture.of(stack_rows(columns), *parts)
 
     def split(self) -> Iterator[tuple[Array, Distribution]]:
         """Each part with its weights."""
@@ -123,7 +125,7 @@ class Mixture(Distribution):
     # The batch
 
     @cached_property
-    def batch_shape(self) -> tuple[int, ...]:  # type: ignore[override]
+    def batch_shape(self) -> tuple[int, ...]:
         shapes = {self.weights.shape[1:], *(part.batch_shape[1:] for part in self.parts)}
         return np.broadcast_shapes(*shapes)
 

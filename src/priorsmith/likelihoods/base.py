@@ -57,6 +57,11 @@ class Likelihood:
         return {name: column for name in names if (column := getattr(self, name)) is not None}
 
     @property
+    def inputs(self) -> dict[str, Array]:
+        """The columns as the user gave them."""
+        return self.columns
+
+    @property
     def observed(self) -> Array:
         return getattr(self, self.column_names[0])
 
@@ -193,8 +198,8 @@ def refuse_extremes(values: Array, column: str, least: float = 0.0) -> None:
 
 
 def _column(values: Any, name: str) -> Array:
-    if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+    if hasattr(values, "mask") and isinstance(values, np.ndarray):
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.array(values, dtype=float)
     except (TypeError, ValueError):

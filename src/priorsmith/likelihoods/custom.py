@@ -44,10 +44,13 @@ class Custom(Likelihood):
         self.peak = self.width = None
         self.peak, self.width = self._find_peaks()
 
+    @property
+    def inputs(self) -> dict[str, Array]:
+        return {name: getattr(self, f"column {name}") for name in self.arguments}
+
     def log_density(self, theta: Array) -> Array:
-        columns = {name: getattr(self, f"column {name}") for name in self.arguments}
         with np.errstate(all="ignore"):
-            values = np.asarray(self.function(theta, **columns), dtype=float)
+            values = np.asarray(self.function(theta, **self.inputs), dtype=float)
         shape = np.broadcast_shapes(np.shape(theta), self.observed.shape)
         if values.shape != shape:
             raise InputError(f"log_density must return shape {shape}, got {values.shape}")

@@ -1,0 +1,93 @@
+"""The columns that a table reports for each row's posterior."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..likelihoods import Custom, Likelihood
+from ..solvers.arrays import TINY, Array
+from .rowwise import ACCURACY, Posteriors, RowPriors, posterior_of
+
+
+def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str, Array]:
+    """Each row's mean, sd, central interval and tail probabilities, in one pass."""
+    signed = posteriors.data.link.name == "identity"
+    if not 0 < level < 1:
+        raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
+    if not 0 <= threshold < np.inf:
+        raise InputError(f"threshold is a size, so it must be at least 0; got {threshold:g}")
+    cuts = sorted({threshold, 0.0} if signed else {threshold}, reverse=True)
+
+    def statistic(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
+        posterior = posterior_of(data, priors, rows)
+        sd = posterior.std()
+        values = np.array([posterior.mean(), sd, *posterior.interval(level)])
+        tails = [posterior.pmf(0.0)] if signed else []
+        for cut in cuts:
+            tails += [posterior.sf(cut), posterior.below(-cut if signed else cut)]
+        # In logs, tail probabilities are smooth and keep their relative accuracy.
+        logs = np.log(np.maximum(np.broadcast_arrays(*tails, sd)[:-1], TINY))
+        allowed = np.broadcast_to(ACCURACY * np.where(np.isinf(sd), values[0], sd), values.shape)
+        return np.vstack([values, logs]), np.vstack([allowed, ACCURACY * (1 + logs**2 / 4)])
+
+    out = posteriors.evaluate(statistic, 4 + signed + 2 * len(cuts), effort=12)
+    tails = out[4:]
+    vanishing = tails < np.log(TINY) + 1
+    np.minimum(np.exp(tails, out=tails), 1, out=tails)
+    tails[vanishing] = 0
+    for ends in out[2:4]:
+        ends[np.abs(ends) < 1e-12 * out[1]] = 0  # an end that rests on an atom at 0 is exactly 0
+    names = ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper")
+    columns = dict(zip(names, out, strict=False))
+    columns["prob_above"], columns["prob_below"] = tails[signed:][:2]
+    if signed:
+        columns["lfsr"] = np.minimum(np.minimum(tails[-2], tails[-1]) + tails[0], 1)
+    return columns
+
+
+def s_values(lfsr: Array, weights: Array | None = None, groups: Array | None = None) -> Array:
+    """The mean lfsr of the rows that are at least as sure of their sign, within each group."""
+    order = np.argsort(lfsr)  # rows with no lfsr come last
+    if groups is not None:
+        order = order[np.argsort(groups[order], kind="stable")]
+    ranked = lfsr[order]
+    known = ~np.isnan(ranked)
+    counts = known * 1.0 if weights is None else np.where(known, weights[order], 0)
+    terms = np.where(known, ranked, 0) * counts
+    last = np.r_[ranked[1:] != ranked[:-1], True]  # the last of each run of ties
+    if groups is None:
+        errors, calls = np.cumsum(terms), np.cumsum(counts)
+    else:
+        fresh = np.r_[True, np.diff(groups[order]) != 0]
+        last[:-1] |= fresh[1:]
+        errors, calls = (_restarted_sum(column, fresh) for column in (terms, counts))
+    running = np.divide(errors, calls, out=ranked.copy(), where=known & (calls > 0))
+    result = np.empty_like(lfsr)
+    result[order] = running if last.all() else running[last][np.cumsum(last) - last]
+    return result
+
+
+def _restarted_sum(terms: Array, fresh: Array) -> Array:
+    """Running sums that restart, by doubling: differences of one long sum would lose tiny terms."""
+    total, index = terms.copy(), np.arange(len(terms))
+    depth = index - np.maximum.accumulate(index * fresh)
+    for shift in 2 ** np.arange(int(depth.max()).bit_length()):
+        total[shift:] += total[:-shift] * (depth[shift:] >= shift)
+    return total
+
+
+def data_weight(data: Likelihood, mean: Array, sd: Array) -> Array:
+    """The share of a small change in a row's own estimate that its posterior mean follows.
+
+    It is the posterior variance over the noise variance, capped at 1. Under a conjugate prior it
+    is exactly the weight on the data in the posterior mean; the prior has the rest.
+    """
+    with np.errstate(all="ignore"):
+        if isinstance(data, Custom):
+            noise = (data.width * np.exp(data.link.log_slope(data.link.forward(mean)))) ** 2
+        else:
+            a, b, c = data.noise_law()
+            noise = a + b * mean + c * (mean**2 + sd**2) if np.any(b) or np.any(c) else a
+        weight = np.where(sd == 0, 0, np.minimum(sd**2 / noise, 1))
+    return np.where(
+        np.isnan(mean), np.nan, np.where(data.silent, 0, np.where(data.exact, 1, weight))
+    )

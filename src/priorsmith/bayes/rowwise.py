@@ -1,0 +1,205 @@
+"""Posteriors of many rows, computed a block at a time and only when asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from ..distributions import Distribution, Mixture
+from ..errors import InputError
+from ..likelihoods import Likelihood
+from ..likelihoods.base import Chart
+from ..solvers import patches
+from ..solvers.arrays import Array, blocks, in_parallel
+from .rule import condition, cost, with_ordinary_rows, with_special_rows
+
+ACCURACY = 4e-5  # the error allowed in an interpolated value, in posterior sds
+_MOST_SHEETS = 32
+
+
+class RowPriors(Protocol):
+    """The priors of some of a table's rows. `rows` are positions in the whole table."""
+
+    @property
+    def shared(self) -> bool:
+        """Whether all these rows have one prior, so that `rows` does not matter."""
+
+    def prior(self, rows: Array) -> Mixture:
+        """The prior that a new unit in each of these rows would get."""
+
+    def posterior(self, data: Likelihood, rows: Array) -> Mixture:
+        """The posterior of these rows, whose `data` are all ordinary."""
+
+    def cost(self, data: Likelihood, row: Array) -> int:
+        """About how many elements one row's posterior takes to compute."""
+
+
+@dataclass(frozen=True)
+class GivenPrior:
+    """One prior for all rows, or a batch with one for each."""
+
+    mixture: Mixture
+
+    @property
+    def shared(self) -> bool:
+        return self.mixture.batch_shape == (1,)
+
+    def prior(self, rows: Array) -> Mixture:
+        return self.mixture if self.shared else self.mixture[rows]
+
+    def posterior(self, data: Likelihood, rows: Array) -> Mixture:
+        return condition(data, self.prior(rows))[1]
+
+    def cost(self, data: Likelihood, row: Array) -> int:
+        return cost(data, self.mixture)
+
+
+# Takes a block's data, priors and rows; gives (outputs, rows), and the error allowed in each.
+Statistic = Callable[[Likelihood, RowPriors, Array], tuple[Array, Array]]
+
+
+def posterior_of(data: Likelihood, priors: RowPriors, rows: Array) -> Mixture:
+    """The posterior of rows of any kind."""
+    updated = priors.posterior(with_ordinary_rows(data), rows)
+    return updated if data.ordinary.all() else with_special_rows(data, updated, priors.prior(rows))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posteriors(Distribution):
+    """A posterior for each row. Rows that belong to no segment have empty results."""
+
+    data: Likelihood
+    segments: Sequence[tuple[Array, RowPriors]]  # sorted rows, and their priors
+    static = ("data", "segments")
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return (len(self.data),)
+
+    def __repr__(self) -> str:
+        return f"<a posterior for each of {len(self.data):,} rows>"
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, index: Any) -> Any:
+        rows = np.arange(len(self))[index]
+        return self._gather(rows[None])[0].simplest() if rows.ndim == 0 else self._gather(rows)
+
+    def map(self, change: Any, shape: tuple[int, ...] | None = None) -> Self:
+        return self.as_distribution().map(change, shape)  # type: ignore[return-value]
+
+    def as_distribution(self) -> Mixture:
+        """All the posteriors at once, in memory."""
+        return self._gather(np.arange(len(self)))
+
+    def _gather(self, rows: Array) -> Mixture:
+        shares, members = [], []
+        for own, priors in self.segments:
+            mine = own[np.minimum(np.searchsorted(own, rows), len(own) - 1)] == rows
+            if mine.any():
+                borrowed = np.where(mine, rows, rows[mine][0])
+                members.append(posterior_of(self.data[borrowed], priors, borrowed))
+                shares.append(mine * 1.0)
+        if not members:
+            raise InputError("these rows have no posterior; the table's notes say why")
+        lost = np.where(np.sum(shares, axis=0) == 0, np.nan, 1)
+        return Mixture.join([share * lost for share in shares], members)
+
+    def evaluate(self, statistic: Statistic, outputs: int, effort: float = 0) -> Array:
+        """A statistic of every row, as (outputs, rows).
+
+        `effort` is its cost for each component, against that of a posterior's moments. Given one,
+        the statistic must be smooth on the chart, and is interpolated where that is cheaper.
+        """
+        out = np.full((outputs, len(self)), np.nan)
+        jobs = []
+        for rows, priors in self.segments:
+            size = priors.cost(self.data, rows[:1])
+            if priors.shared and size * effort > 24 and len(rows) > 8 * patches.WORTHWHILE:
+                rows = self._interpolate(statistic, out, rows, priors, size)
+            jobs += [(rows[block], priors) for block in blocks(len(rows), size) if len(rows)]
+
+        def compute(job: tuple[Array, RowPriors]) -> None:
+            rows, priors = job
+            run = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
+            out[:, run] = statistic(self.data[run], priors, rows)[0]
+
+        in_parallel(compute, jobs)
+        return out
+
+    def _interpolate(
+        self, statistic: Statistic, out: Array, rows: Array, priors: RowPriors, size: int
+    ) -> Array:
+        """Fill in what interpolation can, and return the other rows."""
+        ordinary = self.data.ordinary[rows]
+        left, rows = [rows[~ordinary]], rows[ordinary]
+        chart = (self.data if len(rows) == len(self) else self.data[rows]).chart()
+        sheets = np.unique(chart.sheet)
+        if len(sheets) > _MOST_SHEETS or self.data.from_chart(Chart(*np.ones((3, 1)))) is None:
+            return np.sort(np.concatenate([*left, rows]))
+        points = np.stack([chart.estimate, np.log(chart.se)])
+        for sheet in sheets:
+
+            def exact(nodes: Array, sheet: float = sheet) -> tuple[Array, Array]:
+                data: Any = self.data.from_chart(Chart(nodes[0], np.exp(nodes[1]), sheet))
+                pieces = in_parallel(
+                    lambda block: statistic(data[block], priors, rows[:1]), blocks(len(data), size)
+                )
+                return np.hstack([p[0] for p in pieces]), np.hstack([p[1] for p in pieces])
+
+            mine = chart.sheet == sheet if len(sheets) > 1 else slice(None)
+            left.append(patches.interpolate(exact, points[:, mine], out, rows[mine]))
+        return np.sort(np.concatenate(left))
+
+    @cached_property
+    def _moments(self) -> Array:
+        def moments(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
+            posterior = posterior_of(data, priors, rows)
+            sd = posterior.std()
+            return np.stack([posterior.mean(), sd]), np.broadcast_to(ACCURACY * sd, (2, len(sd)))
+
+        return self.evaluate(moments, 2, effort=1)
+
+    def mean(self) -> Array:
+        return self._moments[0]
+
+    def std(self) -> Array:
+        return self._moments[1]
+
+    def var(self) -> Array:
+        return self._moments[1] ** 2
+
+    def support(self) -> tuple[Array, Array]:
+        ends = self.evaluate(
+            lambda *block: (np.broadcast_arrays(*posterior_of(*block).support()), 0), 2
+        )
+        return ends[0], ends[1]
+
+    def _each(self, method: str, x: Array) -> Array:
+        """A method of each row's posterior, at x that broadcasts against the rows."""
+        shape = np.broadcast_shapes(x.shape, self.batch_shape)
+        table = np.broadcast_to(x, shape).reshape(-1, len(self))
+
+        def statistic(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
+            formula = getattr(posterior_of(data, priors, rows), method)
+            return [formula(line[rows]) for line in table], 0
+
+        return self.evaluate(statistic, len(table)).reshape(shape)
+
+    def _logpdf(self, x: Array) -> Array:
+        return self._each("logpdf", x)
+
+    def _logpmf(self, x: Array) -> Array:
+        return self._each("logpmf", x)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._each("cdf", x)
+
+    def _sf(self, x: Array) -> Array:
+        return self._each("sf", x)
+
+    def _ppf(self, p: Array) -> Array:
+        return self._each("ppf", p)

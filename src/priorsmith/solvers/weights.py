@@ -1,0 +1,157 @@
+"""Maximum likelihood for mixture weights: maximise sum_i f_i log(sum_k w_k L_ki)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, log
+
+
+class Weights(NamedTuple):
+    """The components in use: each a column of the matrix, or a position between columns."""
+
+    columns: Array  # an index, or -1 for a position off the grid
+    positions: Array
+    weights: Array
+    log_likelihood: float
+    gap: float  # no mixture's log likelihood is more than this above ours (Lindsay's bound)
+
+
+class Grid(NamedTuple):
+    """Says that the matrix's first columns sample a family at these sorted positions."""
+
+    positions: Array
+    log_likelihoods: Callable[[Array], Array]
+
+
+def solve_weights(
+    log_likelihoods: Array, frequencies: Array, tolerance: float, grid: Grid | None = None
+) -> Weights:
+    """An active-set Newton method that stops when the optimality gap is below `tolerance`.
+
+    `log_likelihoods` is (components, rows), and is overwritten. Each step adds the local maxima
+    of the gradient function D and solves one non-negative least-squares problem. With a `grid`,
+    those maxima are refined between its positions.
+    """
+    total = frequencies.sum()
+    shares = frequencies / total
+    top = log_likelihoods.max(axis=0)
+    matrix = _scaled(log_likelihoods, top)
+    places = np.full(len(matrix), np.nan)
+    if grid is not None:
+        places[: len(grid.positions)] = grid.positions
+
+    # The first "component" is a blend of all, which serves every row until others take over.
+    blend = np.full(len(matrix), 1 / len(matrix))
+    for _ in range(3):
+        blend *= matrix @ (shares / (blend @ matrix))
+    active, weights = (blend @ matrix)[None], np.ones(1)
+    columns, positions = np.array([-2]), np.array([np.nan])
+    marginal, gap = active[0], np.inf
+    for turn in range(200):
+        pull = shares / marginal
+        gradient = matrix @ pull
+        peaks = _local_maxima(gradient, len(matrix) if grid is None else len(grid.positions))
+        new, new_columns, new_positions = matrix[peaks], peaks, places[peaks]
+        highest = gradient.max()
+        if grid is not None and turn > 1:
+            between = _refined_peaks(grid, gradient, peaks, pull, top, precise=gap < 1e-4 * total)
+            new = np.vstack([new, _scaled(grid.log_likelihoods(between), top)])
+            new_columns = np.concatenate([peaks, np.full(len(between), -1)])
+            new_positions = np.concatenate([new_positions, between])
+        gains = new @ pull
+        precise, gap = gap < 1e-4 * total, total * np.log(max(highest, gains.max()))
+        if gap < tolerance and columns[0] != -2 and (grid is None or (precise and turn > 1)):
+            break
+        useful = (gains > 1) | (columns[0] == -2)
+        useful &= (new_columns < 0) | ~(new_columns[:, None] == columns).any(axis=1)
+        active = np.vstack([active, new[useful]])
+        columns = np.concatenate([columns, new_columns[useful]])
+        positions = np.concatenate([positions, new_positions[useful]])
+        weights = np.concatenate([weights, np.zeros(len(active) - len(weights))])
+        if columns[0] == -2 and gap < tolerance:  # the blend is optimal too: take it apart
+            used = np.flatnonzero(blend * weights[0] > 1e-14)
+            active = np.vstack([active[1:], matrix[used]])
+            columns, positions = np.r_[columns[1:], used], np.r_[positions[1:], places[used]]
+            weights = np.r_[weights[1:], weights[0] * blend[used]]
+        weights, moved = _newton_step(active, weights, marginal, shares)
+        keep = weights > 0
+        active, weights, columns, positions = (
+            a[keep] for a in (active, weights, columns, positions)
+        )
+        marginal = weights @ active
+        if not moved and columns[0] != -2 and (grid is None or precise):
+            break
+    value = float(frequencies @ (np.log(marginal) + top))
+    return Weights(columns, positions, weights, value, max(float(gap), 0.0))
+
+
+def _scaled(log_likelihoods: Array, top: Array) -> Array:
+    log_likelihoods -= top
+    # The floor keeps products clear of subnormal numbers, which are a hundred times slower.
+    np.clip(log_likelihoods, -150, 150, out=log_likelihoods)
+    return np.exp(log_likelihoods, out=log_likelihoods)
+
+
+def _local_maxima(values: Array, ordered: int) -> Array:
+    """Peaks among the first `ordered` values, which are neighbours; the rest all count."""
+    peak = np.ones(len(values), bool)
+    rising = values[1:ordered] > values[: ordered - 1]
+    peak[1:ordered] = rising
+    peak[: ordered - 1] &= ~rising
+    return np.flatnonzero(peak & (values > min(0.9, values.max() * 0.99)))
+
+
+def _refined_peaks(
+    grid: Grid, gradient: Array, peaks: Array, pull: Array, top: Array, precise: bool
+) -> Array:
+    """Where D peaks between grid positions, by a parabola, and then by a much finer one."""
+    count = len(grid.positions)
+    if count < 3:
+        return np.empty(0)
+    around = np.clip(peaks[peaks < count], 1, count - 2) + np.array([[-1], [0], [1]])
+    x = grid.positions[around]
+    best = _vertex(x, log(gradient[around]), x[0], x[2])
+    if precise:
+        close = best + np.array([[-1], [0], [1]]) * np.diff(x, axis=0).min(axis=0) / 200
+        heights = _scaled(grid.log_likelihoods(close.ravel()), top) @ pull
+        best = _vertex(close, log(heights).reshape(close.shape), x[0], x[2])
+    return best
+
+
+def _vertex(x: Array, y: Array, low: Array, high: Array) -> Array:
+    with np.errstate(all="ignore"):
+        left, right = (y[1] - y[0]) / (x[1] - x[0]), (y[2] - y[1]) / (x[2] - x[1])
+        vertex = (x[0] + x[1]) / 2 + left * (x[2] - x[0]) / (2 * (left - right))
+    return np.clip(np.where(left > right, vertex, x[1]), low, high)
+
+
+def _newton_step(
+    active: Array, weights: Array, marginal: Array, shares: Array
+) -> tuple[Array, bool]:
+    from scipy.linalg import lapack
+    from scipy.optimize import nnls
+
+    root = np.sqrt(shares)
+    scaled = active * (root / marginal)
+    hessian = scaled @ scaled.T
+    norms = np.sqrt(hessian.diagonal())
+    hessian /= norms * norms[:, None]
+    # A ridge toward the present weights makes near-duplicates harmless, and moves no optimum.
+    ridge = 1e-14 * len(norms)
+    hessian.flat[:: len(norms) + 1] += ridge
+    slope = scaled @ root - 1
+    factor, _ = lapack.dpotrf(hessian, clean=True)
+    target = factor @ (weights * norms) + lapack.dtrtrs(factor, slope / norms, trans=1)[0]
+    proposal = nnls(factor, target, maxiter=50 * len(norms))[0] / norms
+    direction = proposal / proposal.sum() - weights
+    change = (direction @ active) / marginal
+    # No row may lose over 90% of its marginal, or outliers make the next Hessian singular.
+    length = min(1.0, 0.9 / max(-change.min(), 1e-300))
+    promised = shares @ change
+    for _ in range(30):
+        if shares @ np.log1p(length * change) >= 0.1 * length * promised:
+            return np.maximum(weights + length * direction, 0), bool(promised > 1e-24)
+        length /= 2
+    return weights, False
