@@ -10,6 +10,8 @@ _HOMES = {
     "Gamma Beta InverseGamma LogNormal LogitNormal",
     "likelihoods": "Estimates Counts Proportions Variances Custom",
     "bayes": "log_marginal posterior predictive",
+    "api": "fit apply compare Fit Result",
+    "output.saved": "save load",
     "elicitation": "approximate elicit maxent pool",
     "wavelets": "denoise denoise_with_band Denoised",
     "output.export": "export to_scipy",
@@ -18,6 +20,7 @@ _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.s
 __all__ = list(_HOME_OF)
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from .api import *  # noqa: F403
     from .bayes import *  # noqa: F403
     from .distributions import *  # noqa: F403
     from .elicitation import *  # noqa: F403

@@ -5,7 +5,17 @@ import sys
 from collections.abc import Sequence
 
 # Each command is the function of its name, in the module of its name.
-COMMANDS: list[str] = ["denoise", "elicit", "maxent", "pool", "approximate", "export"]
+COMMANDS = [
+    "fit",
+    "apply",
+    "compare",
+    "denoise",
+    "elicit",
+    "maxent",
+    "pool",
+    "approximate",
+    "export",
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,297 @@
+"""`fit`, which learns a prior from rows, and `apply`, which uses a prior that is given."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..bayes.rowwise import GivenPrior
+from ..bayes.rule import pool, prior_for_rows
+from ..distributions import Distribution
+from ..empirical.coding import LOG_SE, column_names
+from ..empirical.doubts import doubts
+from ..empirical.fitted import ByGroup, FittedPrior
+from ..empirical.learn import Batch, Plan, learn, make_plan
+from ..empirical.nodes import NodePriors, RowDesign
+from ..empirical.request import Request
+from ..errors import InputError, RowNote
+from ..solvers.arrays import Array
+from . import narrative
+from .inputs import MOST_SLOPES, Design, Source, make_design, renumbered
+from .results import Result
+
+
+def fit(
+    data: Any,
+    family: Any = "auto",
+    method: str | None = None,
+    fixed: Mapping[str, float] | None = None,
+    free: Iterable[str] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    hyperprior: Mapping[str, Any] | None = None,
+    points: Any = None,
+    covariates: Any = None,
+    by: Any = None,
+    pooled: bool = False,
+    **columns: Any,
+) -> "Fit":
+    """Learn the prior behind many noisy rows.
+
+    data: `Estimates`, `Counts` and so on; or a path or data frame, with the columns' roles as
+        keywords (`estimate="lift"`) where their names are not the usual ones.
+    family, method: by default, several shapes averaged by their evidence.
+    fixed, free, bounds, hyperprior: by hyperparameter, as in `fixed={"mean": 0}`.
+    points: a finite support for the nonparametric family.
+    covariates: column names or an (n, k) array; they move the prior's centre. "log_se" is always
+        available, and moves the spread of estimates too.
+    by: a column, or a label for each row; each group gets its own prior.
+    pooled: all rows measure one parameter, as for a contamination class.
+    """
+    request = Request.checked(fixed, free, bounds, hyperprior, points)
+    source, constant = Source.of(data, columns), 0.0
+    if pooled:
+        if by is not None or covariates is not None:
+            raise InputError("pooled rows are one unit, so they have no groups or covariates")
+        row, constant = pool(source.data)
+        source = Source(row)
+    design = make_design(source, by, covariates)
+    return fit_design(source, design, family, method, request, float(np.sum(constant)))
+
+
+def fit_design(
+    source: Source,
+    design: Design,
+    family: Any,
+    method: str | None,
+    request: Request | None = None,
+    constant: float = 0.0,
+) -> "Fit":
+    """`fit`, once the data, groups and covariates are arrays."""
+    rows, request = source.data, request or Request()
+    slopes = column_names(design.terms)
+    if len(slopes) > MOST_SLOPES:
+        raise InputError(f"the covariates make {len(slopes)} columns; the limit is {MOST_SLOPES}")
+    stretches = LOG_SE in design.terms and rows.link.name == "identity"
+    request = replace(request, covariates=slopes, stretches=stretches) if slopes else request
+    plan = make_plan(rows, family, method, request)
+    count = 1 if design.labels is None else len(design.labels)
+    batches, failures = learn(plan, rows, design.covariates, design.groups, count)
+    if len(failures) == count:
+        reason = next(iter(failures.values()), "every row's group is missing")
+        raise source.error(
+            reason if design.labels is None else f"no group could be fitted: {reason}"
+        )
+    return Fit(source, design, plan, request, batches, failures, constant)
+
+
+class Fit(Result):
+    """A learnt prior, and the posteriors of the rows that it was learnt from."""
+
+    def __init__(
+        self,
+        source: Source,
+        design: Design,
+        plan: Plan,
+        request: Request,
+        batches: Sequence[Batch],
+        failures: Mapping[int, str],
+        constant: float = 0.0,
+    ) -> None:
+        self.family, self.method = plan.family, plan.method
+        self._plan, self._request, self._batches = plan._replace(solve=None), request, batches  # type: ignore[arg-type]
+        self._failures, self._constant = failures, constant
+        places = np.full((1 if design.labels is None else len(design.labels), 2), -1)
+        for number, batch in enumerate(batches):
+            places[batch.groups, 0], places[batch.groups, 1] = number, np.arange(len(batch.groups))
+        places[list(failures)] = -1
+        nodes = [batch.solution.nodes for batch in batches]
+        freed = batches[0].solution.freed_spike
+        self.fitted_prior = FittedPrior(
+            plan.family,
+            plan.method,
+            source.data.link,
+            nodes,
+            places,
+            design.by,
+            design.labels,
+            design.terms,
+            freed,
+        )
+        segments = self.fitted_prior.segments(
+            design.groups, design.covariates, len(source.data), True
+        )
+        reasons = defaultdict(list)
+        for group, reason in failures.items():
+            reasons[reason].append(group)
+        notes = [
+            RowNote(np.isin(design.groups, groups), f"its group could not be fitted: {reason}")
+            for reason, groups in reasons.items()
+        ]  # type: ignore[arg-type]
+        super().__init__(source, design, segments, notes, signed=not freed)
+
+    @property
+    def prior(self) -> Distribution:
+        """The prior for a new unit. The fitted rows' own posteriors are in `posterior`."""
+        return self.fitted_prior.as_distribution()
+
+    def as_distribution(self) -> Distribution:
+        return self.prior
+
+    def prior_for(self, group: Any = None, covariates: Any = None, **named: Any) -> Distribution:
+        """The prior for a new unit in this group, with these covariates: in order, or by name."""
+        return self.fitted_prior.prior_for(group, covariates, **named)
+
+    @property
+    def log_likelihood(self) -> float:
+        """The sum of log m(row | its fitted prior) over the real rows, with all constants."""
+        return super().log_likelihood + self._constant
+
+    @property
+    def log_evidence(self) -> float | None:
+        """log m(all rows), with the hyperparameters integrated out; None for a plug-in fit."""
+        if self._batches[0].solution.log_evidence is None:
+            return None
+        each = self._for_groups(lambda batch: {"evidence": batch.solution.log_evidence})
+        return float(sum(own["evidence"] for own in each.values())) + self._constant
+
+    @cached_property
+    def hyperparameters(self) -> dict:
+        """By name, or with groups a dict for each. Integrated ones are posterior medians."""
+        return self._shown(self._for_groups(self._values))
+
+    @cached_property
+    def hyperposterior(self) -> dict | None:
+        """A distribution for each hyperparameter of a parametric, hierarchical fit."""
+        if self._batches[0].solution.hyperposterior is None:
+            return None
+        return self._shown(
+            self._for_groups(lambda batch: batch.solution.hyperposterior.distributions())
+        )
+
+    def _values(self, batch: Batch) -> Mapping[str, Array]:
+        solution = batch.solution
+        if solution.hyperposterior is not None:
+            return {
+                name: own.median() for name, own in solution.hyperposterior.distributions().items()
+            }
+        if "mean" in solution.values or self.family != "auto":
+            return solution.values
+        return {**_typical_prior(batch, self._request.covariates), **solution.values}
+
+    def _for_groups(self, columns: Any) -> dict[int, dict]:
+        """Each fitted group's entry of every column that `columns(batch)` gives."""
+        found = {}
+        for batch in self._batches:
+            own = {
+                k: v if isinstance(v, Distribution) else np.asarray(v).tolist()
+                for k, v in columns(batch).items()
+            }
+            for place, group in enumerate(batch.groups.tolist()):
+                if group not in self._failures:
+                    found[group] = {name: column[place] for name, column in own.items()}
+        return dict(sorted(found.items()))
+
+    def _shown(self, each: dict[int, dict]) -> dict:
+        labels = self.design.labels
+        return each[0] if labels is None else ByGroup({labels[g]: own for g, own in each.items()})
+
+    def _notes(self) -> list[str]:
+        labels, groups = self.design.labels, defaultdict(list)
+        for batch in self._batches:
+            for mask, text in doubts(batch, self._plan, self._request):
+                groups[text] += [g for g in batch.groups[mask].tolist() if g not in self._failures]
+        notes = [
+            text if labels is None else f"{_which(labels, sorted(own))}: {text}"
+            for text, own in groups.items()
+            if own
+        ]
+        return notes + super()._notes()
+
+    @property
+    def learnt(self) -> FittedPrior:
+        """The fit without its rows, as it is saved."""
+        ratio = self.source.observed.ratio if self.source.observed else None
+        return replace(self.fitted_prior, hyperparameters=self.hyperparameters, ratio=ratio)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from ..output.saved import save
+
+        if self.source.table:
+            self.source.table.protect(path)
+        save(self, path)
+
+    def summary(self, level: float = 0.95, threshold: float = 0) -> str:
+        """What was found, in plain words."""
+        return narrative.of_fit(self, self.columns(level, threshold))
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {"family": self.family, "method": self.method, **super().to_dict()}
+        return {**found, "hyperparameters": self.hyperparameters, "log_evidence": self.log_evidence}
+
+    def __repr__(self) -> str:
+        return f"<Fit of {len(self.data):,} rows: {repr(self.fitted_prior)[1:-1]}; print it for a summary>"
+
+
+def _which(labels: Sequence[Any], groups: list[int]) -> str:
+    names = ", ".join(repr(labels[group]) for group in groups[:3])
+    more = f" and {len(groups) - 3:,} more" if len(groups) > 3 else ""
+    return f"group{'s' * (len(groups) > 1)} {names}{more}"
+
+
+def _typical_prior(batch: Batch, slopes: Sequence[str]) -> dict[str, Array]:
+    """The mean and sd of each group's prior, at the average of its covariates; and their slopes."""
+    nodes, sample = batch.solution.nodes, batch.training.working
+    places = np.arange(len(batch.groups))
+    design = RowDesign(places)
+    if slopes:
+        covariates = batch.training.rows.covariates  # type: ignore[union-attr]
+        design = RowDesign(
+            places, np.median(covariates, axis=1), np.log(batch.training.frame.noise)
+        )
+    prior = NodePriors(nodes, sample.data.link, design).prior(places)
+    coefficients = sum(np.einsum("mjg,jgk->kg", own.weights, own.coefficients) for own in nodes)
+    return {
+        "mean": prior.mean(),
+        "sd": prior.std(),
+        **dict(zip(slopes, coefficients[1:], strict=True)),
+    }  # type: ignore[index]
+
+
+def apply(prior: Any, data: Any, covariates: Any = None, by: Any = None, **columns: Any) -> Result:
+    """Each new row's posterior under a prior: a distribution, a fit, or a loaded one.
+
+    A table supplies the groups and covariates by their names in the fit; with arrays, pass them.
+    """
+    source = Source.of(data, columns)
+    fitted = getattr(prior, "fitted_prior", prior)
+    if not isinstance(fitted, FittedPrior):
+        if by is not None or covariates is not None:
+            raise InputError("this prior is one distribution, so it has no groups or covariates")
+        segment = np.arange(len(source.data)), GivenPrior(prior_for_rows(source.data, prior))
+        return Result(source, Design(), [segment])
+    if fitted.link.name != source.data.link.name:
+        low, high = fitted.link.low, fitted.link.high
+        kind = type(source.data).__name__
+        raise source.error(f"this prior is for values from {low:g} to {high:g}, not for {kind}")
+    ratio = source.observed.ratio if source.observed else None
+    if ratio and fitted.ratio and ratio != fitted.ratio:
+        raise source.error(f"this prior is for the {fitted.ratio}, not the {ratio}")
+    if by is not None and fitted.labels is None:
+        raise InputError("this prior was fitted without groups")
+    by = list(fitted.by) if by is None and fitted.by else by
+    if covariates is None and fitted.terms:
+        covariates = [term.name for term in fitted.terms]
+    design, notes = make_design(source, by, covariates, fitted.terms), []
+    if design.labels is not None:
+        groups = renumbered(
+            source, design.groups, design.labels, fitted.group_numbers, design.by[0], "group"
+        )
+        design = replace(design, groups=groups, labels=fitted.labels)
+        unfitted = (groups >= 0) & (fitted.places[groups, 0] < 0)
+        notes.append(RowNote(unfitted, "its group could not be fitted, so it has no prior"))
+    segments = fitted.segments(design.groups, design.covariates, len(source.data), fitted=False)
+    return Result(source, design, segments, notes, signed=not fitted.freed_spike)

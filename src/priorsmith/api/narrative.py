@@ -1,0 +1,136 @@
+"""A result in plain words, for people."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..distributions import Distribution
+from ..likelihoods import Counts, Estimates, Proportions, Variances
+
+if TYPE_CHECKING:
+    from .fitting import Fit
+    from .results import Result
+
+_NOUNS = {Estimates: "effects", Counts: "rates", Proportions: "proportions", Variances: "variances"}
+_SHAPES = {
+    "normal": "a single bell",
+    "heavy-tailed": "a single peak with heavy tails",
+    "peaked": "a sharp peak with heavy tails",
+    "two-humped": "two humps",
+    "flat": "flat-topped",
+    "right-skewed": "skewed to the right",
+    "left-skewed": "skewed to the left",
+    "with-outliers": "a single bell, with outliers",
+    "flexible": "irregular, so learnt from the data",
+    "mostly-null": "a spike at 0, with the rest spread about it",
+    "flexible-with-null": "a spike at 0, with the rest learnt from the data",
+}
+_MOST_GROUPS = 10
+Columns = dict[str, Any]
+
+
+def of_fit(fit: "Fit", columns: Columns) -> str:
+    used = int((fit.data.ordinary & (fit.design.groups is None or fit.design.groups >= 0)).sum())
+    rows = f"{used:,} rows" if used == len(fit.data) else f"{used:,} of {len(fit.data):,} rows"
+    groups = "" if fit.design.labels is None else f" in {len(fit.design.labels):,} groups"
+    lines = [f"Fitted a prior to {rows}{groups} (family {fit.family}, method {fit.method})."]
+    return _page(fit, lines, findings(fit), columns)
+
+
+def of_applied(result: "Result", columns: Columns) -> str:
+    return _page(result, [f"Applied the prior to {len(result.data):,} rows."], [], columns)
+
+
+def _page(
+    result: "Result", lines: list[str], found: list[tuple[str, str]], columns: Columns
+) -> str:
+    observed = result.source.observed
+    entries = [("Read", " ".join(observed.reading))] if observed else []
+    entries += [*found, ("Shrinkage", shrinkage(result, columns))]
+    entries += [("Note", f"{note[0].upper()}{note[1:]}.") for note in result.notes]
+    lines.append("")
+    for title, text in entries:
+        first = f"{title:<10} "
+        lines += textwrap.wrap(
+            text, 100, initial_indent=first, subsequent_indent=" " * 11, break_on_hyphens=False
+        )
+    return "\n".join(lines)
+
+
+def findings(fit: "Fit") -> list[tuple[str, str]]:
+    """Titled sentences on the prior: its centre, spread and shape."""
+    if fit.design.labels is not None:
+        shown = list(fit.hyperparameters.items())
+        entries = [("", f"{label}: {_values(own)}") for label, own in shown[:_MOST_GROUPS]]
+        entries[0] = ("Priors", entries[0][1])
+        more = len(shown) - _MOST_GROUPS
+        return entries + [("", f"and {more:,} more groups; --json lists them all.")] * (more > 0)
+    values, entries = fit.hyperparameters, []
+    if not fit.design.terms:
+        entries.append(("Prior", _spread(fit, fit.prior)))
+    if fit.family == "auto":
+        entries.append(("Shape", _shape(values, None if fit.design.terms else fit.prior)))
+    return [*entries, ("Values", f"{_values(values)}; log likelihood {fit.log_likelihood:.2f}.")]
+
+
+def _spread(fit: "Fit", prior: Distribution) -> str:
+    low, middle, high = prior.ppf([0.025, 0.5, 0.975])
+    noun = _NOUNS.get(type(fit.data), "values")
+    if low == high:
+        return f"The true {noun} are {'all' if prior.var() == 0 else 'nearly all'} {middle:.4g}."
+    shown = [_rounded(value, high - low) for value in (middle, low, high)]
+    text = "The true {} centre on {}, and 95% of them lie between {} and {}.".format(noun, *shown)
+    if fit.source.observed and fit.source.observed.ratio:
+        ratios = (f"{value:.3g}" for value in np.exp(np.clip([middle, low, high], -700, 700)))
+        text += " As a {}: {}, from {} to {}.".format(fit.source.observed.ratio, *ratios).replace(
+            "a odds", "an odds"
+        )
+    return text
+
+
+def _shape(values: dict, prior: Distribution | None) -> str:
+    weights = {name: values.get(f"weight_{name}", 0) for name in _SHAPES}
+    best = max(weights, key=lambda name: weights[name])
+    text = f"{_SHAPES[best].capitalize()} ({weights[best]:.0%} of the evidence)."
+    if weights[best] < 0.7:
+        text = f"Uncertain, so several are averaged. The likeliest is {text[0].lower()}{text[1:]}"
+    nulls = 0 if prior is None else prior.pmf(0)
+    return text + f" About {nulls:.0%} of the effects may be exactly 0." * bool(nulls > 0.1)
+
+
+def shrinkage(result: "Result", columns: Columns) -> str:
+    kept = columns["data_weight"][result.data.ordinary]
+    if np.isnan(kept).all():
+        return "No row has a posterior that uses its own data."
+    low, middle, high = 1 - np.nanquantile(kept, [0.9, 0.5, 0.1])
+    text = f"A typical row leans {middle:.0%} on the prior"
+    text += "." if f"{low:.0%}" == f"{high:.0%}" else f"; most lean {low:.0%} to {high:.0%}."
+    if not np.isnan(columns["svalue"]).all():
+        sure = int((columns["svalue"] < 0.05).sum())
+        text += (
+            f" {sure:,} {'row has' if sure == 1 else 'rows have'} a clear sign (svalue under 0.05)."
+        )
+    return text
+
+
+def _values(values: dict[str, Any]) -> str:
+    hidden = ("weight_", "variance")
+    shown = [
+        f"{len(value)} components"
+        if name == "weights"
+        else f"{name} {_rounded(value, values.get('sd') if name == 'mean' else 0)}"
+        for name, value in values.items()
+        if not name.startswith(hidden) and (name == "weights" or np.isscalar(value))
+    ]
+    return ", ".join(shown)
+
+
+def _rounded(value: float, spread: float | None) -> str:
+    """Three or four figures, or more where the spread is small against the value."""
+    if not (spread and value and np.isfinite(spread) and np.isfinite(value)):
+        return f"{value:.4g}"
+    digits = int(np.floor(np.log10(abs(value))) - np.floor(np.log10(spread))) + 3
+    return (
+        f"{value:.{min(max(digits, 4 if abs(value) >= 100 else 3), 15)}g}" if digits > -3 else "0"
+    )

@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from .columns import Columns
+from .parsing import parse_distribution
+from .results import Output
+
+
+def apply(
+    prior: str,
+    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    output: Output = Output(),
+    columns: Columns = Columns(),
+) -> None:
+    """Give each row of a table its posterior under a saved or stated prior.
+
+    Example: priorsmith apply "normal(0, 0.5)" examples/bcg.csv --out shrunk.csv
+
+    Parameters
+    ----------
+    prior
+        A file from --save, or a distribution such as "beta(2, 30)".
+    file
+        The new rows, with the columns of any groups and covariates that the prior was fitted with.
+    """
+    from .. import api
+
+    output.check(prior)
+    output.deliver(api.apply(parse_distribution(prior), file, **columns.keywords()))

@@ -1,0 +1,80 @@
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from .columns import Columns
+from .parsing import parse_bounds, parse_distribution, parse_number, parse_settings, split_commas
+from .results import Output, Several
+
+
+def fit(
+    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    family: str = "auto",
+    method: str | None = None,
+    fixed: Several = None,
+    free: Several = None,
+    bounds: Several = None,
+    hyperprior: Several = None,
+    points: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
+    by: Several = None,
+    covariates: Several = None,
+    save: str | None = None,
+    output: Output = Output(),
+    columns: Columns = Columns(),
+) -> None:
+    """Learn the prior behind a table of noisy numbers, and give each row its posterior.
+
+    Example: priorsmith fit examples/bcg.csv --out shrunk.csv
+
+    Parameters
+    ----------
+    file
+        CSV, TSV, Parquet or Excel; - reads standard input.
+    family
+        auto or nonparametric for any data. Estimates: normal, laplace, student-t, point-normal,
+        point-laplace, scale-mixture, unimodal. Counts: gamma, log-normal. Proportions: beta,
+        logit-normal. Variances: inverse-gamma, log-normal.
+    method
+        hierarchical (the default), ml2 or moments; for the normal family also reml,
+        dersimonian-laird and paule-mandel.
+    fixed
+        Hold hyperparameters, as in mean=0.
+    free
+        Estimate a centre that is held at 0 by default: mean.
+    bounds
+        Limit hyperparameters, as in mean=0: or sd=0.1:2.
+    hyperprior
+        As in 'sd=half-normal(0.5)', 'mean=normal(0, 4)' or mean=flat.
+    points
+        The support of the nonparametric family, as in 0,0.5,1.
+    by
+        Columns that name groups; each gets its own prior.
+    covariates
+        Columns that move the prior's centre; also log(COLUMN), factor(COLUMN) and log_se.
+    save
+        Save the prior as JSON, for apply and export.
+    """
+    from .. import api
+
+    def hyperprior_of(text: str) -> Any:
+        return text if text in ("flat", "log-flat") else parse_distribution(text)
+
+    output.check(save)
+    result = api.fit(
+        file,
+        family,
+        method,
+        fixed=parse_settings(split_commas(fixed), "--fixed", lambda v: parse_number(v, "--fixed")),
+        free=split_commas(free),
+        bounds=parse_settings(bounds, "--bounds", parse_bounds),
+        hyperprior=parse_settings(hyperprior, "--hyperprior", hyperprior_of),
+        points=[parse_number(point, "each of --points") for point in split_commas(points)] or None,
+        covariates=covariates,
+        by=by,
+        **columns.keywords(),
+    )
+    if save:
+        result.save(save)
+    output.deliver(result)

@@ -1,0 +1,100 @@
+"""Values as people type them on the command line. No text is ever evaluated."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..errors import InputError
+
+_DISTRIBUTIONS = {
+    "normal": ("Normal", "loc scale"),
+    "laplace": ("Laplace", "loc scale"),
+    "studentt": ("StudentT", "df loc scale"),
+    "uniform": ("Uniform", "low high"),
+    "point": ("Point", "at"),
+    "gamma": ("Gamma", "shape rate"),
+    "beta": ("Beta", "a b"),
+    "inversegamma": ("InverseGamma", "shape scale"),
+    "halfnormal": ("HalfNormal", "scale"),
+    "lognormal": ("LogNormal", "loc scale"),
+    "logitnormal": ("LogitNormal", "loc scale"),
+    "cauchy": ("cauchy", "loc scale"),
+    "halfcauchy": ("halfcauchy", "scale"),
+    "exponential": ("expon", "rate"),
+}
+_SYNONYMS = {"mean": "loc", "mu": "loc", "sd": "scale", "sigma": "scale"}
+
+
+def parse_number(text: str, what: str) -> float:
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        raise InputError(f"{what} must be a number, got {text!r}") from None
+
+
+def parse_distribution(text: str) -> Any:
+    """A prior such as "normal(0, 2)" or "gamma(2, rate=0.5)", or the path of a saved one."""
+    call = re.fullmatch(r"\s*([A-Za-z_ -]+?)\s*[(:](.*?)\)?\s*", text)
+    if call is None or os.path.exists(text):
+        from ..output.saved import load
+
+        if not os.path.exists(os.path.expanduser(text)):
+            raise InputError(
+                f"{text!r} is neither a file nor a distribution such as 'normal(0, 2)'"
+            )
+        return load(text)
+    key = re.sub(r"[\s_-]", "", call[1].lower())
+    if key not in _DISTRIBUTIONS:
+        raise InputError(f"unknown distribution {call[1]!r}; there are {', '.join(_DISTRIBUTIONS)}")
+    kind, names = _DISTRIBUTIONS[key][0], _DISTRIBUTIONS[key][1].split()
+    arguments = [argument.rpartition("=") for argument in call[2].split(",")]
+    synonyms = _SYNONYMS if key == "normal" else {}
+    values = {
+        synonyms.get(name.strip(), name.strip()) or position: parse_number(
+            value, f"in {text!r}, each value"
+        )
+        for position, (name, _, value) in zip(names, arguments, strict=False)
+    }
+    if len(arguments) != len(names) or set(values) != set(names):
+        raise InputError(f"{call[1]} takes ({', '.join(names)}), got {text!r}")
+    from .. import distributions
+
+    if hasattr(distributions, kind):
+        return getattr(distributions, kind)(**values)
+    from scipy import stats
+
+    if min(values.get("scale", 1), values.get("rate", 1)) <= 0:
+        raise InputError(f"the {names[-1]} must be positive, got {text!r}")
+    frozen = getattr(stats, kind)(**({"scale": 1 / values["rate"]} if "rate" in values else values))
+    return distributions.as_distribution(frozen)
+
+
+def parse_settings(
+    items: Iterable[str] | None, flag: str, parse: Callable[[str], Any]
+) -> dict[str, Any]:
+    """Arguments of the form NAME=VALUE."""
+    settings = {}
+    for item in items or ():
+        name, equals, value = item.partition("=")
+        if not equals or name.strip() in settings:
+            raise InputError(f"{flag} takes NAME=VALUE, each name once; got {item!r}")
+        settings[name.strip()] = parse(value.strip())
+    return settings
+
+
+def parse_bounds(text: str) -> tuple[float | None, ...]:
+    """LOW:HIGH or LOW,HIGH, where an empty end is open."""
+    ends = re.split("[:,]", text.strip("()[] "))
+    if len(ends) != 2:
+        raise InputError(
+            f"bounds are LOW:HIGH, with an open end left empty as in 0: ; got {text!r}"
+        )
+    return tuple(
+        None if end.strip().lower() in ("", "none") else parse_number(end, "a bound")
+        for end in ends
+    )
+
+
+def split_commas(items: Iterable[str] | None) -> list[str]:
+    return [piece.strip() for item in items or () for piece in item.split(",")]

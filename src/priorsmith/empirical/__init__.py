@@ -1,0 +1,1 @@
+"""Priors from data: families, the methods that fit them, and the default."""

@@ -1,0 +1,103 @@
+"""A hyperprior on each hyperparameter, integrated out."""
+
+import numpy as np
+
+from ..likelihoods import Estimates
+from ..solvers.arrays import Array, log_sum_exp
+from ..solvers.ascent import Summit
+from .families import NORMAL, Parametric
+from .hyperposterior import GridHyperposterior
+from .integration import condensed, directions, integrate, over_coefficients, pruned, standard_grid
+from .ml2 import placement, reported_values
+from .model import Model, make_model
+from .nodes import GroupNote, Solution
+from .request import Request
+from .sample import SUMMARISE_FROM, Training
+from .search import maximise
+
+_PROBES = np.array([3.0, 4.5, 6.5, 9, 13, 19, 28, 42, 65, 100, 200, 1e3, 1e5])
+# Nodes along each axis, by the number of axes: for few rows, and for many, which peak sharply.
+_NODES = {1: (81, 27), 2: (33, 13), 3: (17, 9)}
+FEW_ROWS = 128
+
+
+def hierarchical(family: Parametric, training: Training, request: Request) -> Solution:
+    sample = training.working
+    model = make_model(family, sample, training.frame, request, bayes=True)
+    summit = maximise(model, [training.sketch, sample])
+    few, d = training.size <= FEW_ROWS, len(model.axes)
+    data = sample.data
+    gaussian = family is NORMAL and isinstance(data, Estimates) and data.gaussian
+    # Far enough for the fourth moment of a polynomial tail, where nodes are cheap.
+    reach, tails, failures = _extent(model, summit, 70 if few and d == 1 else 22 if few else 14)
+    count = _NODES.get(d, (9, 7))[not few]
+    rules = [standard_grid(-low, high, count) for low, high in reach]
+    centres = 3 if gaussian or training.size > SUMMARISE_FROM else 11 if few and d < 2 else 5
+    grid = integrate(model, summit, rules, centres, steps=2 if gaussian else 12)
+    log_evidence = grid.log_evidence
+    failures.append(GroupNote(~np.isfinite(log_evidence), "the hyperpriors rule these data out"))
+    log_evidence = np.where(np.isfinite(log_evidence), log_evidence, 0)
+
+    around = np.repeat(grid.point[None], len(grid.offsets), axis=0)
+    if model.intercept and sample.covariates is None:
+        around[..., -1] += grid.offsets[:, None, None] * np.sqrt(grid.covariance[..., 0, 0])
+    values = reported_values(model, around, request)
+    hyperposterior = GridHyperposterior.of(model, grid, count, tails, values, request.covariates)
+
+    if training.size > SUMMARISE_FROM:
+        grid = condensed(grid, d)
+    grid, weights = pruned(grid, log_evidence, 1e-16 if gaussian and few else 1e-8)
+    weights /= np.maximum(weights.sum(axis=(0, 1)), 1e-300)
+    nodes = model.nodes(grid.point, grid.covariance, grid.offsets, weights)
+    if sample is not training.rows and training.rows is not None:
+        # The summary misses the same small amount at every node: measure it at the mode.
+        exact = model.on(training.rows).log_likelihood(summit.point)
+        log_evidence = log_evidence + exact - model.log_likelihood(summit.point)
+    heavy = (
+        (tails[0] < 2.05) & (model.axes[0].name == "sd" and not model.axes[0].proper)
+        if d
+        else False
+    )
+    text = "with so few rows this hyperprior leaves the prior for a new unit no finite variance"
+    notes = [GroupNote(heavy & np.ones(len(log_evidence), bool), text)]
+    return Solution([nodes], {}, notes, failures, hyperposterior, log_evidence, **placement(model))
+
+
+def _extent(model: Model, summit: Summit, drop: float) -> tuple[Array, Array, list[GroupNote]]:
+    """How far the posterior reaches each way along each axis, in standard deviations; the rate at
+    which each upper tail falls; and the groups whose posterior never falls, so is improper.
+    """
+    d, along = len(model.axes), directions(model, summit)
+    low, high = model.box
+    reach, tails, failures = np.zeros((d, 2, len(low))), np.full((d, len(low)), np.inf), []
+    for i, axis in enumerate(model.axes):
+        step = along[:, i]
+        room = np.abs(np.array([low[:, i], high[:, i]]) - summit.point[:, i]) / step[:, i]
+        z = np.minimum(_PROBES[:, None, None], 0.999 * room)
+        probes = np.concatenate([np.zeros((1, 2, len(low))), z, 0.8 * z[-1:]])
+        points = summit.point + (probes * [[-1], [1]])[..., None] * step
+        density = log_sum_exp(over_coefficients(model, summit, points, 1, 4).log_weights)
+        with np.errstate(invalid="ignore"):
+            fallen = density[0] - density[1:-1]
+            rate = (density[-1] - density[-2]) / (0.2 * z[-1] * step[:, i])
+        last_high = len(z) - np.argmax((fallen < drop)[::-1], axis=0)
+        index = np.where((fallen < drop).any(axis=0), np.minimum(last_high, len(z) - 1), 0)
+        reach[i] = np.maximum(np.take_along_axis(z, index[None], 0)[0], 1e-3)
+        if axis.link.name == "log":
+            tails[i] = np.where(np.isnan(rate[1]), np.inf, rate[1])
+        if not axis.proper:
+            endless = (room < 1) | ((rate < 0.05) & (fallen[-1] < 700))
+            for mask, side in zip(endless, ("shrinks", "grows"), strict=True):
+                reason = (
+                    f"the posterior is improper: as {axis.name} {side} without limit, its hyperprior "
+                    "has infinite mass and these rows do not rule that out; give it a proper one, "
+                    "such as a half-normal"
+                )
+                failures.append(GroupNote(mask, reason))
+    if model.prior is not None and model.sample.data.link.name != "identity":
+        unbounded = np.isinf(model.prior.sd) & (np.diagonal(-summit.hessian, 0, 1, 2)[:, d:] < 1e-6)
+        reason = (
+            "the posterior is improper: these rows do not bound a centre whose hyperprior is flat"
+        )
+        failures.append(GroupNote(unbounded.any(axis=-1), reason))
+    return reach, tails, failures

@@ -1,0 +1,310 @@
+"""A parametric family's log likelihood, or log posterior, as a function of a point.
+
+A point is (..., groups, dimensions): a coordinate for each axis, then the coefficients that set
+each row's centre. Any family meets any likelihood here, through finite differences.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..bayes.rule import cost, mixture_log_marginal
+from ..distributions import Distribution, Mixture, Normal, Point
+from ..errors import InputError
+from ..solvers.arrays import BLOCK, Array, blocks, in_parallel
+from ..solvers.ascent import Local, stencil
+from ..solvers.special import LOG_ROOT_2PI
+from .axes import Axis, centre_sd, fixed_value, make_axis, width_of
+from .families import Hyperparameter, Parametric
+from .nodes import Nodes
+from .request import Request
+from .sample import Frame, Sample
+
+_STEP = 1e-4
+POWER = Hyperparameter("power", "plain", -np.inf, typical=lambda frame: 0 * frame.origin)
+
+
+@dataclass(frozen=True, eq=False)
+class CoefficientPrior:
+    """Independent normals, or flat, on the combinations `rows @ coefficients`."""
+
+    rows: Array  # (groups, k, k), with determinant 1
+    mean: Array  # (groups, k)
+    sd: Array  # (groups, k); infinite where flat
+
+    def local(self, coefficients: Array) -> tuple[Array, Array, Array]:
+        scaled = self.rows / self.sd[..., None]
+        z = np.einsum("gij,...gj->...gi", scaled, coefficients) - self.mean / self.sd
+        constant = np.where(np.isinf(self.sd), 0, np.log(self.sd) + LOG_ROOT_2PI).sum(-1)
+        gradient = -np.einsum("...gi,gij->...gj", z, scaled)
+        return -0.5 * (z * z).sum(-1) - constant, gradient, -scaled.mT @ scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    family: Parametric
+    sample: Sample
+    frame: Frame
+    axes: tuple[Axis, ...]
+    fixed: Mapping[str, Array]
+    base: Array  # (groups,): the centre when all coefficients are 0
+    intercept: bool  # whether the first coefficient is one
+    intercept_limits: tuple[Array, Array] = (-np.inf, np.inf)
+    prior: CoefficientPrior | None = None
+    sloped: bool = True  # whether covariates move the centre
+
+    def on(self, sample: Sample) -> "Model":
+        return self if sample is self.sample else replace(self, sample=sample)
+
+    @cached_property
+    def design(self) -> Array:
+        """(groups, rows, coefficients), with one row standing for all if they are alike."""
+        covariates = self.sample.covariates
+        if covariates is None or not self.sloped:
+            return np.ones((self.sample.shape[0], 1, int(self.intercept)))
+        ones = np.ones((*covariates.shape[:2], int(self.intercept)))
+        return np.concatenate([ones, covariates], axis=-1)
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """The least and greatest points."""
+        ends = np.full((2, len(self.base), len(self.axes) + self.design.shape[-1]), np.inf)
+        ends[0] *= -1
+        for i, axis in enumerate(self.axes):
+            ends[0, :, i], ends[1, :, i] = axis.box()
+        if self.intercept:
+            ends[0, :, len(self.axes)], ends[1, :, len(self.axes)] = self.intercept_limits
+        return ends[0], ends[1]
+
+    def values(self, coordinates: Array) -> dict[str, Array]:
+        free = {axis.name: axis.value(coordinates[..., i]) for i, axis in enumerate(self.axes)}
+        return {**self.fixed, **free}
+
+    def width(self, values: Mapping[str, Array]) -> Array:
+        spread = self.family.hyperparameters[0]
+        return width_of(spread, values[spread.name], self.frame) if spread.kind == "spread" else 0.0
+
+    def _shapes(self, values: Mapping[str, Array]) -> tuple[Distribution, Array]:
+        """The priors about 0 and their base centre, each with a last axis for the rows."""
+        rank = max(1, *map(np.ndim, values.values()))
+        own = {name: np.array(value, ndmin=rank)[..., None] for name, value in values.items()}
+        own.pop(POWER.name, None)
+        centre, base = self.family.centre, self.base[:, None]
+        if centre and centre.name in own:
+            base = centre.link.forward(own.pop(centre.name))
+        return self.family.build(self.frame, **own), base
+
+    def row_blocks(self, point: Array, nudge: Array = 0.0) -> list[tuple[slice, Array]]:
+        """Weighted log marginals, (..., groups, rows), with each centre moved by `nudge`.
+
+        Without covariates each block of rows is summed into one.
+        """
+        values, coefficients = self.values(point), point[..., len(self.axes) :]
+        shapes, base = self._shapes(values)
+        shapes = Mixture.lift(shapes, max(point.ndim, np.ndim(nudge) + 1))
+        base = base + np.expand_dims(nudge, -1)
+        link, alike = self.sample.data.link, self.design.shape[1] == 1
+
+        def block(rows: slice) -> tuple[slice, Array]:
+            sample = self.sample if rows == slice(0, self.sample.shape[1]) else self.sample[:, rows]
+            prior = shapes
+            if POWER.name in values:
+                relative = np.log(sample.chart.se / self.frame.noise[:, None])
+                prior = prior.stretched(np.exp(np.expand_dims(values[POWER.name], -1) * relative))
+            if self.family.centre:
+                design = self.design if alike else self.design[:, rows]
+                moved = np.einsum("gnk,...gk->...gn", design, coefficients)
+                prior = prior.shifted(base + moved + sample.offset, link)
+            with np.errstate(all="ignore"):
+                terms = mixture_log_marginal(sample.data, prior)
+                return rows, sample.total(terms)[..., None] if alike else terms * sample.weights
+
+        each = np.prod(np.broadcast_shapes(point.shape[:-1], np.shape(nudge))) * self._cost
+        return in_parallel(block, blocks(self.sample.shape[1], int(each) // 2))
+
+    @cached_property
+    def _cost(self) -> int:
+        typical = {axis.name: axis.typical for axis in self.axes}
+        shapes = self._shapes({**self.fixed, **typical})[0]
+        return min(cost(self.sample.data, Mixture.lift(shapes)), BLOCK)
+
+    def log_likelihood(self, point: Array, nudge: Array = 0.0) -> Array:
+        total = sum(terms.sum(-1) for _, terms in self.row_blocks(point, nudge))
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def log_hyperprior(self, point: Array) -> Array:
+        return sum(axis.log_density(point[..., i]) for i, axis in enumerate(self.axes))
+
+    def objective(self, point: Array) -> Array:
+        value = self.log_likelihood(point) + self.log_hyperprior(point)
+        return value + self.prior.local(point[..., len(self.axes) :])[0] if self.prior else value
+
+    def local(self, point: Array, hold_axes: bool = False) -> Local:
+        """The objective and its derivatives: in the coefficients alone, if `hold_axes`."""
+        count, k = len(self.axes), self.design.shape[-1]
+        d = 0 if hold_axes else count
+        offsets, first, second = stencil(d + (k > 0))
+        offsets = offsets.reshape(len(offsets), *[1] * (point.ndim - 1), -1)
+        low, high = self.box
+        middle = point.copy()  # a stencil at a boundary steps back inside, and extrapolates
+        middle[..., :d] = np.clip(point[..., :d], low[:, :d] + 2 * _STEP, high[:, :d] - 2 * _STEP)
+        around = middle[None]
+        if d:
+            around = np.repeat(around, len(offsets), axis=0)
+            around[..., :d] += _STEP * offsets[..., :d]
+        width = self.width(self.values(point)) + np.zeros(point.shape[:-1])
+        nudge = self._nudge(width)
+        pieces = self.row_blocks(around, nudge * offsets[..., -1] if k else 0.0)
+
+        totals = sum(terms.sum(-1) for _, terms in pieces) + self.log_hyperprior(around)
+        gradient, hessian = np.zeros((*width.shape, d + k)), np.zeros((*width.shape, d + k, d + k))
+        with np.errstate(all="ignore"):
+            value, changes = totals[0], np.moveaxis(totals - totals[0], 0, -1)
+            gradient[..., :d] = changes @ first[:d].T / _STEP
+            hessian[..., :d, :d] = np.einsum("...s,ijs->...ij", changes, second[:d, :d]) / _STEP**2
+            for rows, terms in pieces if k else ():
+                # Each row's derivatives in its centre reach the coefficients by the chain rule.
+                x = self.design if self.design.shape[1] == 1 else self.design[:, rows]
+                rates = np.tensordot(np.vstack([first[d], second[d]]), terms - terms[0], 1)
+                rates /= nudge[..., None]
+                sums = np.moveaxis((rates[:-1, ..., None, :] @ x)[..., 0, :], 0, -1)
+                gradient[..., d:] += sums[..., 0]
+                hessian[..., d:, :d] += sums[..., 1:] / _STEP
+                hessian[..., d:, d:] += (x * (rates[-1] / nudge[..., None])[..., None]).mT @ x
+            hessian[..., :d, d:] = hessian[..., d:, :d].mT
+            back = (point - middle)[..., count - d :]
+            if back.any():
+                bend = np.einsum("...ij,...j->...i", hessian, back)
+                value, gradient = value + ((gradient + bend / 2) * back).sum(-1), gradient + bend
+        if self.prior:
+            density, slope, curvature = self.prior.local(point[..., count:])
+            value = value + density
+            gradient[..., d:] += slope
+            hessian[..., d:, d:] += curvature
+        metric = np.zeros(hessian.shape)
+        metric[..., range(d), range(d)] = [self._stride(axis) ** -2 for axis in self.axes[:d]]
+        identity = self.sample.data.link.name == "identity"
+        reach = 2 * (self.frame.unit + width) if identity else 1 + np.minimum(width, 2)
+        metric[..., d:, d:] = self._moments / reach[..., None, None] ** 2
+        return Local(np.where(np.isnan(value), -np.inf, value), gradient, hessian, metric)
+
+    @staticmethod
+    def _stride(axis: Axis) -> float:
+        return 2.5 if axis.log_prior is None and axis.hyperparameter.kind != "plain" else 1.5
+
+    @cached_property
+    def _moments(self) -> Array:
+        return self.design.mT @ self.design / self.design.shape[1]
+
+    def _nudge(self, width: Array) -> Array:
+        """A step for the centre: a power of two, so that it is exact however far out that lies."""
+        scale = self.frame.finest + (1e-4 if self.family.spiked else 1) * width
+        if self.sample.data.link.name != "identity":
+            scale = np.minimum(scale, 1)
+        return np.exp2(np.ceil(np.log2(1e-3 * scale + 1e-14 * np.abs(self.base))))
+
+    def nodes(self, point: Array, covariance: Array, offsets: Array, weights: Array) -> Nodes:
+        """Points (nodes, groups, dimensions), with their coefficients' covariance, as Nodes."""
+        values = self.values(point)
+        shapes, base = self._shapes(values)
+        shapes = Mixture.lift(shapes, 3)
+        parts = (part.map(lambda value: value[:, :, :, 0]) for part in shapes.parts)
+        shapes = Mixture.of(shapes.weights[..., 0], *parts)
+        spread = self.family.hyperparameters[0]
+        flat = (spread.kind == "spread") & (self.width(values) == np.zeros(point.shape[:-1]))
+        if flat.any() and self.family.name != "normal":
+            centre = Point.of(self.sample.data.link.inverse(0.0))
+            shapes = Mixture.join([1.0 * flat, 1.0 * ~flat], [centre, shapes])
+        used = shapes.weights.reshape(len(shapes.weights), -1).any(axis=1)
+        shapes = shapes if used.all() else shapes.selected(used)
+
+        slopes = 0 if self.sample.covariates is None else self.sample.covariates.shape[-1]
+        own = slice(1 - self.intercept, 1 + slopes * self.sloped)
+        coefficients = np.zeros((*point.shape[:-1], 1 + slopes))
+        coefficients[..., own] = point[..., len(self.axes) :]
+        coefficients[..., 0] += base[..., 0]
+        full = np.zeros((*coefficients.shape, 1 + slopes))
+        full[..., own, own] = covariance
+        if POWER.name not in values:
+            return Nodes(shapes, coefficients, full, offsets, weights)
+        power = values[POWER.name] + np.zeros(point.shape[:-1])
+        return Nodes(shapes, coefficients, full, offsets, weights, power, self.frame.noise)
+
+
+def make_model(
+    family: Parametric,
+    sample: Sample,
+    frame: Frame,
+    request: Request,
+    bayes: bool,
+    vagueness: float | None = None,
+    sloped: bool = True,
+) -> Model:
+    """The model that a request describes: with hyperpriors if `bayes`.
+
+    `vagueness` overrides the default hyperprior's sd on the centre, in units of the data's spread.
+    """
+    link, centre = sample.data.link, family.centre
+    parameters = [*family.hyperparameters, *[POWER] * request.stretches]
+    base, intercept, limits = np.zeros_like(frame.origin), False, (-np.inf, np.inf)
+    if centre and centre.name in request.fixed:
+        base += centre.link.forward(request.fixed[centre.name])
+        if not np.isfinite(base).all():
+            raise InputError(f"{centre.name} cannot be fixed at {request.fixed[centre.name]:g}")
+    elif centre and (centre.free or request.frees(centre.name)):
+        given = request.hyperprior.get(centre.name)
+        gaussian = given is None or (_is_gaussian(given) and centre.link.name == "identity")
+        if bayes and (centre.name in request.bounds or not gaussian):
+            ends = float(centre.link.low), float(centre.link.high)
+            typical = centre.link.inverse(frame.origin)
+            parameters.append(
+                Hyperparameter(centre.name, "plain", *ends, typical=lambda _: typical)
+            )
+        else:
+            base, intercept = frame.origin, True
+            ends = centre.link.forward(np.array(request.bounds.get(centre.name, limits)))
+            if ends[0] >= ends[1]:
+                raise InputError(f"the bounds on {centre.name} leave it no possible value")
+            limits = (ends[0] - base, ends[1] - base)
+
+    held = centre and not intercept and parameters[-1].name != centre.name
+    unit = np.hypot(frame.unit, frame.origin - base) if held else frame.unit
+    fixed = {p.name: v for p in parameters if (v := fixed_value(p, request)) is not None}
+    axes = tuple(
+        make_axis(p, request, frame, unit, link, bayes) for p in parameters if p.name not in fixed
+    )
+    model = Model(family, sample, frame, axes, fixed, base, intercept, limits, None, sloped)
+    if not bayes or model.design.shape[-1] == 0:
+        return model
+    sd = centre_sd(unit, link)
+    sd = vagueness * unit if vagueness and link.name == "identity" else sd
+    return replace(model, prior=_coefficient_prior(model, request, sd))
+
+
+def _is_gaussian(given: Distribution | str) -> bool:
+    return given == "flat" or isinstance(given, Normal)
+
+
+def _coefficient_prior(model: Model, request: Request, vague: Array) -> CoefficientPrior:
+    """By default, the centre at the covariates' means is vague, and so is each slope per sd."""
+    names = [model.family.centre.name] * model.intercept  # type: ignore[union-attr]
+    names += request.covariates if model.sample.covariates is not None else ()
+    x, weights = model.design, model.sample.weights / model.frame.count[:, None]
+    average = x[:, 0] if model.sample.covariates is None else np.einsum("gn,gnk->gk", weights, x)
+    deviation = x - average[:, None] * model.intercept
+    spread = np.sqrt(np.einsum("gn,gnk->gk", weights[:, : x.shape[1]], deviation**2))
+    rows = np.tile(np.eye(len(names)), (len(x), 1, 1))
+    mean, sd = np.zeros(average.shape), vague[:, None] / np.where(spread > 0, spread, 1)
+    for i, name in enumerate(names):
+        given, first = request.hyperprior.get(name), i < model.intercept
+        if given is None and first:
+            rows[:, 0] = average
+        elif isinstance(given, Normal):
+            mean[:, i], sd[:, i] = given.loc - model.base * first, given.scale
+        elif given == "flat":
+            sd[:, i] = np.inf
+        elif given is not None:
+            raise InputError(f"the hyperprior on the slope of {name} must be normal or flat")
+    return CoefficientPrior(rows, mean, sd)

@@ -1,0 +1,191 @@
+"""Weighted nodes: what every method returns, and all that posteriors and saved files consume."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..bayes.rule import condition, cost
+from ..distributions import Distribution, Mixture, Normal, Point
+from ..likelihoods import Likelihood
+from ..solvers.arrays import Array, log, normalise
+from ..solvers.links import Link
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Priors at several values of their hyperparameters, for each of a batch of groups.
+
+    A node is a shape centred at 0 on the link scale, and a distribution for the coefficients that
+    move it: an intercept, then a slope for each covariate. A row's centre is integrated at
+    `offsets` standard deviations from its mean.
+    """
+
+    shapes: Mixture  # its batch is (nodes, groups)
+    coefficients: Array  # (nodes, groups, 1 + covariates)
+    covariance: Array  # (nodes, groups, 1 + covariates, 1 + covariates)
+    offsets: Array  # (centres,)
+    weights: Array  # (centres, nodes, groups); they sum to 1 over all of a group's Nodes
+    power: Array | None = None  # (nodes, groups): the shape is stretched by (se / pivot) ** power
+    pivot: Array | None = None  # (groups,)
+
+    @classmethod
+    def single(cls, prior: Distribution, covariates: int = 0) -> "Nodes":
+        """One fixed prior for one group."""
+        size = 1 + covariates
+        nothing = np.zeros((1, 1, size)), np.zeros((1, 1, size, size))
+        return cls(Mixture.lift(prior, 2), *nothing, np.zeros(1), np.ones((1, 1, 1)))
+
+    def at(self, link: Link, rows: "RowDesign") -> tuple[Array, Mixture]:
+        """Weights and priors for these rows, both with the batch (centres, nodes, rows)."""
+        pick = _picker(rows.groups, self.weights.shape[-1])
+        parts = (part.map(lambda value: pick(value, 2)) for part in self.shapes.parts)
+        shapes = Mixture.of(pick(self.shapes.weights, 2), *parts)
+        if self.power is not None:
+            relative = rows.log_se - np.log(pick(self.pivot, 0))
+            shapes = shapes.stretched(np.exp(pick(self.power, 1) * relative))
+        weights = pick(self.weights, 2)
+        if self._anchored:
+            return weights, Mixture.lift(shapes, 3)
+        mean, covariance = pick(self.coefficients, 1), pick(self.covariance, 1)
+        if rows.covariates is None:
+            centre, variance = mean[..., 0], covariance[..., 0, 0]
+        else:
+            x = np.column_stack([np.ones(len(rows.covariates)), rows.covariates])
+            centre = np.einsum("...k,...k->...", mean, x)
+            shared = covariance.shape[1] == 1
+            product = x @ covariance[:, 0] if shared else (x[:, None] @ covariance)[..., 0, :]
+            variance = np.maximum(np.einsum("...k,...k->...", product, x), 0)
+        return weights, shapes.shifted(
+            centre + self.offsets[:, None, None] * np.sqrt(variance), link
+        )
+
+    @cached_property
+    def _anchored(self) -> bool:
+        return not (self.coefficients.any() or self.covariance.any())
+
+
+class RowDesign(NamedTuple):
+    """What decides a row's prior: its place in the batch of groups, and its covariates."""
+
+    groups: Array | None = None
+    covariates: Array | None = None  # (rows, covariates)
+    log_se: Array | None = None
+
+    def take(self, rows: Array) -> "RowDesign":
+        return RowDesign(*(None if column is None else column[rows] for column in self))
+
+
+def _picker(groups: Array | None, count: int):  # type: ignore[no-untyped-def]
+    def pick(value: Array, axis: int) -> Array:
+        return value if count == 1 or value.shape[axis] == 1 else value.take(groups, axis)
+
+    return pick
+
+
+@dataclass(frozen=True, eq=False)
+class NodePriors:
+    """The priors and posteriors that nodes give to a table's rows."""
+
+    nodes: Sequence[Nodes]
+    link: Link
+    design: RowDesign = field(default_factory=RowDesign)
+    fitted: bool = True  # whether the nodes were learnt from these very rows
+
+    @property
+    def shared(self) -> bool:
+        return self.nodes[0].weights.shape[-1] == 1 and self.design.covariates is None
+
+    @cached_property
+    def _shared_layers(self) -> list[tuple[Array, Mixture]]:
+        return [nodes.at(self.link, self.design) for nodes in self.nodes]
+
+    def _layers(self, rows: Array) -> list[tuple[Array, Mixture]]:
+        if self.shared:
+            return self._shared_layers
+        return [nodes.at(self.link, self.design.take(rows)) for nodes in self.nodes]
+
+    @cached_property
+    def _shared_prior(self) -> Mixture:
+        return _average(self._shared_layers)
+
+    def prior(self, rows: Array) -> Mixture:
+        return self._shared_prior if self.shared else _average(self._layers(rows))
+
+    def posterior(self, data: Likelihood, rows: Array) -> Mixture:
+        """A fitted row is in p(node | all rows) already; a new one must still weigh the nodes."""
+        if not self.fitted or (len(self.nodes) == 1 and self.nodes[0].weights[..., 0].size == 1):
+            return condition(data, self.prior(rows))[1]
+        layers = self._layers(rows)
+        updates = [condition(data, prior) for _, prior in layers]
+        weights = [own for own, _ in layers]
+        if data.weights is not None and not data.weights.all():
+            terms = [
+                log(w) + m * (data.weights == 0) for w, (m, _) in zip(weights, updates, strict=True)
+            ]
+            total = normalise(np.concatenate([t.reshape(-1, len(data)) for t in terms]))[1]
+            weights = [np.exp(term - total) for term in terms]
+        return _average(
+            [(w, posterior) for w, (_, posterior) in zip(weights, updates, strict=True)]
+        )
+
+    def cost(self, data: Likelihood, row: Array) -> int:
+        layers = self._layers(row)
+        return sum(cost(data, prior) * weights[..., 0].size for weights, prior in layers)
+
+
+def _average(layers: Sequence[tuple[Array, Mixture]]) -> Mixture:
+    """One mixture for each row, over centres, nodes and components."""
+    flat = [_over_centres(mixture, weights).flattened(1.0) for weights, mixture in layers]
+    return flat[0] if len(flat) == 1 else Mixture.join([1.0] * len(flat), flat)
+
+
+def _over_centres(mixture: Mixture, shares: Array) -> Mixture:
+    """Average over the centres, one component at a time.
+
+    Copies of a conjugate component that differ only in their centre become one, with the same
+    mean and variance. That is exact for normals, and smooths what quadrature would leave as steps.
+    """
+    members = []
+    for own, part in mixture.split():
+        weights = own * shares
+        total = weights.sum(axis=1)
+        kind = Normal if isinstance(part, Point) else type(part)
+        if len(shares) == 1:
+            members.append(Mixture.of(total, part.map(lambda value: value[:, 0])))
+            continue
+        mean, variance = part.mean(), part.var()
+        if hasattr(kind, "matching") and np.isfinite(variance).all():
+            weights = (weights + 1e-300) / (total[:, None] + 1e-300 * len(shares))
+            centre = (weights * mean).sum(axis=1, keepdims=True)
+            spread = (weights * (variance + (mean - centre) ** 2)).sum(axis=1)
+            members.append(Mixture.of(total, kind.matching(centre[:, 0], spread)))
+        else:
+            members.append(Mixture.of(own, part).flattened(shares))
+    return members[0] if len(members) == 1 else Mixture.join([1.0] * len(members), members)
+
+
+class GroupNote(NamedTuple):
+    groups: Array  # a mask over the batch
+    text: str
+
+
+class Hyperposterior(Protocol):
+    def distributions(self) -> dict[str, Distribution]:
+        """A batch of distributions, one for each group, for each hyperparameter."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """What a method found for one batch of groups."""
+
+    nodes: Sequence[Nodes]
+    values: Mapping[str, Array]  # hyperparameters, with the groups on the first axis
+    notes: Sequence[GroupNote] = ()
+    failures: Sequence[GroupNote] = ()  # groups that could not be fitted, and why
+    hyperposterior: Hyperposterior | None = None
+    log_evidence: Array | None = None
+    fixed_centre: float | None = None  # where the prior was held, on the link scale
+    freed_spike: bool = False

@@ -1,0 +1,101 @@
+"""What the user asked of the hyperparameters: fixed, freed, bounded, or given a hyperprior."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..distributions import Distribution, Point, as_distribution
+from ..errors import InputError
+
+IMPROPER = ("flat", "log-flat")
+
+
+@dataclass(frozen=True)
+class Request:
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    free: frozenset[str] = frozenset()
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    hyperprior: Mapping[str, Distribution | str] = field(default_factory=dict)
+    points: Any = None
+    covariates: tuple[str, ...] = ()  # the names of the slopes
+    stretches: bool = (
+        False  # whether the prior's spread follows the se, by a hyperparameter `power`
+    )
+
+    @classmethod
+    def checked(
+        cls,
+        fixed: Mapping[str, float] | None = None,
+        free: Iterable[str] | str | None = None,
+        bounds: Mapping[str, Any] | None = None,
+        hyperprior: Mapping[str, Any] | None = None,
+        points: Any = None,
+    ) -> "Request":
+        values = {name: _number(v, f"fixed {name}") for name, v in _by_name(fixed, "fixed").items()}
+        priors = {name: _hyperprior(v) for name, v in _by_name(hyperprior, "hyperprior").items()}
+        limits = {name: _limits(v, name) for name, v in _by_name(bounds, "bounds").items()}
+        freed = frozenset([free] if isinstance(free, str) else free or ())
+        if clash := sorted(values.keys() & (freed | limits.keys() | priors.keys())):
+            raise InputError(
+                f"{clash[0]} is fixed, so it cannot be freed, bounded or given a prior"
+            )
+        for name in [name for name, prior in priors.items() if isinstance(prior, Point)]:
+            values[name] = float(priors.pop(name).mean())  # type: ignore[union-attr]
+        return cls(values, freed, limits, priors, points)
+
+    @property
+    def names(self) -> set[str]:
+        return {*self.fixed, *self.free, *self.bounds, *self.hyperprior}
+
+    def frees(self, name: str) -> bool:
+        """Asking anything of a hyperparameter, other than fixing it, sets it free."""
+        return name in self.names and name not in self.fixed
+
+    def allow(self, names: Iterable[str], family: str) -> None:
+        names = list(names)
+        if unknown := sorted(self.names - set(names)):
+            own = f"it has {', '.join(names)}" if names else "name a parametric family to set one"
+            raise InputError(f"the {family} family has no hyperparameter {unknown[0]!r}; {own}")
+
+
+def _by_name(given: Any, option: str) -> Mapping[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(
+            f"{option} is a dict by hyperparameter, as in {{'mean': ...}}; got {given!r}"
+        )
+    return given or {}
+
+
+def _number(value: Any, what: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = np.nan
+    if np.isnan(number):
+        raise InputError(f"{what} must be a number, got {value!r}")
+    return number
+
+
+def _limits(pair: Any, name: str) -> tuple[float, float]:
+    if np.shape(pair) != (2,):
+        raise InputError(f"the bounds on {name} are a pair (low, high), got {pair!r}")
+    low, high = (
+        end if given is None else _number(given, f"a bound on {name}")
+        for given, end in zip(pair, (-np.inf, np.inf), strict=True)
+    )
+    if low >= high:
+        raise InputError(f"the bounds on {name} need low below high, got {low:g} and {high:g}")
+    return low, high
+
+
+def _hyperprior(given: Any) -> Distribution | str:
+    if isinstance(given, str):
+        if given not in IMPROPER:
+            raise InputError(f"a hyperprior is a distribution, 'flat' or 'log-flat'; got {given!r}")
+        return given
+    prior = as_distribution(given)
+    if prior.batch_shape or not (isinstance(prior, Point) or prior.pmf(prior.median()) == 0):
+        raise InputError(f"a hyperprior must be one continuous distribution, got {prior!r}")
+    return prior

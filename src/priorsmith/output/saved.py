@@ -1,0 +1,309 @@
+"""Priors and fits as versioned JSON. Loading validates everything and runs no code."""
+
+import os
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from ..distributions import Distribution, Mixture, Scipy, as_distribution
+from ..empirical.coding import Term, column_names
+from ..empirical.fitted import ByGroup, FittedPrior
+from ..empirical.nodes import Nodes
+from ..errors import InputError
+from ..solvers.arrays import Array
+from ..solvers.links import IDENTITY, LOG, LOGIT
+from ..tables.atomic import atomic_path
+
+VERSION = 1
+MOST_BYTES = 1 << 30
+_LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
+Number = float | Literal["inf", "-inf", "nan"]
+
+
+class _Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class _Array(_Record):
+    shape: list[int]
+    values: list[Number]
+
+
+class _Distribution(_Record):
+    kind: str
+    parameters: dict[str, Number | _Array]
+    parts: "list[_Distribution]" = []
+    scipy: str | None = None
+
+
+class _Nodes(_Record):
+    shapes: _Distribution
+    coefficients: _Array
+    covariance: _Array
+    offsets: _Array
+    weights: _Array
+    power: _Array | None = None
+    pivot: _Array | None = None
+
+
+class _Term(_Record):
+    name: str
+    levels: list[str] | None = None
+
+
+class _Fit(_Record):
+    family: str
+    method: str
+    link: Literal["identity", "log", "logit"]
+    hyperparameters: dict[str, Any]
+    batches: list[list[_Nodes]]
+    places: list[tuple[int, int]]
+    by: list[str] = []
+    groups: list[str | int | float | bool] | None = None
+    covariates: list[_Term] = []
+    freed_spike: bool = False
+    ratio: str | None = None
+
+
+class _Header(msgspec.Struct):
+    format: Literal["priorsmith"]
+    version: int
+
+
+class _File(_Record):
+    format: str
+    version: int
+    distribution: _Distribution | None = None
+    fit: _Fit | None = None
+
+
+def save(prior: Any, path: str | os.PathLike[str]) -> None:
+    """Write a distribution or a fit, whole or not at all. A fit's rows are not written."""
+    fitted = prior.learnt if hasattr(prior, "learnt") else prior
+    if isinstance(fitted, FittedPrior):
+        record = _File("priorsmith", VERSION, fit=_fit_record(fitted))
+    else:
+        record = _File("priorsmith", VERSION, _distribution_record(as_distribution(prior)))
+    text = msgspec.json.encode(record)
+    if len(text) > MOST_BYTES:
+        raise InputError(f"cannot write {path}: a saved prior may take {MOST_BYTES >> 20} MB")
+    with atomic_path(path) as temporary:
+        Path(temporary).write_bytes(
+            (msgspec.json.format(text) if len(text) < 4000 else text) + b"\n"
+        )
+
+
+def load(path: str | os.PathLike[str]) -> Distribution | FittedPrior:
+    """Read what `save` wrote. Either kind can be passed wherever a prior can."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            small = os.fstat(file.fileno()).st_size <= MOST_BYTES
+            text = file.read(MOST_BYTES + 1) if small else b""
+        if not small or len(text) > MOST_BYTES:
+            raise InputError(f"it is over the limit of {MOST_BYTES >> 20} MB for a saved prior")
+        text = text.removeprefix(b"\xef\xbb\xbf")
+        version = msgspec.json.decode(text, type=_Header).version
+        if version != VERSION:
+            raise InputError(
+                f"its format is version {version}; this release reads version {VERSION}"
+            )
+        record = msgspec.json.decode(text, type=_File)
+        if (record.fit is None) == (record.distribution is None):
+            raise InputError("it must hold either a distribution or a fit")
+        return _fitted(record.fit) if record.fit else _distribution(record.distribution)  # type: ignore[arg-type]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    except InputError as error:
+        raise InputError(f"cannot load {path}: {error}") from None
+    except (msgspec.DecodeError, ValueError, TypeError, IndexError, RecursionError) as error:
+        raise InputError(f"cannot load {path}: it is not a valid saved prior ({error})") from None
+
+
+def _kinds(base: type = Distribution) -> dict[str, Any]:
+    """The library's distributions that are nothing but arrays."""
+    found = {}
+    for kind in base.__subclasses__():
+        if kind.__module__.startswith(
+            "priorsmith.distributions"
+        ) and "__dataclass_fields__" in vars(kind):
+            found[kind.__name__] = kind
+        found |= _kinds(kind)
+    return found
+
+
+def _pack(values: Array) -> _Array:
+    array = np.asarray(values, dtype=float)
+    numbers = array.ravel().tolist()
+    finite = np.isfinite(array).all()
+    return _Array(
+        list(array.shape), numbers if finite else [v if np.isfinite(v) else str(v) for v in numbers]
+    )
+
+
+def _unpack(stored: Number | _Array) -> Array:
+    if not isinstance(stored, _Array):
+        return np.float64(stored)
+    return np.array(stored.values, dtype=float).reshape(stored.shape)
+
+
+def _distribution_record(prior: Distribution) -> _Distribution:
+    if hasattr(prior, "as_distribution"):
+        prior = prior.as_distribution()
+    if isinstance(prior, Mixture):
+        parts = [_distribution_record(part) for part in prior.parts]
+        return _Distribution("Mixture", {"weights": _pack(prior.weights)}, parts)
+    kind = next((k for k in type(prior).__mro__ if _kinds().get(k.__name__) is k), None)
+    if kind is None:
+        raise InputError(f"a {type(prior).__name__} cannot be saved; save the prior behind it")
+    values = {f.name: getattr(prior, f.name) for f in fields(kind) if f.name != "family"}
+    packed = {name: _pack(value) for name, value in values.items()}
+    record = _Distribution(
+        kind.__name__, {k: v if v.shape else v.values[0] for k, v in packed.items()}
+    )
+    if isinstance(prior, Scipy):
+        if type(_scipy_family(prior.family.name)) is not type(prior.family):
+            raise InputError("only the families that scipy.stats itself defines can be saved")
+        record.scipy = prior.family.name
+    return record
+
+
+def _scipy_family(name: str) -> Any:
+    from scipy import stats
+
+    family = vars(stats).get(name)
+    if not isinstance(family, stats.rv_continuous):
+        raise InputError(f"scipy.stats has no continuous family {name!r}")
+    return family
+
+
+def _distribution(record: _Distribution) -> Distribution:
+    values = {name: _unpack(value) for name, value in record.parameters.items()}
+    if record.kind == "Mixture":
+        weights, parts = values.get("weights", np.empty(0)), [*map(_distribution, record.parts)]
+        ranks = {len(part.batch_shape) for part in parts}
+        _require(
+            ranks == {weights.ndim} and weights.ndim > 0, "a mixture's parts match its weights"
+        )
+        _require(
+            sum(p.batch_shape[0] for p in parts) == len(weights), "each component has a weight"
+        )
+        _require((weights >= 0).all() and np.allclose(weights.sum(axis=0), 1), "weights sum to 1")
+        mixture = Mixture.of(weights, *parts)
+        _require(len(mixture.batch_shape) == weights.ndim - 1, "a mixture's parts broadcast")
+        return mixture
+    if record.kind == "Scipy":
+        family, shapes = (
+            _scipy_family(record.scipy or ""),
+            tuple(np.ravel(values.pop("shapes", ())).tolist()),
+        )
+        _require(not np.isnan(family.support(*shapes)).any(), f"{family.name}'s shapes are valid")
+        return Scipy(family, shapes, **values)
+    if record.kind not in _kinds():
+        raise InputError(f"there is no distribution {record.kind!r}")
+    return _kinds()[record.kind](**values)
+
+
+def _require(holds: Any, rule: str) -> None:
+    if not holds:
+        raise InputError(f"it breaks the rule that {rule}")
+
+
+def _fit_record(fitted: FittedPrior) -> _Fit:
+    def nodes_record(nodes: Nodes) -> _Nodes:
+        arrays = {f.name: getattr(nodes, f.name) for f in fields(nodes)[1:]}
+        packed = {name: _pack(value) for name, value in arrays.items() if value is not None}
+        return _Nodes(_distribution_record(nodes.shapes), **packed)
+
+    return _Fit(
+        fitted.family,
+        fitted.method,
+        fitted.link.name,  # type: ignore[arg-type]
+        _spelt({str(name): value for name, value in fitted.hyperparameters.items()}),
+        [[nodes_record(nodes) for nodes in batch] for batch in fitted.batches],
+        fitted.places.tolist(),
+        list(fitted.by),
+        None
+        if fitted.labels is None
+        else [v if isinstance(v, int | float) else str(v) for v in fitted.labels],
+        [
+            _Term(term.name, None if term.levels is None else list(term.levels))
+            for term in fitted.terms
+        ],
+        fitted.freed_spike,
+        fitted.ratio,
+    )
+
+
+def _spelt(value: Any, reading: bool = False) -> Any:
+    """Nested numbers with infinities spelt out, since JSON has none; or read back."""
+    if isinstance(value, dict):
+        return {name: _spelt(inner, reading) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_spelt(inner, reading) for inner in value]
+    return float(value) if reading or np.isfinite(value) else str(value)
+
+
+def _fitted(record: _Fit) -> FittedPrior:
+    terms = tuple(
+        Term(t.name, None if t.levels is None else tuple(t.levels)) for t in record.covariates
+    )
+    batches = [[_nodes(nodes, terms) for nodes in batch] for batch in record.batches]
+    for batch in batches:
+        _require(
+            len({nodes.weights.shape[-1] for nodes in batch}) == 1, "a batch has one set of groups"
+        )
+    places, labels = np.array(record.places, int).reshape(-1, 2), record.groups
+    _require(
+        len(places) == (1 if labels is None else len(set(map(str, labels)))),
+        "each group has a place",
+    )
+    totals = [sum(nodes.weights.sum(axis=(0, 1)) for nodes in batch) for batch in batches]
+    for batch, place in places.tolist():
+        known = 0 <= batch < len(totals) and 0 <= place < len(totals[batch])
+        _require(known or (labels and batch == place == -1), "each place is in a batch")
+        _require(not known or abs(totals[batch][place] - 1) < 1e-6, "a group's weights sum to 1")
+    values = _spelt(record.hyperparameters, reading=True)
+    if labels is not None:
+        values = ByGroup({label: values[str(label)] for label in labels if str(label) in values})
+    by, link = tuple(record.by), _LINKS[record.link]
+    fitted = FittedPrior(record.family, record.method, link, batches, places, by, labels, terms)
+    return replace(
+        fitted, freed_spike=record.freed_spike, hyperparameters=values, ratio=record.ratio
+    )
+
+
+def _nodes(record: _Nodes, terms: tuple[Term, ...]) -> Nodes:
+    stored = {name: getattr(record, name) for name in record.__struct_fields__[1:]}
+    arrays = {name: _unpack(value) for name, value in stored.items() if value is not None}
+    nodes = Nodes(_distribution(record.shapes), **arrays)  # type: ignore[arg-type]
+    (centres, count, groups), size = nodes.weights.shape, 1 + len(column_names(terms))
+    shapes = {
+        "coefficients": (count, groups, size),
+        "covariance": (count, groups, size, size),
+        "offsets": (centres,),
+        "power": (count, groups),
+        "pivot": (groups,),
+    }
+    for name, values in arrays.items():
+        _require(
+            values.shape == shapes.get(name, values.shape), f"the nodes' {name} match their weights"
+        )
+        _require(np.isfinite(values).all(), f"the nodes' {name} are finite")
+    _require(
+        isinstance(nodes.shapes, Mixture) and nodes.shapes.weights.ndim == 3, "shapes are mixtures"
+    )
+    _require(
+        np.broadcast_shapes(nodes.shapes.batch_shape, (count, groups)) == (count, groups),
+        "each node has a shape",
+    )
+    _require((nodes.weights >= 0).all(), "weights are at least 0")
+    _require((np.diagonal(nodes.covariance, 0, 2, 3) >= 0).all(), "variances are at least 0")
+    stretched = nodes.power is not None
+    _require(
+        stretched == (nodes.pivot is not None) and (Term("log_se") in terms or not stretched),
+        "a power has a pivot and log_se",
+    )
+    return nodes
