@@ -6,6 +6,7 @@ Exits 1 if a target is missed. Needs the `peers` extra.
 """
 
 import sys
+import warnings
 from functools import partial
 from timeit import repeat
 
@@ -17,7 +18,8 @@ import priorsmith as ps
 
 STANDARD = ["Blocks", "Bumps", "HeaviSine", "Doppler"]
 FIXED_LENGTH = ["Gabor", "sineoneoverx"]
-OTHERS = [name for name in pywt.data.demo_signal("list") if name not in STANDARD] + ["ECG"]
+PIECEWISE = ["Ramp", "Piece-Regular", "Piece-Polynomial", "Riemann", "ECG"]
+OSCILLATING = [name for name in pywt.data.demo_signal("list") if name not in STANDARD + PIECEWISE]
 
 bayes_shrink = partial(denoise_wavelet, wavelet="sym8", wavelet_levels=7, rescale_sigma=False)
 
@@ -26,7 +28,7 @@ def truth(name, length, sd):
     if name == "ECG":
         signal = pywt.data.ecg().astype(float)
     else:
-        signal = pywt.data.demo_signal(name, None if name in FIXED_LENGTH else length)
+        signal = pywt.data.demo_signal(name, None if name in FIXED_LENGTH else length).real
     return signal * sd / signal.std()
 
 
@@ -56,7 +58,7 @@ def table(title, signals, repetitions):
         ratios.append(errors["auto"] / errors["BayesShrink"])
         sharpest = 1 + np.argsort(-np.abs(np.diff(signal, 2)))[: len(signal) // 50]
         print(f"{name:18}{errors['BayesShrink']:12.4f}", end="")
-        print(f"{errors['bams']:8.4f}{errors['auto']:8.4f}{ratios[-1]:7.2f}", end="")
+        print(f"{errors['bams']:8.4f}{errors['auto']:8.4f}{ratios[-1]:7.3f}", end="")
         print(*(f"   {hit.mean():.3f} {hit[sharpest].mean():.2f}" for hit in coverage.values()))
     ratio = np.exp(np.mean(np.log(ratios)))
     print(f"geometric mean of auto / BayesShrink: {ratio:.3f}")
@@ -69,8 +71,11 @@ def standard():
 
 
 def others():
-    signals = {name: truth(name, 1024, sd=7) for name in OTHERS}
-    return table("Other signals, sd 7", signals, 20) <= 0.5
+    ratios = [
+        table(f"{title} signals, sd 7", {name: truth(name, 1024, sd=7) for name in names}, 20)
+        for title, names in [("Piecewise and rough", PIECEWISE), ("Oscillating", OSCILLATING)]
+    ]
+    return max(ratios) <= 0.5
 
 
 def lengths():
@@ -105,6 +110,7 @@ def speed():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Level value of 7 is too high")
     parts = {part.__name__: part for part in (standard, others, lengths, speed)}
     missed = [name for name in sys.argv[1:] or parts if not parts[name]()]
     sys.exit(f"missed: {', '.join(missed)}" if missed else 0)

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from ..tables import Table
     from ..wavelets import Denoised
 
-_CLOCKS = {"time", "t", "timestamp", "seconds", "wavelength", "wavenumber"}
-_COUNTERS = {"", "index", "id", "sample", "row", "year", "month", "day", "hour", "date"}
+_CLOCKS = {"time", "t", "timestamp", "date", "datetime", "seconds", "wavelength", "wavenumber"}
+_COUNTERS = {"", "index", "id", "sample", "row", "year", "month", "day", "hour"}
 
 
 def denoise(
@@ -105,22 +105,23 @@ def _summary(result: "Denoised", level: float, given: bool) -> str:
 
 def _signal_column(table: "Table") -> str:
     """The one column of numbers that does not merely say which sample a row is."""
-    numeric = [name for name in table.columns if table.is_numeric(name)]
-    signals = [name for name in numeric if len(numeric) == 1 or not _is_axis(table, name)]
-    if len(signals) == 1:
-        return signals[0]
-    if not numeric:
-        raise table.error(f"there is no column of numbers; it has {table.listing()}")
-    raise table.error(f"say which column is the signal with --column; it has {table.listing()}")
-
-
-def _is_axis(table: "Table", name: str) -> bool:
     from ..tables.names import plain
 
-    if plain(name) in _CLOCKS | _COUNTERS:
-        return True
+    numeric = [name for name in table.columns if table.is_numeric(name)]
+    if not numeric:
+        raise table.error(f"there is no column of numbers; it has {table.listing()}")
+    signals = [name for name in numeric if plain(name) not in _CLOCKS | _COUNTERS]
+    if len(signals) > 1:
+        signals = [name for name in signals if not _steps_evenly(table, name)]
+    if len(signals) != 1:
+        raise table.error(f"say which column is the signal with --column, of {table.listing()}")
+    return signals[0]
+
+
+def _steps_evenly(table: "Table", name: str) -> bool:
+    """As an axis does, or a constant label."""
     steps, usual = _steps(table, name)
-    return bool((abs(steps - usual) < 0.5 * abs(usual)).all())
+    return bool((abs(steps - usual) <= 0.5 * abs(usual)).all())
 
 
 def _spacing_notes(table: "Table", signal: str) -> list[str]:
@@ -128,9 +129,9 @@ def _spacing_notes(table: "Table", signal: str) -> list[str]:
     from ..tables.names import plain
 
     clocks = [name for name in table.columns if name != signal and plain(name) in _CLOCKS]
-    clock = next(filter(table.is_numeric, clocks), None)
-    if clock is None:
+    if not clocks:
         return []
+    clock = clocks[0]
     steps, usual = _steps(table, clock)
     if (steps > 0).any() and (steps < 0).any():
         row = int((steps * (usual or 1) < 0).argmax()) + 1
@@ -147,7 +148,15 @@ def _spacing_notes(table: "Table", signal: str) -> list[str]:
 def _steps(table: "Table", name: str) -> tuple[Any, float]:
     """The differences between a column's successive rows, and the usual one."""
     import numpy as np
+    import polars as pl
 
-    steps = np.diff(table.numbers(name))
+    if table.is_numeric(name):
+        values = table.numbers(name)
+    else:  # only ISO dates have one reading; any other text gives no steps
+        text = table.cells(name).cast(pl.String, strict=False).str.replace("T", " ")
+        formats = ["%F %T%.f", "%F %R", "%F"]
+        times = pl.coalesce(text.str.to_datetime(form, strict=False) for form in formats)
+        values = pl.select(times.dt.epoch().cast(pl.Float64)).to_series().to_numpy()
+    steps = np.diff(values)
     known = steps[np.isfinite(steps)]
     return steps, float(np.median(known)) if len(known) else 0.0

@@ -4,7 +4,7 @@ A coefficient has double-exponential noise, and its prior is a spike at 0 and a 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from math import ceil, floor, log, log2
 
 import numpy as np
@@ -17,8 +17,9 @@ from ..likelihoods import Estimates
 from ..solvers.arrays import Array
 from .frames import squared
 from .grid import Grid
+from .periodic import merge, split
 
-WAVELET = "sym8"
+WAVELET = pywt.Wavelet("sym8")
 EXACT_UP_TO = 1 << 13  # samples; past this, the rule is tabulated
 
 
@@ -52,7 +53,7 @@ class Bams:
         length = len(self.signal)
         levels = [self.signal]
         for _ in range(ceil(log2(length)) - floor(log2(log(length))) - 1):
-            levels[:1] = pywt.dwt(levels[0], WAVELET, "periodization")
+            levels[:1] = split(levels[0], WAVELET)
         return levels
 
     def noise_level(self) -> float:
@@ -68,15 +69,17 @@ class Bams:
 
     def var(self, noise: float) -> Array:
         trend = np.full(len(self._levels[0]), noise**2)
-        return self._invert([trend, *self._moments("var", noise)], squared(WAVELET))
+        return self._invert([trend, *self._moments("var", noise)], squared(WAVELET.name))
 
     def _moments(self, moment: str, noise: float) -> list[Array]:
         """The posterior "mean" or "var" of each detail, in the signal's units."""
         details, unit = self._levels[1:], noise if moment == "mean" else noise**2
+        count = len(self.signal)  # the signal is roughly centred, so its variance cannot cancel
+        squares = np.einsum("i,i", self.signal, self.signal) - self.signal.sum() ** 2 / count
         # With no variance left over for the signal, the slab closes and every detail goes to 0.
-        tau = np.sqrt(max(self.signal.var(ddof=1) / noise**2 - 1, 1e-40))
+        tau = np.sqrt(max(squares / (count - 1) / noise**2 - 1, 1e-40))
         spikes = 1 - np.arange(1.0, len(details) + 1) ** -1.5
-        if len(self.signal) <= EXACT_UP_TO:
+        if count <= EXACT_UP_TO:
             sizes = list(map(len, details))
             rule = Rule(np.concatenate(details) / noise, tau)
             values = unit * getattr(rule, moment)(np.repeat(spikes, sizes))
@@ -90,5 +93,5 @@ class Bams:
             for spike, level in zip(spikes, details, strict=True)
         ]
 
-    def _invert(self, levels: list[Array], wavelet: str | pywt.Wavelet) -> Array:
-        return pywt.waverec(levels, wavelet, "periodization")[: len(self.signal)]
+    def _invert(self, levels: list[Array], wavelet: pywt.Wavelet) -> Array:
+        return reduce(partial(merge, wavelet=wavelet), levels)[: len(self.signal)]

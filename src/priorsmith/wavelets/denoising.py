@@ -1,6 +1,7 @@
 """The public calls: check a signal, find its noise level, and hand it to a method."""
 
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -59,8 +60,9 @@ def denoise_with_band(
 def _denoised(signal: ArrayLike, method: Method, noise_sd: float | None, band: bool) -> Denoised:
     if method not in get_args(Method):
         raise InputError(f"the method is 'auto' or 'bams', got {method!r}")
-    if noise_sd is not None and not (noise_sd == 0 or 1 / LARGEST <= noise_sd <= LARGEST):
-        raise InputError(f"the noise's sd must be a positive number, got {noise_sd:g}")
+    usable = isinstance(noise_sd, Real) and 0 <= float(noise_sd) <= LARGEST
+    if noise_sd is not None and not usable:
+        raise InputError(f"the noise's sd must be a finite number, at least 0, got {noise_sd!r}")
     samples, span = _checked(signal)
     if len(samples) < SHORTEST:
         why = f"Fewer than {SHORTEST} samples cannot be told from their noise"
@@ -68,22 +70,25 @@ def _denoised(signal: ArrayLike, method: Method, noise_sd: float | None, band: b
 
     # Wavelet filters leak a little of a constant, so take it out. A few samples will find it.
     centre = np.median(samples[:: 1 + len(samples) // 1000])
-    centred = samples - centre
+    centred = np.subtract(samples, centre, out=samples)
     bams = Bams(centred)
     noise, df = noise_sd, np.inf
     if noise is None:
         noise = bams.noise_level() if method == "bams" else noise_level(centred)
         df = len(samples) / 5  # quartiles of n / 2 details; auto's estimate is a little better
-    if noise <= _ROUNDING * span:
-        return _unchanged(samples, 0.0, "No noise was found")
+    if noise <= max(_ROUNDING * span, 1 / LARGEST):
+        return _unchanged(_checked(signal)[0], 0.0, "No noise was found")
+    notes: tuple[str, ...] = ()
     if method == "bams":
         mean, weights = bams.mean(noise), {"sym8": 1.0}
         sd = np.sqrt(bams.var(noise)) if band else None
+        if band and noise_sd is None and noise > 2 * noise_level(centred):
+            notes = ("bams took fast oscillations for noise, and removed them. Use auto.",)
     else:
         mean, variance, weights = auto(centred / noise)
         mean, sd = noise * mean, noise * np.sqrt(variance)
     mean += centre
-    return Denoised(mean, sd, noise, weights, noise_df=df)
+    return Denoised(mean, sd, noise, weights, notes, df)
 
 
 def _unchanged(samples: Array, noise: float, why: str) -> Denoised:
@@ -93,7 +98,7 @@ def _unchanged(samples: Array, noise: float, why: str) -> Denoised:
 
 def _checked(signal: Any) -> tuple[Array, float]:
     """The samples as a new array of floats, and their range."""
-    if np.iscomplexobj(signal):
+    if getattr(getattr(signal, "dtype", None), "kind", "") == "c":
         raise InputError("the signal is complex: denoise its real and imaginary parts separately")
     samples = _column(signal, "signal")
     if samples.ndim == 0 or samples.size == 0:

@@ -6,7 +6,6 @@ of variance 1 keeps that variance. Level 0 is the coarse trend, which is never s
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -91,6 +90,11 @@ def _shift(rows: Array, step: int, by: int) -> Array:
     return rows
 
 
+def hann(width: int) -> Array:
+    """A smooth window whose squares sum to 1."""
+    return np.sin(np.pi * (np.arange(width) + 0.5) / width) ** 2 * np.sqrt(8 / (3 * width))
+
+
 @dataclass(frozen=True)
 class Waves:
     """A short-time Fourier transform (Gabor's wavelets), whose levels are octaves.
@@ -105,29 +109,24 @@ class Waves:
     def name(self) -> str:
         return f"gabor{self.width}"
 
-    @cached_property
-    def _window(self) -> Array:
-        hann = np.sin(np.pi * (np.arange(self.width) + 0.5) / self.width) ** 2
-        return hann / np.linalg.norm(hann)
-
     def repeats(self, level: Array) -> int:
         return OVERLAP
 
     def analyse(self, signal: Array) -> list[Array]:
         wrapped = np.pad(signal, (self.width // 2, self.width // 2 - 1), "wrap")
         pieces = sliding_window_view(wrapped, self.width)[:: self.width // OVERLAP]
-        spectra = np.fft.rfft(pieces * self._window).T.copy()
+        spectra = np.fft.rfft(pieces * hann(self.width)).T.copy()
         return np.split(spectra, [1, *(1 << np.arange(2, self.width.bit_length() - 2))])
 
     def synthesise(self, levels: Sequence[Array]) -> Array:
         pieces = np.fft.irfft(np.concatenate(levels).T)
-        return self._overlaid(pieces * self._window)
+        return self._overlaid(pieces * hann(self.width))
 
     def spread(self, variances: Sequence[Array]) -> Array:
         # Every frequency but the first and the last stands for its negative too.
         total = 2 * sum(level.sum(axis=0) for level in variances)
         total -= variances[0][0] + variances[-1][-1]
-        return self._overlaid(np.outer(total / self.width, self._window**2))
+        return self._overlaid(np.outer(total / self.width, hann(self.width) ** 2))
 
     def _overlaid(self, pieces: Array) -> Array:
         hop = self.width // OVERLAP

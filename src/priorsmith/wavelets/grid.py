@@ -42,7 +42,7 @@ class Grid:
         slopes = np.append(np.diff(values) / np.diff(self.points), 0)
         intercepts = values - slopes * self.points
         flat, result = x.reshape(-1), np.empty(x.size)
-        for block in blocks(x.size, 4):
+        for block in blocks(x.size, 2):
             size = np.abs(flat[block]) if odd else flat[block]
             cells, out = self.cells(size), result[block]
             np.multiply(slopes.take(cells, mode="clip"), size, out=out)

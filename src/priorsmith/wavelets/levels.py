@@ -30,7 +30,7 @@ def power(coefficients: Array) -> Array:
 def level_posterior(
     level: Array, neighbours: tuple[float, ...], inside: slice, repeats: int
 ) -> tuple[Array, Array]:
-    """Each coefficient's posterior mean and variance, under a prior fitted to the times `inside`."""
+    """Posterior means and variances, under a prior fitted to the times `inside`."""
     squares, shared = power(level), sum(neighbours)
     local = squares
     if shared > 1:

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pywt
+from scipy.fft import prev_fast_len
 from scipy.special import chdtr, chdtrc, chdtri
 
 from ..solvers.arrays import Array, weighted_median
-from .frames import Waves
+from .frames import Waves, hann
 from .levels import power
 
 _WIDTHS = (32, 128)
@@ -28,6 +29,10 @@ def noise_level(signal: Array) -> float:
             # The upper three quarters of the spectrum, in the windows that do not wrap round.
             squares = power(np.concatenate(levels)[width // 8 : -1, 2:-1])
             variance = min(variance, margin * _quiet_variance(squares, lags=[3, 4], df=2))
+    if len(signal) >= 256:  # one window over it all parts close harmonics, but is less precise
+        width = prev_fast_len(len(signal), real=True)
+        squares = power(np.fft.rfft(signal[:width] * hann(width))[width // 8 : -1])
+        variance = min(variance, margin**3 * _quiet_variance(squares, lags=[3, 4], df=2))
     return float(np.sqrt(variance))
 
 
