@@ -1,4 +1,4 @@
-"""Exports are run in the real programs, where those are installed, and compared with our density."""
+"""Exports run in the real programs, where those are installed, with our density."""
 
 import ast
 import os
@@ -105,7 +105,8 @@ def as_brms_writes_it(source):
     bar = f" | {arguments}" if arguments else ""
     calls = [("lpdf", "b"), ("lpdf", "b[1]"), ("lcdf", "1"), ("lccdf", "0")]
     model = "".join(f"target += {family}_{kind}({value}{bar});" for kind, value in calls)
-    return f"functions {{{functions[1] if functions else ''}}} parameters {{vector[2] b;}} model {{{model}}}"
+    defined = functions[1] if functions else ""
+    return f"functions {{{defined}}} parameters {{vector[2] b;}} model {{{model}}}"
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -118,6 +119,7 @@ def test_pymc_has_our_log_density_and_can_start_sampling(name):
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         model = run(ps.export(prior, "pymc"))["model"]
         x = points(prior)
+        # PyMC holds constants of its own, such as log(2), in single precision.
         assert pm.logp(model["theta"], x).eval() == pytest.approx(prior.logpdf(x), abs=1e-7)
         # Wherever the sampler steps, it must land inside the support.
         density, [value] = model.compile_logp(), model.value_vars

@@ -1,4 +1,4 @@
-"""`priorsmith approximate`: a short mixture fitted to one model's draws, as the next one's prior."""
+"""`priorsmith approximate`: a short mixture fitted to posterior draws."""
 
 import sys
 from typing import Annotated, Literal

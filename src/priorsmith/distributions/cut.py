@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtr
+from scipy import special
 
 from ..errors import InputError
 from ..solvers.arrays import Array
@@ -17,7 +17,7 @@ from .positive import Gamma, HalfNormal, InverseGamma, LogNormal
 from .tabulated import Tabulated
 from .weibull import Weibull
 
-_LEVELS = ndtr(np.linspace(-5.5, 5.5, 23))
+_LEVELS = special.ndtr(np.linspace(-5.5, 5.5, 23))
 _FARTHER = 2.0 ** np.arange(7)  # panels past the last quantile, in units of the last panel
 
 
@@ -27,6 +27,8 @@ class Cut(Distribution):
     kind: ClassVar[Any]
     low: Array
     high: Array
+    # A batch shares one link, so a mixture must not stack members that are open on different sides.
+    own_axes: ClassVar = {"low": 0, "high": 0}
 
     def __post_init__(self) -> None:
         *own, _, _ = self.parameters.items()
@@ -52,7 +54,8 @@ class Cut(Distribution):
         return self.low, self.high
 
     def kinks(self) -> tuple[Array, ...]:
-        return tuple(np.clip(kink, self.low, self.high) for kink in self.whole.kinks())
+        inner = self.whole.kinks() if isinstance(self.whole, Distribution) else ()
+        return tuple(np.clip(kink, self.low, self.high) for kink in inner)
 
     def _logpdf(self, x: Array) -> Array:
         density = self.whole.logpdf(x) - np.log(self.mass)
@@ -65,16 +68,15 @@ class Cut(Distribution):
         return self._between(np.clip(x, self.low, self.high), self.high) / self.mass
 
     def _ppf(self, p: Array) -> Array:
-        whole = self.whole
-        level = np.minimum(whole.cdf(self.low) + p * self.mass, 1)
-        x = whole.ppf(level)
-        if isinstance(whole, LocationScale):  # a level near 1 has few digits: mirror the low tail
-            mirrored = whole.ppf(np.minimum(whole.sf(self.high) + (1 - p) * self.mass, 1))
-            x = np.where(level > 0.5, 2 * whole.loc - mirrored, x)
+        below = np.minimum(self.whole.cdf(self.low) + p * self.mass, 1)
+        above = np.minimum(self.whole.sf(self.high) + (1 - p) * self.mass, 1)
+        x = np.where(below > 0.5, _upper_quantile(self.whole, above), self.whole.ppf(below))
         return np.clip(x, self.low, self.high)
 
-    def tabulated(self, link: Link) -> Tabulated:
+    @np.errstate(all="ignore")
+    def tabulated(self) -> Tabulated:
         """The density on panels that follow its quantiles, and reach far past them."""
+        link = Link(self.low, self.high)
         shape = np.shape(self.mass)
         levels = _LEVELS.reshape(-1, *(1,) * len(shape))
         inner = np.clip(link.forward(self.ppf(levels)), *link.reach())
@@ -89,26 +91,12 @@ class Cut(Distribution):
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        low, high, _ = np.broadcast_arrays(self.low, self.high, self.mass)
-        mean, variance = np.full((2, *low.shape), np.nan)
-        # One link serves a batch only if its members are open on the same sides.
-        sides = 2 * np.isinf(low) + np.isinf(high)
+        table, rises, falls = self.tabulated(), np.isinf(self.high), np.isinf(self.low)
         with np.errstate(all="ignore"):
-            for side in np.unique(sides):
-                same = sides == side
-                link = Link(self.low, self.high)
-                if not same.all():
-                    link = Link(
-                        np.where(same, low, low[same][0]), np.where(same, high, high[same][0])
-                    )
-                table = self.tabulated(link)
-                mean = np.where(same, table.mean(), mean)
-                variance = np.where(same, table.var(), variance)
-            endless = (sides > 0) & ~np.isfinite(self.whole.mean())
-            mean = np.where(endless, np.where(sides == 1, np.inf, -np.inf), mean)
-            return mean[()], np.where((sides > 0) & np.isinf(self.whole.var()), np.inf, variance)[
-                ()
-            ]
+            no_mean = (rises | falls) & ~np.isfinite(self.whole.mean())
+            no_variance = (rises | falls) & ~np.isfinite(self.whole.var())
+            mean = np.where(no_mean, np.where(rises, np.inf, -np.inf), table.mean())
+            return mean[()], np.where(no_variance, np.inf, table.var())[()]
 
     def mean(self) -> Array:
         return self._moments[0]
@@ -179,6 +167,22 @@ class CutWeibull(Cut):
     low: Array
     high: Array
     kind = Weibull
+
+
+def _upper_quantile(whole: Distribution, above: Array) -> Array:
+    """The value with this much mass above it, in forms that never round 1 - above."""
+    match whole:
+        case LocationScale():
+            return 2 * whole.loc - whole.ppf(above)
+        case Gamma():
+            return special.gammainccinv(whole.shape, above) / whole.rate
+        case InverseGamma(shape, scale):
+            return scale / special.gammaincinv(shape, above)
+        case LogNormal(loc, scale):
+            return np.exp(loc - scale * special.ndtri(above))
+        case Weibull(shape, scale):
+            return scale * (-np.log(above)) ** (1 / shape)
+    return whole.isf(above)
 
 
 _NAMED = Cut.__subclasses__()

@@ -68,9 +68,6 @@ def to_scipy(prior: Any) -> Any:
             return stats.binom(trials, p)
         case BetaBinomial(trials, a, b):
             return stats.betabinom(trials, a, b)
-    if np.ndim(prior.mean()):
-        if not hasattr(prior, "cov") or callable(prior.cov) is False:
-            raise InputError("SciPy has no mixture of vectors")
     if form := scipy_form(prior):
         return form.family(*form.shapes, loc=form.loc, scale=form.scale)
     places, masses, smooth = atoms_of(prior)
@@ -78,7 +75,7 @@ def to_scipy(prior: Any) -> Any:
         return stats.rv_discrete(values=(places, masses))()
     if len(places):
         raise InputError(
-            "SciPy has no distribution that is part point mass and part density. This prior already "
+            "SciPy has no distribution that is part point mass and part density. This prior "
             "answers to SciPy's method names, and approximate(prior) gives the nearest smooth one"
         )
 

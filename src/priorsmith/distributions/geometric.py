@@ -30,11 +30,11 @@ class Geometric(Mixture):
         self.__dict__.update(p=float(p), low=float(low))
 
     @classmethod
-    def of(cls, weights: Array, *parts: Distribution) -> Any:  # type: ignore[override]
+    def of(cls, weights: Array, *parts: Distribution) -> Any:
         return Mixture.of(weights, *parts)
 
     @cached_property
-    def weights(self) -> Array:  # type: ignore[override]
+    def weights(self) -> Array:
         count = np.ceil(np.log(1e-40) / self._decay)
         if count > MOST_ATOMS:
             raise InputError(f"{self} has over {MOST_ATOMS:,} likely values: use an exponential")

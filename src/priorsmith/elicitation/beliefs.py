@@ -149,7 +149,9 @@ def _elicited(
     match = _match(placed, said, equal_tails)
     notes = list(match.notes)
     if family is FAMILIES["student-t"] and match.miss > 0:
-        match = _match(Placed.within(STUDENT_ANY_DF, low, high), said, equal_tails)
+        freed = Placed.within(STUDENT_ANY_DF, low, high).aimed(said)
+        match = Matching(freed, said, lenient=True).best(equal_tails)
+        notes = list(match.notes)
     elif family.name.endswith("student-t") and not fixed:
         notes.append(f"The degrees of freedom are {USUAL_DF:g}, as none were fixed.")
     if family.whole:

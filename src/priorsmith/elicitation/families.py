@@ -15,7 +15,6 @@ from ..distributions import (
     Laplace,
     Scipy,
     StudentT,
-    Tabulated,
     as_distribution,
 )
 from ..distributions.cut import Cut, CutStudentT, cut
@@ -44,12 +43,12 @@ class Family:
     whole: bool = False  # on whole numbers
     movable: bool = True  # whether limits may shift and stretch its range
     bounded: bool = False  # whether every member has two ends, wherever they lie
-    centred: bool = True  # False where even the first coordinate is a shape
+    shapes: int = 0  # how many of the coordinates, the last, are shapes
 
     @property
     def ordinary(self) -> bool:
         """Whether it has just a centre and a width, so that two quantiles single out a member."""
-        return self.movable and self.size < 3
+        return self.movable and not self.shapes
 
 
 def _student(name: str, df: float) -> Family:
@@ -60,9 +59,12 @@ def _half_student(name: str, df: float) -> Family:
     return Family(name, LOG, 1, lambda c: CutStudentT.of(df, 0.0, np.exp(c), 0.0, np.inf))
 
 
-STUDENT_ANY_DF = Family(
-    "student-t", IDENTITY, 3, lambda c, w, u: StudentT.of(USUAL_DF * np.exp(np.minimum(u, 6)), c, w)
-)
+def _any_student(centre: Array, width: Array, shape: Array) -> StudentT:
+    """From a Cauchy to all but a normal."""
+    return StudentT.of(1 + (USUAL_DF - 1) * np.exp(np.minimum(shape, 6)), centre, width)
+
+
+STUDENT_ANY_DF = Family("student-t", IDENTITY, 3, _any_student, shapes=1)
 FAMILIES = {
     family.name: family
     for family in (
@@ -128,9 +130,6 @@ class _AnyCut(Cut):
     low: Array
     high: Array
 
-    def kinks(self) -> tuple[Array, ...]:
-        return super().kinks() if isinstance(self.whole, Distribution) else ()
-
 
 @dataclass(frozen=True)
 class Placed:
@@ -168,13 +167,15 @@ class Placed:
         return self.limits != (self.family.link.low, self.family.link.high)
 
     def aimed(self, statements: Statements) -> "Placed":
-        """With the centre and width of a normal, on the link scale, that is near the statements."""
-        if not self.family.centred:
+        """With a first guess: the line through the statements, on the link scale."""
+        if self.family.shapes == self.family.size:
             return self
         said, link = statements.standardised(self.origin, self.unit), self.family.link
         marks = (said.with_equal_tails() if said.interval else said).quantiles
         marks += () if said.mean is None else ((0.5, said.mean),)
-        z, x = np.array([(ndtri(p), link.forward(v)) for p, v in marks]).reshape(-1, 2).T
+        levels, values = np.array(marks).reshape(-1, 2).T
+        own = link.name == "identity" and self.family.ordinary
+        z, x = (self.family.member(0.0, 1.0).ppf if own else ndtri)(levels), link.forward(values)
         z, x = z[np.isfinite(x + z)], x[np.isfinite(x + z)]
         middle, level = (x.mean(), z.mean()) if len(x) else (0.0, 0.0)
         if said.sd is not None:
@@ -201,8 +202,9 @@ class Placed:
         return pairs[:, : self.family.size]
 
     def _whole(self, free: Array) -> Any:
-        centre, width = self.centre + self.width * free[:1], self.width * np.exp(free[1:2])
-        return self.family.member(*centre, *width, *free[2:])
+        own = self.family.size - self.family.shapes
+        centre, width = self.centre + self.width * free[:own][:1], self.width * np.exp(free[1:own])
+        return self.family.member(*centre, *width, *free[own:])
 
     def members(self, free: Array) -> Any:
         """The batch at coordinates (size, count), in the units of the search."""
@@ -226,8 +228,8 @@ class Placed:
         if named := cut(whole, self.low, self.high):
             return named
         part = _AnyCut.of(whole, self.low, self.high)
-        table: Tabulated = part.tabulated(Link(self.low, self.high))
-        return Piecewise(*table.parameters.values(), part.ppf([0.25, 0.5, 0.75]))
+        table = part.tabulated()
+        return Piecewise.of(*table.parameters.values(), part.ppf([0.25, 0.5, 0.75]))
 
 
 def _moved(prior: Distribution, origin: float, unit: float) -> Distribution:

@@ -54,7 +54,7 @@ class Problem:
         return Link(self.low - self.integers, self.high + self.integers)
 
     def log_density(self, outcome: Outcome, x: Array) -> Array:
-        used = np.flatnonzero(outcome.multipliers)
+        used = np.flatnonzero(outcome.multipliers).tolist()
         gaps = gaps_at([self.constraints[k] for k in used], x)
         tilt = np.tensordot(outcome.multipliers[used], gaps, 1)
         return self.log_reference(x) + tilt - outcome.entropy
@@ -68,8 +68,15 @@ class Problem:
             outcome = self._on_integers(reach) if self.integers else self._on_panels(reach, before)
             if outcome is None:
                 break
+            if (
+                outcome.status == "edge"
+                and self.integers
+                and not self._shares(outcome, reach).any()
+            ):
+                return outcome
             if outcome.status != "solved":
-                if before is not None or reach >= (1e3 if self.link.name == "logit" else 1e12):
+                far_enough = 1e3 if self.integers or self.link.name == "logit" else 1e12
+                if before is not None or reach >= far_enough:
                     return before or outcome
                 continue
             leaks = self._leaks(outcome)
@@ -99,12 +106,15 @@ class Problem:
             probe = self.link.inverse(np.linspace(-70, 70, 8001))
         probe = np.union1d(probe, self.marks)
         probe = probe[(probe > self.link.low) & (probe < self.link.high)]
-        found = [self.marks]
+        found, home = [self.marks], np.median(self.marks) if len(self.marks) else 0
         for each in self.constraints:
             if not each.label.startswith("E["):
                 continue
             above = each.gap(probe) > 0
-            crossings = np.flatnonzero(above[1:] != above[:-1])[:8]
+            crossings = np.flatnonzero(above[1:] != above[:-1])
+            crossings = crossings[
+                np.argsort(np.abs(probe[crossings] - home))[:4]
+            ]  # a sine has many
             left, right = probe[crossings], probe[crossings + 1]
             for _ in range(60):
                 middle = (left + right) / 2
@@ -212,8 +222,8 @@ class Problem:
     # Checks
 
     def _rough(self, outcome: Outcome, gaps: Array) -> Array:
-        """The panels on which a polynomial does not follow the density or a function well enough."""
-        link, edges, (centre, scale) = self.link, outcome.edges, self.frame
+        """The panels on which a polynomial follows the density, or a function, too loosely."""
+        link, edges = self.link, outcome.edges
         widths, count = np.diff(edges), len(PANEL_NODES)
         position = np.hstack([panel_rule(edges)[0], edges[:-1, None] + widths[:, None] * _CHECKS])
         x = link.inverse(position)

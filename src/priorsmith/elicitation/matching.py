@@ -16,7 +16,7 @@ from .statements import Statements, listed
 
 EXACT = 1e-7  # a miss, in normal scores, that counts as none
 _REACH = 60.0
-_START_STEPS = [(0, -1, 1, -3, 3), (0, -1, 1, -2.5, 2.5), (0, -1.5, 1.5)]
+_CENTRES, _WIDTHS, _SHAPES = (0, -1, 1, -3, 3), (0, -1, 1, -2.5, 2.5), (0, -1.5, 1.5, 3)
 
 
 class TooVague(InputError):
@@ -34,6 +34,9 @@ class Match:
 class Matching:
     placed: Placed
     statements: Statements
+    lenient: bool = (
+        False  # whether the closest will do even with no more statements than parameters
+    )
 
     @cached_property
     def _said(self) -> Statements:
@@ -63,8 +66,11 @@ class Matching:
         return self._misses(free, scores=False)
 
     def _starts(self) -> Array:
-        steps = [_START_STEPS[min(i, 2)] for i in range(self.placed.family.size)]
-        return np.array(list(product(*steps))[:: max(1, 3 ** (len(steps) - 3))], dtype=float)
+        size, shapes = self.placed.family.size, self.placed.family.shapes
+        places = [_CENTRES, _WIDTHS][: size - shapes]
+        steps = [each[:3] if shapes else each for each in places] + [_SHAPES] * shapes
+        starts = np.array(list(product(*steps)), dtype=float)
+        return starts[:: 1 + 2 * (len(starts) // 100)]
 
     def _entropy(self, free: Array) -> Array:
         return entropy(self.placed.members(free))
@@ -100,6 +106,9 @@ class Matching:
         exact = (np.abs(miss) < EXACT).all(1)
         if simple and len(points) == 1:
             return Match(placed.prior(points[0]), 0.0)
+        # Far out, misses may fade with no solution there: a mean and a median merge in a blur.
+        far = np.abs(points).max(1) > _REACH / 6
+        exact[exact & far] = np.linalg.svd(slope[exact & far])[1].min(1, initial=1) > 1e-4
         if exact.any():
             return self._among(points[exact], slope[exact])
         return self._closest(np.vstack([points[np.argsort((miss**2).sum(1))[:3]], self._starts()]))
@@ -145,12 +154,14 @@ class Matching:
             reason = reason if (said.mean, said.sd) != (None, None) else "they are out of its reach"
             raise InputError(f"no {name} prior has {listed(said.phrases)}: {reason}")
         prior, worst = self.placed.prior(points[best]), float(np.abs(miss[best]).max(initial=0))
-        if len(said) > starts.shape[1] or not len(said):
+        if len(said) > starts.shape[1] or not len(said) or self.lenient:
             return Match(prior, worst)
         rows = said.compared(prior, self.placed.family.whole)
         reached = listed([f"{row.statement} = {row.achieved:.4g}" for row in rows])
         reason = f"the nearest has {reached}"
-        if len(said) == 1 and said.interval:
+        if worst < 1e-4:
+            reason = "it comes near them only at the very edge of the family"
+        elif len(said) == 1 and said.interval:
             word = "most" if rows[0].achieved < rows[0].asked else "least"
             reason = f"this family reaches at {word} {100 * rows[0].achieved:.3g}% there"
         raise InputError(

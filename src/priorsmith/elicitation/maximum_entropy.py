@@ -86,7 +86,7 @@ def maxent(
         for c, gap in zip(constraints, achieved, strict=True)
     )
     multipliers, notes = outcome.multipliers.copy(), []
-    if variance is not None:
+    if mean is not None and variance is not None:
         multipliers[0] -= 2 * mean * multipliers[1]
     if outcome.status == "edge":
         multipliers[:] = np.nan
@@ -273,7 +273,8 @@ def _refuse(problem: Problem, outcome: Outcome) -> NoReturn:
         )
     if len(constraints) > 1:
         raise InputError(
-            f"the statements are infeasible: {phrases} contradict each other on this support. Change or drop one"
+            f"the statements are infeasible: {phrases} contradict each other on this "
+            "support. Change or drop one"
         )
     values = constraints[0].gap(outcome.x) + constraints[0].value
     side, reach = (

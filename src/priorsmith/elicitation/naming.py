@@ -51,7 +51,9 @@ def density_of(problem: Problem, outcome: Outcome, reference: Distribution | Non
 
 def _table(problem: Problem, outcome: Outcome, log_density: LogDensity) -> Piecewise:
     """It reaches far past the mass, so that surprising data still meet the right tail."""
-    link, inner, outer = problem.link, outcome.edges, problem.edges(1e6)
+    link, inner, outer = problem.link, outcome.edges, problem.edges(1e60)
+    heavy = outer[log_density(link.inverse(outer)) + link.log_slope(outer) > -200]
+    outer = np.union1d(problem.edges(1e6), heavy)
     edges = np.union1d(inner, outer[(outer < inner[0]) | (outer > inner[-1])])
     position = panel_rule(edges)[0]
     values = np.fmax(log_density(link.inverse(position)) + link.log_slope(position), -1e100)
@@ -124,7 +126,7 @@ def _candidates(x: Array, height: Array, low: float, high: float) -> Iterator[Di
     if not x[0] > 0:
         return
     logs = np.log(x)
-    if min(both := _tidy(weights(logs, -x) + [1, 0])) > 0:
+    if min(both := _tidy(weights(logs, -x) + np.array([1, 0]))) > 0:
         yield Gamma.of(*both)
     if min(both := _tidy(weights(-logs, -1 / x) - [1, 0])) > 0:
         yield InverseGamma.of(*both)

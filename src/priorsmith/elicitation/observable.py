@@ -71,8 +71,9 @@ class Observable:
         if self.variance <= noise:
             raise InputError(
                 f"a predictive variance of {self.variance:g} leaves no room for a prior: sampling "
-                f"noise alone gives {noise:.6g} at {self.kind} {self.size:g}, even if the parameter "
-                f"were known. Doubt about it adds to that, so state a variance above {noise:.6g}"
+                f"noise alone gives {noise:.6g} at {self.kind} {self.size:g}, even if the "
+                "parameter were known. Doubt about it adds to that, so state a variance above "
+                f"{noise:.6g}"
             )
         if self.kind == "trials" and self.variance >= self.size * noise:
             raise InputError(

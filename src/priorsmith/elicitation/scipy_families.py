@@ -37,13 +37,10 @@ def scipy_family(kind: Any, fixed: dict[str, float], low: float, high: float) ->
         pinned = {"loc": 0.0 if whole or low == -np.inf or start > 0 else low} | fixed
     open_loc, open_scale = ("loc" not in pinned), (not whole and "scale" not in pinned)
     size = open_loc + open_scale + len(free)
-    # Placed reads a centre, a width, then shapes. Without both loc and scale, the width is a shape.
     plain = open_loc and open_scale
 
     def member(*coordinates: Array) -> Any:
         rest = list(coordinates)
-        if not plain and size > 1:
-            rest[1] = np.log(rest[1])
         outer, given = [rest.pop(0) for _ in range(open_loc + open_scale)], dict(pinned)
         for name, u in zip(free, rest, strict=True):
             given[name] = usual[name] * (1 + np.sinh(u) if signed[name] else np.exp(u))
@@ -59,8 +56,9 @@ def scipy_family(kind: Any, fixed: dict[str, float], low: float, high: float) ->
             given["loc"] = outer[0] - given["scale"] * median
         return kind(**given)
 
+    bounded = stop - start < np.inf
     if plain:
-        return Family(kind.name, IDENTITY, size, member, bounded=stop - start < np.inf)
+        return Family(kind.name, IDENTITY, size, member, bounded=bounded, shapes=len(free))
     link = IDENTITY
     if not open_loc:
         loc = pinned["loc"]
@@ -68,16 +66,7 @@ def scipy_family(kind: Any, fixed: dict[str, float], low: float, high: float) ->
         if open_scale:
             ends = np.where([start >= 0, stop <= 0], loc, [-np.inf, np.inf])
         link = Link(*(ends if "scale" not in pinned or high - low == np.inf else (low, high)))
-    return Family(
-        kind.name,
-        link,
-        size,
-        member,
-        whole,
-        False,
-        stop - start < np.inf,
-        open_loc + open_scale > 0,
-    )
+    return Family(kind.name, link, size, member, whole, False, bounded, len(free))
 
 
 def _valid(kind: Any, given: dict[str, float]) -> bool:

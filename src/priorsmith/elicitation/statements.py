@@ -193,7 +193,8 @@ class Statements:
         if self.interval and self.interval[2] < 1:
             start, stop, mass = self.interval
             inside = mass * np.clip([start, stop], low, high)
-            ranges.append((self.phrases[-1], *(inside + (1 - mass) * np.array([low, high]))))
+            least, most = inside + (1 - mass) * np.array([low, high])
+            ranges.append((self.phrases[-1], least, most))
         for cause, least, most in ranges:
             if not least < mean < most:
                 limit = f"at least {least:.6g}" if mean <= least else f"at most {most:.6g}"

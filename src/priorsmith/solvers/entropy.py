@@ -37,7 +37,7 @@ def independent(gaps: Array) -> Array:
 
 @np.errstate(all="ignore")
 def minimise_dual(gaps: Array, log_weights: Array, start: Array | None = None) -> Dual:
-    """Damped Newton steps on log Z. `gaps` (constraints, nodes) is each function less its target."""
+    """Damped Newton steps on log Z. `gaps` (constraints, nodes) are functions less targets."""
 
     def log_total(multipliers: Array) -> float:
         return float(np.nan_to_num(log_sum_exp(log_weights + multipliers @ gaps), nan=np.inf))
@@ -57,9 +57,8 @@ def minimise_dual(gaps: Array, log_weights: Array, start: Array | None = None) -
         if promise < 1e-13:
             # Inside the hull the steps vanish. On its edge each still drains the same nodes.
             drained = step @ gaps < -1e-2
-            if promise > 0.1 * last and drained.any() and mass[drained].sum() < 1e-10:
-                if mass[drained].sum() > 0.01 * promise > 0:
-                    return Dual("edge", multipliers, height, mass, ~drained)
+            if last / 10 < promise < 100 * mass[drained].sum() < 1e-8:
+                return Dual("edge", multipliers, height, mass, ~drained)
             met = (np.abs(gaps @ mass) <= 1e-9 * (np.abs(gaps) @ mass)).all()
             if met and (promise < 1e-27 or promise > 0.5 * last):
                 return Dual("solved", multipliers, height, mass)

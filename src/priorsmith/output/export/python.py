@@ -32,11 +32,7 @@ def pymc_model(kind: str, arguments: list[str], name: str) -> str:
 def _pymc_mixture(terms: list[Term]) -> tuple[str, list[str]]:
     if len(terms) == 1:
         return _pymc_term(terms[0])
-    runs = _runs(terms)
-    if len(runs) == 1 and terms[0].family == "logit-normal":  # PyMC cannot stack these
-        _, normals = _pymc_mixture([replace(term, family="normal") for term in terms])
-        log_odds = _pymc_part("Mixture", [*normals, "size=size"])
-        return "CustomDist", [f"dist=lambda size: pm.math.sigmoid({log_odds})"]
+    runs = _runs(terms, "logit-normal")  # PyMC cannot mix a batch of these
     if len(runs) == 1:
         kind, _, arguments = _stacked(terms, "pymc").partition("(")
         parts = f"pm.{kind}.dist({arguments}"
@@ -113,8 +109,8 @@ def _numpyro_mixture(terms: list[Term], depth: int, masked: bool = False) -> str
 def _numpyro_term(term: Term) -> str:
     source = f"dist.{term.spelt('numpyro')}"
     if term.moved:
-        ends = ((end - term.loc) / term.scale for end in (term.low, term.high))
-        move = f"{number(term.loc)}, {number(term.scale)}, domain={_constraint(*ends)}"
+        domain = ((end - term.loc) / term.scale for end in (term.low, term.high))
+        move = f"{number(term.loc)}, {number(term.scale)}, domain={_constraint(*domain)}"
         return f"dist.TransformedDistribution({source}, dist.transforms.AffineTransform({move}))"
     if term.folded:
         half = f"dist.Half{term.family.title()}({number(term.arguments[-1])})"
@@ -176,11 +172,11 @@ def _constraint(low: float, high: float) -> str:
     return f"dist.constraints.interval({number(low)}, {number(high)})"
 
 
-def _runs(terms: list[Term]) -> list[list[Term]]:
+def _runs(terms: list[Term], *apart: str) -> list[list[Term]]:
     """Neighbouring terms that one call with array arguments can stand for."""
 
     def kind(term: Term) -> object:
-        alone = term.cut or term.moved or term.family in ("uniform", "pareto")
+        alone = term.cut or term.moved or term.family in ("uniform", "pareto", *apart)
         return id(term) if alone else term.family
 
     return [list(run) for _, run in groupby(terms, kind)]

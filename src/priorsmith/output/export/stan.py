@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from .terms import Term, identifier, number, span
 
 # The names that brms gives to whole classes of parameters. Any other name is a coefficient's.
-_CLASSES = frozenset(["b", "Intercept", "sd", "sds", "sigma", "shape", "phi", "nu", "kappa", "alpha", "zi", "hu", "zoi", "coi"])
+_CLASSES = {"b", "Intercept", "sd", "sds", "sigma", "shape", "phi", "nu", "kappa", "zi", "hu"}
 
 
 def stan(terms: list[Term], name: str) -> str:

@@ -204,16 +204,22 @@ def number(value: Array) -> str:
     return text.removesuffix(".0") if abs(value) < 1e9 else text
 
 
-_RESERVED = frozenset(
-    ["for", "in", "while", "repeat", "until", "if", "then", "else", "true", "false", "target", "int", "real", "complex", "vector", "row_vector", "matrix", "complex_vector", "complex_row_vector", "complex_matrix", "ordered", "positive_ordered", "simplex", "unit_vector", "sum_to_zero_vector", "sum_to_zero_matrix", "cholesky_factor_corr", "cholesky_factor_cov", "corr_matrix", "cov_matrix", "column_stochastic_matrix", "row_stochastic_matrix", "array", "tuple", "functions", "model", "data", "parameters", "quantities", "transformed", "generated", "profile", "print", "reject", "fatal_error", "return", "break", "continue", "void", "lower", "upper", "offset", "multiplier", "jacobian", "var", "fvar", "struct", "typedef", "export", "auto", "extern", "static", "np", "pm", "dist", "numpyro", "jnp", "prior", "log", "log1m", "logit"]
-)
+_RESERVED = """
+    for in while repeat until if then else true false target int real complex vector row_vector
+    matrix complex_vector complex_row_vector complex_matrix ordered positive_ordered simplex
+    unit_vector sum_to_zero_vector sum_to_zero_matrix cholesky_factor_corr cholesky_factor_cov
+    corr_matrix cov_matrix column_stochastic_matrix row_stochastic_matrix array tuple functions
+    model data parameters quantities transformed generated profile print reject fatal_error return
+    break continue void lower upper offset multiplier jacobian var fvar struct typedef export auto
+    extern static np pm dist numpyro jnp prior log log1m logit
+"""
 
 
 def identifier(name: str) -> str:
     """A name that is a plain variable in Python, R and Stan alike, whatever text it came from."""
     word = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:60]
     taken = (
-        word in _RESERVED
+        word in _RESERVED.split()
         or keyword.iskeyword(word)
         or re.search(r"_(lu?p[dm]f|l?c?cdf|rng|lp|jacobian)$", word)
     )
