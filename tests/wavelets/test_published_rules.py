@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import pywt
-from scipy.optimize import minimize
 
 import priorsmith as ps
 from priorsmith.wavelets import bams
@@ -60,15 +59,12 @@ def test_point_laplace_rule_with_normal_noise():
     assert ps.posterior(data, prior).mean() == pytest.approx([*means, 49.5], rel=1e-10)
 
 
-def test_point_laplace_marginal_peaks_at_the_known_fit():
+def test_point_laplace_fit_of_one_level():
     data = ps.Estimates([0.1, -0.4, 0.8, -1.2, 0.3, -0.6, 1.5, 0, 5, -7], 1)
-
-    def loss(parameters):
-        return -ps.log_marginal(data, point_laplace(*parameters)).sum()
-
-    best = minimize(loss, [0.5, 0.5], bounds=[(0.01, 0.99), (0.005, 3)], tol=1e-12)
-    assert best.x == pytest.approx([0.30389905716, 0.24267243713], abs=1e-6)
-    assert best.fun == pytest.approx(21.055766512, abs=1e-8)
+    fit = ps.fit(data, family="point-laplace", method="ml2")
+    assert fit.hyperparameters["weight"] == pytest.approx(0.30389905716, abs=1e-7)
+    assert 1 / fit.hyperparameters["scale"] == pytest.approx(0.24267243713, abs=1e-7)
+    assert fit.log_likelihood == pytest.approx(-21.055766512, abs=1e-8)
 
 
 @pytest.mark.parametrize(

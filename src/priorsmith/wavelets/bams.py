@@ -20,6 +20,7 @@ from .grid import Grid
 from .periodic import merge, split
 
 WAVELET = pywt.Wavelet("sym8")
+_SQUARED = squared(WAVELET.name)
 EXACT_UP_TO = 1 << 13  # samples; past this, the rule is tabulated
 
 
@@ -64,34 +65,43 @@ class Bams:
         parted[:high].partition(low)
         return float(parted[high] - parted[low]) / 1.5
 
-    def mean(self, noise: float) -> Array:
-        return self._invert([self._levels[0], *self._moments("mean", noise)], WAVELET)
-
-    def var(self, noise: float) -> Array:
-        trend = np.full(len(self._levels[0]), noise**2)
-        return self._invert([trend, *self._moments("var", noise)], squared(WAVELET.name))
-
-    def _moments(self, moment: str, noise: float) -> list[Array]:
-        """The posterior "mean" or "var" of each detail, in the signal's units."""
-        details, unit = self._levels[1:], noise if moment == "mean" else noise**2
+    def posterior(self, noise: float, band: bool) -> tuple[Array, Array]:
+        """Each sample's mean, and for a `band` its variance. This uses up the coefficients."""
+        trend, *details = self._levels
         count = len(self.signal)  # the signal is roughly centred, so its variance cannot cancel
         squares = np.einsum("i,i", self.signal, self.signal) - self.signal.sum() ** 2 / count
         # With no variance left over for the signal, the slab closes and every detail goes to 0.
         tau = np.sqrt(max(squares / (count - 1) / noise**2 - 1, 1e-40))
         spikes = 1 - np.arange(1.0, len(details) + 1) ** -1.5
-        if count <= EXACT_UP_TO:
-            sizes = list(map(len, details))
-            rule = Rule(np.concatenate(details) / noise, tau)
-            values = unit * getattr(rule, moment)(np.repeat(spikes, sizes))
-            return np.split(values, np.cumsum(sizes)[:-1])
-        largest = max(max(level.max(), -level.min()) for level in details)
-        grid = Grid(ceil(log2(2 + largest / noise)), bits=9, unit=noise)
-        table = getattr(Rule(grid.points / noise, tau), moment)
-        odd = moment == "mean"
-        return [
-            grid.interpolate(unit * table(spike), level if odd else np.abs(level), odd)
-            for spike, level in zip(spikes, details, strict=True)
-        ]
+        shrink = _exactly if count <= EXACT_UP_TO else _by_table
+        means, variances = shrink(details, noise, tau, spikes, band)
+        mean = self._invert([trend, *means], WAVELET)
+        if not band:
+            return mean, None
+        return mean, self._invert([np.full(len(trend), noise**2), *variances], _SQUARED)
 
     def _invert(self, levels: list[Array], wavelet: pywt.Wavelet) -> Array:
         return reduce(partial(merge, wavelet=wavelet), levels)[: len(self.signal)]
+
+
+def _exactly(
+    details: list[Array], noise: float, tau: float, spikes: Array, band: bool
+) -> tuple[list[Array], list[Array]]:
+    sizes = list(map(len, details))
+    rule, spike = Rule(np.concatenate(details) / noise, tau), np.repeat(spikes, sizes)
+    ends = np.cumsum(sizes)[:-1]
+    variances = np.split(noise**2 * rule.var(spike), ends) if band else []
+    return np.split(noise * rule.mean(spike), ends), variances
+
+
+def _by_table(
+    details: list[Array], noise: float, tau: float, spikes: Array, band: bool
+) -> tuple[list[Array], list[Array]]:
+    largest = max(max(level.max(), -level.min()) for level in details)
+    grid = Grid(ceil(log2(2 + largest / noise)), bits=9, unit=noise)
+    rule, variances = Rule(grid.points / noise, tau), []
+    for spike, level in zip(spikes, details, strict=True):
+        if band:
+            variances.append(grid.interpolate(noise**2 * rule.var(spike), np.abs(level)))
+        grid.shrink(noise * rule.mean(spike), level)
+    return details, variances

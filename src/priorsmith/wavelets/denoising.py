@@ -80,15 +80,14 @@ def _denoised(signal: ArrayLike, method: Method, noise_sd: float | None, band: b
         return _unchanged(_checked(signal)[0], 0.0, "No noise was found")
     notes: tuple[str, ...] = ()
     if method == "bams":
-        mean, weights = bams.mean(noise), {"sym8": 1.0}
-        sd = np.sqrt(bams.var(noise)) if band else None
+        (mean, variance), weights = bams.posterior(noise, band), {"sym8": 1.0}
         if band and noise_sd is None and noise > 2 * noise_level(centred):
             notes = ("bams took fast oscillations for noise, and removed them. Use auto.",)
     else:
         mean, variance, weights = auto(centred / noise)
-        mean, sd = noise * mean, noise * np.sqrt(variance)
+        mean, variance = noise * mean, noise**2 * variance
     mean += centre
-    return Denoised(mean, sd, noise, weights, notes, df)
+    return Denoised(mean, np.sqrt(variance) if band else None, noise, weights, notes, df)
 
 
 def _unchanged(samples: Array, noise: float, why: str) -> Denoised:

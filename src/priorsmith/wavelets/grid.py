@@ -1,5 +1,6 @@
 """Tabulate a rule of one number, so that millions of coefficients cost one look-up each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,16 +38,25 @@ class Grid:
         cells >>= _MANTISSA_BITS - self.bits
         return cells
 
-    def interpolate(self, values: Array, x: Array, odd: bool = False) -> Array:
-        """Linearly between the points, and flat past the last. An `odd` rule takes either sign."""
+    def interpolate(self, values: Array, x: Array) -> Array:
+        """Linearly between the points, and flat past the last."""
+        line, flat, result = self._line(values), x.reshape(-1), np.empty(x.size)
+        for block in blocks(x.size, 2):
+            result[block] = line(flat[block])
+        return result.reshape(x.shape)
+
+    def shrink(self, values: Array, x: Array) -> None:
+        """Interpolate an odd function, in place: fresh memory would cost as much as the sums."""
+        line = self._line(values)
+        for block in blocks(len(x), 2):
+            np.copysign(line(np.abs(x[block])), x[block], out=x[block])
+
+    def _line(self, values: Array) -> Callable[[Array], Array]:
         slopes = np.append(np.diff(values) / np.diff(self.points), 0)
         intercepts = values - slopes * self.points
-        flat, result = x.reshape(-1), np.empty(x.size)
-        for block in blocks(x.size, 2):
-            size = np.abs(flat[block]) if odd else flat[block]
-            cells, out = self.cells(size), result[block]
-            np.multiply(slopes.take(cells, mode="clip"), size, out=out)
-            out += intercepts.take(cells, mode="clip")
-            if odd:
-                np.copysign(out, flat[block], out=out)
-        return result.reshape(x.shape)
+
+        def line(x: Array) -> Array:
+            cells = self.cells(x)
+            return slopes.take(cells, mode="clip") * x + intercepts.take(cells, mode="clip")
+
+        return line

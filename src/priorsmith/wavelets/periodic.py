@@ -12,6 +12,7 @@ from ..solvers.arrays import Array, blocks
 
 MODE = "periodization"
 _RUN = 16  # coefficients of each kind in one row of a product
+_BATCH = 512  # rows: few enough that BLAS starts no threads, which stall on a busy machine
 _SHORT = 1 << 15  # samples, below which building the matrix costs more than it saves
 
 
@@ -23,8 +24,9 @@ def split(signal: Array, wavelet: pywt.Wavelet) -> tuple[Array, Array]:
         signal = np.append(signal, signal[-1])
     count, reach = len(signal) // 2, wavelet.dec_len // 4
     responses = pywt.dwt(np.eye(2 * (_RUN + 2 * reach)), wavelet, MODE)
-    trend, details = parts = [np.empty((-(-count // _RUN), _RUN)) for _ in responses]
-    for rows in blocks(len(trend), _RUN):
+    runs = _blocks(count)
+    trend, details = parts = [np.empty((runs[-1].stop, _RUN)) for _ in responses]
+    for rows in runs:
         windows = _windows(signal, rows, 2 * _RUN, 2 * reach)
         for part, response in zip(parts, responses, strict=True):
             _multiply(windows, response[:, reach:-reach], part[rows])
@@ -39,8 +41,9 @@ def merge(trend: Array, details: Array, wavelet: pywt.Wavelet) -> Array:
         return pywt.idwt(trend, details, wavelet, MODE)
     impulses = np.hsplit(np.eye(2 * (_RUN + 2 * reach)), 2)
     low, high = np.vsplit(pywt.idwt(*impulses, wavelet, MODE)[:, 2 * reach : -2 * reach], 2)
-    signal = np.empty((-(-count // _RUN), 2 * _RUN))
-    for rows in blocks(len(signal), _RUN):
+    runs = _blocks(count)
+    signal = np.empty((runs[-1].stop, 2 * _RUN))
+    for rows in runs:
         out = _multiply(_windows(trend, rows, _RUN, reach), low, signal[rows])
         out += _multiply(_windows(details, rows, _RUN, reach), high, np.empty_like(out))
     return signal.ravel()[: 2 * count]
@@ -57,7 +60,15 @@ def _windows(values: Array, rows: slice, hop: int, reach: int) -> Array:
 
 
 def _multiply(windows: Array, matrix: Array, out: Array) -> Array:
-    # BLAS takes no rows that overlap in memory, and alternate windows do not.
-    for half in (slice(0, None, 2), slice(1, None, 2)):
-        np.matmul(windows[half], matrix, out=out[half])
+    def batches(rows: Array) -> Array:
+        # BLAS takes no rows that overlap in memory, and alternate windows do not.
+        return rows.reshape(-1, _BATCH // 2, 2, rows.shape[1]).swapaxes(1, 2)
+
+    np.matmul(batches(windows), matrix, out=batches(out))
     return out
+
+
+def _blocks(count: int) -> list[slice]:
+    """Runs of whole batches of rows, with room for `count` coefficients of each kind."""
+    runs = blocks(-(-count // (_BATCH * _RUN)), _BATCH * _RUN)
+    return [slice(run.start * _BATCH, run.stop * _BATCH) for run in runs]
