@@ -12,6 +12,7 @@ _HOMES = {
     "bayes": "log_marginal posterior predictive",
     "api": "fit apply compare Fit Result",
     "output.saved": "save load",
+    "distributions.weibull": "Weibull",
     "elicitation": "approximate elicit maxent pool",
     "wavelets": "denoise denoise_with_band Denoised",
     "output.export": "export to_scipy",
@@ -23,6 +24,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api import *  # noqa: F403
     from .bayes import *  # noqa: F403
     from .distributions import *  # noqa: F403
+    from .distributions.weibull import Weibull  # noqa: F401
     from .elicitation import *  # noqa: F403
     from .errors import *  # noqa: F403
     from .likelihoods import *  # noqa: F403

@@ -86,6 +86,27 @@ def test_draws_are_found_among_a_samplers_columns(run, tmp_path):
     run("approximate draws.csv --save draws.csv", status=2)
 
 
+def test_cmdstans_comments_and_warm_up_are_not_draws(run, tmp_path):
+    draws = np.random.default_rng(2).gamma(3, size=200)
+    rows = "".join(f"-3.5,0.9,{draw:.17g},1\n" for draw in draws)
+    (tmp_path / "output.csv").write_text(
+        "# stan_version_major = 2\nlp__,accept_stat__,tau,mu\n-9,0.1,1e6,1\n# Adaptation terminated\n"
+        f"# 1.1, 0.7\n{rows}# \n#  Elapsed Time: 0.01 seconds (Warm-up)\n"
+    )
+    facts = json.loads(run("approximate output.csv --column tau --json"))
+    assert (facts["kind"], facts["mean"]) == ("Gamma", pytest.approx(draws.mean()))
+    run("approximate output.csv --column tau --save output.csv", status=2)
+
+
+def test_a_new_process_loads_every_kind_of_elicited_prior(run):
+    run("elicit weibull --mean 3 --sd 2 --save 1.json")
+    run("maxent --support 0 inf --mean 3 --quantiles 0.95=20 --save 2.json")
+    run("maxent --mean 3 --variance 1 --expectations x^4=137 --support -9 9 --save 3.json")
+    script = "import priorsmith as ps; print(*(ps.load(f'{i}.json').mean() for i in (1, 2, 3)))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert [*map(float, done.stdout.split())] == pytest.approx([3, 3, 3]), done.stderr
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

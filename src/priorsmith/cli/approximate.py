@@ -1,11 +1,16 @@
 """`priorsmith approximate`: a short mixture fitted to posterior draws."""
 
+import os
 import sys
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from .result import Result
+
+if TYPE_CHECKING:
+    from ..tables import Table
 
 
 def approximate(
@@ -47,7 +52,7 @@ def approximate(
     from ..tables import read_table
     from ..tables.names import plain
 
-    table = read_table(file, sheet=sheet, decimal=decimal)
+    table = _cmdstan_table(file) or read_table(file, sheet=sheet, decimal=decimal)
     if result.save is not None:
         table.protect(result.save)
     weights = None if weights is None else table.cells(weights).name
@@ -70,3 +75,27 @@ def approximate(
     result.deliver(prior)
     for remark in table.remarks:
         print(f"Note: {remark}", file=sys.stderr)
+
+
+def _cmdstan_table(file: str) -> "Table | None":
+    """CmdStan's output, which has comments between its rows; None for any other file."""
+    import polars as pl
+
+    from ..errors import InputError
+    from ..tables.reading import typed_table
+    from ..tables.table import Place
+
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+        return None
+    with open(file, "rb") as source:
+        if not source.peek().startswith(b"# stan_version"):
+            return None
+        text = source.read()
+    try:
+        frame = pl.read_csv(text, comment_prefix="#", infer_schema=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"cannot read {file} as CmdStan's output: {error}") from None
+    head = text[: max(text.find(b"# Adaptation terminated"), 0)].splitlines()
+    warmup = max(sum(not line.startswith(b"#") for line in head) - 1, 0)
+    table = typed_table(frame[warmup:], Place(file, warmup, file=os.stat(file)), ".")
+    return replace(table, remarks=(f"Left out {warmup:,} warm-up draws.",) * (warmup > 0))

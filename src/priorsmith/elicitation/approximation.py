@@ -119,10 +119,11 @@ def _alike(prior: Mixture, fitted: Mixture) -> bool:
 
 def _spike_width(prior: Distribution, places: Array, smooth: list[Any]) -> float:
     """A twentieth of the prior's spread, or enough to join up points on a regular grid."""
-    low, high = prior.ppf([1e-4, 1 - 1e-4])
-    spread = min(prior.std(), (high - low) / 4) if high > low else prior.std()
+    # Far tails must not widen it, so the central range counts unless one point holds all of that.
+    ranges = prior.ppf([0.98, 1 - 1e-4]) - prior.ppf([0.02, 1e-4])
+    spread = min(prior.std(), next((each / 4 for each in ranges if each > 0), np.inf))
     if not 0 < spread < np.inf:
-        raise InputError(f"this prior is the single value {low:g}: give the width to spread it to")
+        raise InputError(f"this prior is the single value {places[0]:g}: give a width to spread it")
     steps = np.diff(places)
     regular = not smooth and len(steps) > 2 and np.allclose(steps, steps[0], atol=0)
     return float(max(spread / 20, 0.6 * steps[0] if regular else 0))
@@ -141,8 +142,8 @@ def _from_draws(
     x, mass = _checked(draws, weights)
     notes = []
     if family is None:
-        inside = x.min() > 0
-        family = _family_for(0 if inside else -1, np.nextafter(x.max(), np.inf))
+        inside = x[mass > 0].min() > 0
+        family = _family_for(0 if inside else -1, np.nextafter(x[mass > 0].max(), np.inf))
         if inside:
             limits = "between 0 and 1" if family == "beta" else "above 0"
             notes.append(
