@@ -70,6 +70,12 @@ def test_close_harmonics_are_not_taken_for_noise():
     assert result.noise_sd == pytest.approx(1, abs=0.2) and error(result.signal, hum) < 0.5
 
 
+def test_clean_spikes_between_flat_runs_are_not_taken_for_noise():
+    spikes = np.zeros(8000)
+    spikes[::100] = np.random.default_rng(0).uniform(1, 5, 80)
+    assert np.array_equal(ps.denoise(spikes), spikes)
+
+
 def test_padding_does_not_hide_the_noise():
     _, noisy = sample("HeaviSine")
     padded = np.concatenate([noisy, np.zeros(3000)])

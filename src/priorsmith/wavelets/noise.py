@@ -54,6 +54,7 @@ def _quiet_variance(squares: Array, lags: list[int], df: int) -> float:
 def _without_flat_runs(signal: Array) -> Array:
     starts = np.flatnonzero(np.diff(signal, prepend=np.nan))
     lengths = np.diff(starts, append=len(signal))
-    rest = signal[np.repeat(lengths < _RUN, lengths)]
-    # Clean steps are runs too, but what they leave is not noise: it is short, or more runs.
-    return rest if np.sum(lengths < _RUN) > max(len(rest) / 3, 2 * _RUN) else signal
+    live = lengths < _RUN
+    # Clean steps and spikes have flat runs too, with too few changes between them to be noise.
+    noisy = live.sum() > max(2 * _RUN * np.sum(~live), lengths[live].sum() / 3)
+    return signal[np.repeat(live, lengths)] if noisy else signal
