@@ -90,7 +90,8 @@ def test_cmdstans_comments_and_warm_up_are_not_draws(run, tmp_path):
     draws = np.random.default_rng(2).gamma(3, size=200)
     rows = "".join(f"-3.5,0.9,{draw:.17g},1\n" for draw in draws)
     (tmp_path / "output.csv").write_text(
-        "# stan_version_major = 2\nlp__,accept_stat__,tau,mu\n-9,0.1,1e6,1\n# Adaptation terminated\n"
+        "# stan_version_major = 2\nlp__,accept_stat__,tau,mu\n-9,0.1,1e6,1\n"
+        "# Adaptation terminated\n"
         f"# 1.1, 0.7\n{rows}# \n#  Elapsed Time: 0.01 seconds (Warm-up)\n"
     )
     facts = json.loads(run("approximate output.csv --column tau --json"))
@@ -127,7 +128,7 @@ def test_bad_input_exits_2_with_its_cause_and_writes_nothing(run, tmp_path, line
 def test_a_cold_start_imports_nothing_heavy():
     script = (
         "import sys; from priorsmith.cli import main\n"
-        "main('elicit gamma --interval 2 10 --mass 0.9 --to stan'.split())\n"
+        "main('elicit gamma --interval 2 10 --mass 0.9 --tie-break entropy --to stan'.split())\n"
         "assert not {'scipy.stats', 'scipy.optimize', 'polars', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

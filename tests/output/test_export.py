@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 import priorsmith as ps
+from priorsmith.distributions.multivariate import MultivariateNormal, NormalMixture
 
 QUARTILES = {0.25: -1, 0.5: 0, 0.75: 1}
 POSITIVE = (0, None)
@@ -204,6 +205,39 @@ def test_compiled_stan_has_our_log_density(tmp_path):
     draws, column = np.loadtxt(rows, delimiter=","), header.split(",").index("theta")
     assert draws[:, 0] == pytest.approx(VARIED.logpdf(draws[:, column]), abs=1e-9)
     assert draws[0, column + 1 :] == pytest.approx(expected, abs=1e-6)
+
+
+VECTOR = MultivariateNormal([1, -2], [[2, 0.5], [0.5, 1]])
+VECTORS = [VECTOR, NormalMixture([0.7, 0.3], [VECTOR, MultivariateNormal(0, np.eye(2))])]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("prior", VECTORS)
+def test_priors_on_vectors_have_our_log_density(prior):
+    pm, numpyro = pytest.importorskip("pymc"), pytest.importorskip("numpyro")
+    numpyro.enable_x64()
+    x = np.array([0.3, -1.1])
+    in_pymc = pm.logp(run(ps.export(prior, "pymc"))["theta"], x).eval(mode="FAST_COMPILE")
+    in_numpyro = run(ps.export(prior, "numpyro"))["prior"].log_prob(x)
+    assert (float(in_pymc), float(in_numpyro)) == pytest.approx((prior.logpdf(x),) * 2, abs=1e-7)
+
+
+@pytest.mark.parametrize("prior", VECTORS)
+def test_stanc_accepts_priors_on_vectors(prior, tmp_path):
+    check_stan(ps.export(prior, "stan"), tmp_path)
+    functions = re.search(r'scode = "(.*?)"\)', ps.export(prior, "brms"), re.DOTALL)[1]
+    model = "parameters {vector[2] b;} model {target += b_prior_lpdf(b);}"
+    check_stan(f"functions {{{functions}}} {model}", tmp_path)
+
+
+def test_a_singular_covariance_is_thickened_only_on_request():
+    flat = MultivariateNormal(0, [[4, 4], [4, 4]])
+    with pytest.raises(ps.InputError, match="singular"):
+        ps.export(flat, "stan")
+    assert re.search(
+        r"(?s)stand-in.*\[\[4.01, 4\], \[4, 4.01\]\]", ps.export(flat, "stan", smooth=True)
+    )
+    assert ps.to_scipy(VECTOR).logpdf([0, 0]) == pytest.approx(VECTOR.logpdf([0, 0]))
 
 
 @pytest.mark.parametrize("name", HOSTILE)

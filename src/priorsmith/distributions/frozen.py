@@ -13,6 +13,7 @@ from .cut import CutNormal
 from .foreign import Scipy
 from .geometric import Geometric
 from .line import Laplace, Normal, StudentT, Uniform
+from .multivariate import NormalMixture
 from .positive import Gamma, HalfNormal, InverseGamma, LogNormal
 from .unit import Beta, LogitNormal
 from .weibull import Weibull
@@ -56,6 +57,11 @@ def to_scipy(prior: Any) -> Any:
     """The same prior as a frozen `scipy.stats` distribution: of its own family if SciPy has it."""
     from scipy import stats
 
+    prior = prior.as_distribution() if hasattr(prior, "as_distribution") else prior
+    if isinstance(prior, NormalMixture):
+        if prior.weights.shape != (1,):
+            raise InputError(f"SciPy has a form for one multivariate normal only, got {prior!r}")
+        return stats.multivariate_normal(prior.mean(), prior.cov(), allow_singular=True)
     prior = single(prior)
     match prior:
         case Geometric():

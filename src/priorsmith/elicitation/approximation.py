@@ -70,8 +70,6 @@ def _family_for(low: float, high: float) -> str:
 def _from_prior(
     prior: Distribution, family: str | None, count: int | None, tolerance: float, width: Any
 ) -> Any:
-    if np.ndim(prior.mean()):
-        raise InputError("a short mixture stands for a prior on one number, not on a vector")
     low, high = prior.support()
     family = family or _family_for(low, high)
     link, notes = KERNELS[family][0], []

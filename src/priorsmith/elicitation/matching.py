@@ -15,7 +15,7 @@ from .search import entropy, highest, least_squares
 from .statements import Statements, listed
 
 EXACT = 1e-7  # a miss, in normal scores, that counts as none
-_REACH = 60.0
+_REACH = 12.0  # coordinates beyond this are running away
 _CENTRES, _WIDTHS, _SHAPES = (0, -1, 1, -3, 3), (0, -1, 1, -2.5, 2.5), (0, -1.5, 1.5, 3)
 
 
@@ -107,7 +107,7 @@ class Matching:
         if simple and len(points) == 1:
             return Match(placed.prior(points[0]), 0.0)
         # Far out, misses may fade with no solution there: a mean and a median merge in a blur.
-        far = np.abs(points).max(1) > _REACH / 6
+        far = np.abs(points).max(1) > _REACH - 2
         exact[exact & far] = np.linalg.svd(slope[exact & far])[1].min(1, initial=1) > 1e-4
         if exact.any():
             return self._among(points[exact], slope[exact])
@@ -134,7 +134,7 @@ class Matching:
         top = highest(self._entropy, lambda free: mixes @ self._misses(free), start, _REACH)
         found, miss, _ = least_squares(self._misses, top[None])
         located = len(said) > (said.sd is not None) or self.placed.family.link.name != "identity"
-        if np.abs(top).max() > _REACH / 5 or not located or not (np.abs(miss) < EXACT).all():
+        if np.abs(top).max() > _REACH or not located or not (np.abs(miss) < EXACT).all():
             stated = f"{listed(said.phrases)} alone" if len(said) else "the limits alone"
             raise TooVague(
                 f"no one {self.placed.family.name} prior follows from {stated}. "

@@ -71,24 +71,33 @@ def entropy(priors: Any) -> Array:
 
 
 def highest(height: Batched, misses: Batched, start: Array, reach: float) -> Array:
-    """The point of greatest height at which the misses, all independent, are zero."""
-    from scipy.optimize import minimize
+    """The highest point at which the misses, all independent, are zero; or the first past `reach`.
 
-    seen: dict[bytes, tuple[Array, Array]] = {}
-
-    def at(point: Array) -> tuple[Array, Array]:
-        if (key := point.tobytes()) not in seen:
-            both = with_slopes(lambda u: np.vstack([-height(u), misses(u)]), point[None])
-            seen[key] = np.nan_to_num(both[0][0], nan=1e3), np.nan_to_num(both[1][0])
-        return seen[key]
-
-    met = {"type": "eq", "fun": lambda u: at(u)[0][1:], "jac": lambda u: at(u)[1][1:]}
-    return minimize(
-        lambda u: at(u)[0][0],
-        start,
-        jac=lambda u: at(u)[1][0].copy(),
-        method="SLSQP",
-        bounds=[(-reach, reach)] * len(start),
-        constraints=[met] if len(at(start)[0]) > 1 else [],
-        options={"ftol": 1e-12, "maxiter": 200},
-    ).x
+    Each Newton step runs along the surface of solutions, and is then pulled back onto it.
+    """
+    points, _, slopes = least_squares(misses, start[None])
+    point, slope, apart = points[0], slopes[0], 1e-4
+    for _ in range(60):
+        along = np.linalg.svd(slope)[2][len(slope) :]
+        around = np.vstack([point, point + apart * along])
+        values, slopes = with_slopes(lambda u: np.vstack([height(u), misses(u)]), around)
+        if not np.isfinite(slopes).all():
+            break
+        prices = np.linalg.lstsq(slopes[0, 1:].T, slopes[0, 0])[0]
+        rises = (slopes[:, 0] - prices @ slopes[:, 1:]) @ along.T
+        bends, axes = np.linalg.eigh((rises[1:] - rises[0]) / apart)
+        step = axes @ (rises[0] @ axes / np.maximum(np.abs(bends), 1e-6))
+        if step @ rises[0] < 1e-14:
+            break
+        step = step @ along / max(np.abs(step).max() / 2, 1)
+        for lengths in ([1.0], [0.3, 0.1, 0.01]):
+            trials, miss, slopes = least_squares(misses, point + np.outer(lengths, step))
+            heights = np.where((np.abs(miss) < 1e-9).all(1), height(trials.T), -np.inf)
+            if heights[best := np.fmax(heights, -np.inf).argmax()] > values[0, 0]:
+                break
+        else:
+            break
+        point, slope = trials[best], slopes[best]
+        if np.abs(point).max() > reach:
+            break
+    return point

@@ -6,10 +6,11 @@ from typing import Any
 from ...distributions import Distribution
 from ...distributions.atoms import atoms_of, single
 from ...distributions.frozen import to_scipy
+from ...distributions.multivariate import NormalMixture
 from ...elicitation.approximation import Approximation, approximate
 from ...errors import InputError
-from . import python, stan
-from .terms import terms_of
+from . import python, stan, vectors
+from .terms import Term, terms_of
 
 __all__ = ["export", "to_scipy"]
 
@@ -36,7 +37,19 @@ def export(prior: Any, to: str, name: str | None = None, smooth: bool = False) -
     name = ("b" if to == "brms" else "theta") if name is None else name
     if not isinstance(name, str) or not name.strip() or "\0" in name:
         raise InputError(f"the parameter's name must be some text, got {name!r}")
-    prior, remark = single(prior), ""
+    write, comment = LANGUAGES[to]
+    prior = prior.as_distribution() if hasattr(prior, "as_distribution") else prior
+    if isinstance(prior, NormalMixture):
+        prior, remark = vectors.with_density(prior, smooth)
+        source = vectors.WRITERS[to](prior, name)
+    else:
+        terms, remark = _with_density(single(prior), smooth)
+        source = write(terms, name)
+    return "".join(f"{comment} {line}\n" for line in textwrap.wrap(remark, 88)) + source
+
+
+def _with_density(prior: Distribution, smooth: bool) -> tuple[list[Term], str]:
+    """The terms to write, and what their reader must know about them."""
     terms = terms_of(prior)
     if terms is None and not smooth:
         raise InputError(_refusal(prior))
@@ -45,13 +58,9 @@ def export(prior: Any, to: str, name: str | None = None, smooth: bool = False) -
         terms = terms_of(prior)
     assert terms
     if isinstance(account := getattr(prior, "account", None), Approximation):
-        remark = f"This is a stand-in for the original. {account}"
-    elif len(terms) > _LONG:
-        remark = (
-            f"This is exact, in {len(terms)} components. The option smooth gives a shorter one."
-        )
-    write, comment = LANGUAGES[to]
-    return "".join(f"{comment} {line}\n" for line in textwrap.wrap(remark, 88)) + write(terms, name)
+        return terms, f"This is a stand-in for the original. {account}"
+    hint = f"This is exact, in {len(terms)} components. The option smooth gives a shorter one."
+    return terms, hint * (len(terms) > _LONG)
 
 
 def _refusal(prior: Distribution) -> str:
