@@ -11,6 +11,10 @@ _HOMES = {
     "likelihoods": "Estimates Counts Proportions Variances Custom",
     "bayes": "log_marginal posterior predictive",
     "api": "fit apply compare Fit Result",
+    "api.sensitivity": "posterior_range sensitivity Sensitivity",
+    "robustness": "Contaminated PosteriorRange calibration effective_sample_size robustify",
+    "bayes.nuisance": "normal_posterior NormalInverseGamma",
+    "likelihoods.integrated": "Integrated",
     "output.saved": "save load",
     "distributions.weibull": "Weibull",
     "elicitation": "approximate elicit maxent pool",
@@ -22,13 +26,17 @@ __all__ = list(_HOME_OF)
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api import *  # noqa: F403
+    from .api.sensitivity import Sensitivity, posterior_range, sensitivity  # noqa: F401
     from .bayes import *  # noqa: F403
+    from .bayes.nuisance import NormalInverseGamma, normal_posterior  # noqa: F401
     from .distributions import *  # noqa: F403
     from .distributions.weibull import Weibull  # noqa: F401
     from .elicitation import *  # noqa: F403
     from .errors import *  # noqa: F403
     from .likelihoods import *  # noqa: F403
+    from .likelihoods.integrated import Integrated  # noqa: F401
     from .output.export import *  # noqa: F403
+    from .robustness import *  # noqa: F403
     from .wavelets import *  # noqa: F403
 
 

@@ -57,13 +57,13 @@ class Tails:
             each = 300 if self.tabulate else 300 * len(self.rest.weights)
             for rows in blocks(len(data), each):
                 prior = self.rest if shared else self.rest[rows]
-                marks = self._marks if shared else _landmarks(prior, self.link)
+                marks = self._marks if shared else landmarks(prior, self.link)
                 total[:, rows] += _by_quadrature(data[rows], marks, self._cdf(prior))
         return np.minimum(total, 1)
 
     @cached_property
     def _marks(self) -> Array:
-        return _landmarks(self.rest, self.link)  # type: ignore[arg-type]
+        return landmarks(self.rest, self.link)  # type: ignore[arg-type]
 
     @cached_property
     def _table(self) -> tuple[Array, list[Array]]:
@@ -122,7 +122,7 @@ def _by_quadrature(data: Likelihood, marks: Array, log_tail: Callable) -> Array:
     return np.array(tails)
 
 
-def _landmarks(prior: Mixture, link: Link, most: int = 24) -> Array:
+def landmarks(prior: Mixture, link: Link, most: int = 24) -> Array:
     """(marks, rows): positions between which the prior's cdf is smooth.
 
     Each component offers a ladder about its median. Of many, an evenly ranked few are kept.
@@ -159,7 +159,7 @@ def _probits(prior: Mixture, link: Link) -> tuple[Array, Array]:
         gain = log(prior.pdf(theta)[:, 0]) + link.log_slope(position) + z * z / 2 + LOG_ROOT_2PI
         return np.array([position, z, np.where(tail < ndtr(-_DEEPEST), 0, np.exp(gain))])
 
-    known = exact(np.unique(_landmarks(prior, link)))
+    known = exact(np.unique(landmarks(prior, link)))
     left, right = known[:, :-1], known[:, 1:]
     for _ in range(30):
         middle = exact((left[0] + right[0]) / 2)

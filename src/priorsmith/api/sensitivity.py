@@ -1,0 +1,172 @@
+"""How much the prior mattered, for a table: bounds over a class of priors, in numbers and words."""
+
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..bayes.rule import pool
+from ..errors import InputError, RowNote
+from ..likelihoods import Likelihood
+from ..robustness import statements
+from ..robustness.conflict import conflict
+from ..robustness.contamination import Contaminated, check_doubt
+from ..robustness.ranges import PosteriorRange
+from ..solvers.arrays import Array
+from .fitting import apply, fit
+from .inputs import Source
+from .results import Result
+
+if TYPE_CHECKING:
+    from ..tables import Table
+
+_MOST_SHOWN = 8
+
+
+def posterior_range(
+    data: Any, doubt: Contaminated, pooled: bool = False, **options: Any
+) -> PosteriorRange:
+    """Each row's posteriors over a contamination class: ask for `mean`, `probability` or `flip`.
+
+    `data` and `options` are as for `apply`. With `pooled`, all rows measure one parameter.
+    """
+    if not isinstance(doubt, Contaminated):
+        raise InputError(f"the class of priors is Contaminated(base, epsilon), got {doubt!r}")
+    base = _under(doubt.base, data, pooled, options)
+    return PosteriorRange(base.posterior, doubt.epsilon, doubt.shape, doubt.mode)
+
+
+def sensitivity(
+    data: Any,
+    prior: Any = None,
+    epsilon: float = 0.1,
+    shape: str = "any",
+    *,
+    mode: float | None = None,
+    between: tuple[float | None, float | None] | None = None,
+    pooled: bool = False,
+    **options: Any,
+) -> "Sensitivity":
+    """What if a share `epsilon` of the prior is wrong? Print the answer, or ask for its table.
+
+    data: the result of `fit` or `apply`, or anything that they take, with their `options`.
+    prior: the base; without one, the default is fitted to the data.
+    shape, mode: what the wrong share may be, as for `Contaminated`.
+    between: an interval whose probability is bounded too.
+    """
+    check_doubt(epsilon, shape, mode)
+    if isinstance(data, Result):
+        if prior is not None or pooled or options:
+            raise InputError("a result has its prior and its columns already")
+        base = data
+    elif prior is not None:
+        base = _under(prior, data, pooled, options)
+    elif pooled:
+        raise InputError("pooled rows are one unit, which cannot fit a prior: supply one")
+    else:
+        base = fit(data, **options)
+    return Sensitivity(base, PosteriorRange(base.posterior, epsilon, shape, mode), between)
+
+
+def _under(prior: Any, data: Any, pooled: bool, options: dict[str, Any]) -> Result:
+    if pooled:
+        if any(options.pop(name, None) is not None for name in ("by", "covariates")):
+            raise InputError("pooled rows are one unit, so they have no groups or covariates")
+        return apply(prior, pool(Source.of(data, options).data)[0])
+    # A fit's own rows are in it already; applying it to them would count them twice.
+    own = isinstance(prior, Result) and isinstance(data, Likelihood) and data is prior.data
+    return prior if own and not options else apply(prior, data, **options)
+
+
+class Sensitivity(Result):
+    """A result whose table holds bounds. `range` has them as arrays, and `base` is the original."""
+
+    def __init__(self, base: Result, range: PosteriorRange, between: Any = None) -> None:
+        super().__init__(base.source, base.design, base.posterior.segments)
+        self.base, self.range, self.posterior = base, range, base.posterior
+        if between is not None and np.shape(between) != (2,):
+            raise InputError(f"between is a pair (low, high), got {between!r}")
+        self._between = None if between is None else range.event(*between)
+
+    def _question(self, level: float, threshold: float) -> statements.Question:
+        return statements.Question.about(self.data, level, threshold)
+
+    def _compute(self, level: float, threshold: float) -> dict[str, Array]:
+        question, ranges = self._question(level, threshold), self.range
+        found = {"posterior_mean": ranges.bounds()}
+        if question.decides:
+            found["prob_above"] = ranges.bounds(
+                ranges.event(question.above, None, "neither"), level
+            )
+            found["prob_below"] = ranges.bounds(
+                ranges.event(None, question.below, "neither"), level
+            )
+        if self._between is not None:
+            found["prob_between"] = ranges.bounds(self._between)
+        columns = {}
+        for name, (base, lowest, highest, _) in found.items():
+            stem = name.removeprefix("posterior_")
+            columns |= {name: base, f"{stem}_lowest": lowest, f"{stem}_highest": highest}
+        if question.decides:
+            above, below = found["prob_above"], found["prob_below"]
+            sure = [np.isnan(above.base), above.base >= level, below.base >= level]
+            columns["decision"] = np.select(sure, ["", "above", "below"], "undecided")
+            either = np.minimum(above.flip, below.flip)
+            columns["flip_epsilon"] = np.select(sure, [np.nan, above.flip, below.flip], either)
+        return {**columns, "conflict": conflict(self.posterior)}
+
+    def statements(self, level: float = 0.95, threshold: float = 0, rows: Any = None) -> list[str]:
+        """A sentence to quote for each row, or for the `rows` that are listed."""
+        columns = self.columns(level, threshold)
+        chosen = {
+            k: v[slice(None) if rows is None else np.atleast_1d(rows)] for k, v in columns.items()
+        }
+        return statements.of_rows(self._question(level, threshold), self.range.epsilon, chosen)
+
+    def output(self, level: float = 0.95, threshold: float = 0) -> "Table":
+        table = super().output(level, threshold)
+        return table.with_results({"statement": self.statements(level, threshold)})
+
+    def row_notes(self) -> list[RowNote]:
+        return self.base.row_notes()
+
+    def _notes(self) -> list[str]:
+        return self.base.notes
+
+    def summary(self, level: float = 0.95, threshold: float = 0) -> str:
+        """What was found, in plain words."""
+        columns, question = self.columns(level, threshold), self._question(level, threshold)
+        entries = statements.of_table(question, self.range, columns)
+        shown = statements.most_fragile(columns, _MOST_SHOWN)
+        texts = self.statements(level, threshold, shown)
+        entries += [(f"Row {row + 1}", text) for row, text in zip(shown, texts, strict=True)]
+        if len(shown) < np.isfinite(columns["posterior_mean"]).sum():
+            entries.insert(
+                len(entries) - len(shown), ("", "The rows that depend most on the prior:")
+            )
+        origin = "fitted to them" if hasattr(self.base, "fitted_prior") else "that was given"
+        rows = f"{len(self.data):,} row{'s' * (len(self.data) > 1)}"
+        if self.source.observed:
+            entries.insert(0, ("Read", " ".join(self.source.observed.reading)))
+        entries += [("Note", f"{note[0].upper()}{note[1:]}.") for note in self.notes]
+        lines = [
+            fill(
+                text,
+                100,
+                initial_indent=f"{title:<10} ",
+                subsequent_indent=" " * 11,
+                break_on_hyphens=False,
+            )
+            for title, text in entries
+        ]
+        return "\n".join([f"Tested {rows} against doubt in the prior {origin}.", "", *lines])
+
+    def to_dict(self, level: float = 0.95, threshold: float = 0) -> dict[str, Any]:
+        """The findings, with a list for each column of the table, as --json prints them."""
+        doubt = {"epsilon": self.range.epsilon, "shape": self.range.shape}
+        results = {name: column.tolist() for name, column in self.columns(level, threshold).items()}
+        results["statement"] = self.statements(level, threshold)
+        return {**self.base.to_dict(), **doubt, "level": level, "threshold": threshold, **results}
+
+    def __repr__(self) -> str:
+        return f"<sensitivity of {len(self.data):,} rows; print it for a summary>"

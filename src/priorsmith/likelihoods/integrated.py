@@ -1,0 +1,169 @@
+"""The integrated likelihood: a sampling model with its nuisance parameter averaged out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from ..distributions import Distribution, as_distribution
+from ..distributions.atoms import atoms_of, single
+from ..distributions.mixture import Mixture
+from ..errors import InputError
+from ..solvers.arrays import Array, blocks, in_parallel, log, log_sum_exp
+from ..solvers.climb import climb
+from ..solvers.links import IDENTITY, LOG, Link
+from ..solvers.quadrature import find_peak, ladder, panel_rule
+from .custom import Custom
+
+MOST_ROWS = 20_000
+_IMPROPER = {"flat": IDENTITY, "log-flat": LOG}
+_AROUND_PEAK = np.array([1, 2.2, 3.6, 5.5, 8, 11, 15, 21, 30, 50, 150, 1e3, 1e5])
+_AROUND_PRIOR = np.array([1.5, 4, 12])
+# A row's table: panels in asinh of the distance from its peak, each with a Chebyshev series.
+_HALF = np.array([0.3, 0.7, 1.2, 1.8, 2.6, 3.5, 4.5, 6, 8, 10, 12, 14, 16, 18])
+_EDGES = np.r_[-_HALF[::-1], 0, _HALF]
+_NODES = chebyshev.chebpts1(12)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
+
+
+class Integrated(Custom):
+    """Rows with the log density `log_density(theta, nuisance, **columns)`, less their nuisance.
+
+    Each row has a nuisance parameter of its own, whose `prior` is a distribution; a function from
+    theta to one, where it depends on theta; or the improper "flat" (on the line) or "log-flat"
+    (1 / nuisance, above 0). The rest is as for `Custom`.
+    """
+
+    def __init__(
+        self,
+        log_density: Callable[..., Array],
+        prior: Any,
+        *,
+        support: tuple[float | None, float | None] = (None, None),
+        weights: Any = None,
+        **columns: Any,
+    ) -> None:
+        if max(map(np.size, columns.values()), default=0) > MOST_ROWS:
+            raise InputError(f"an integrated likelihood takes at most {MOST_ROWS:,} rows")
+        self.table: Array = None
+        super().__init__(_Integral(log_density, prior), support=support, weights=weights, **columns)
+        # The integral is far too dear to repeat inside other integrals, so it is tabulated once.
+        with np.errstate(all="ignore"):
+            self.unit = np.where(np.isfinite(self.width), self.width, 1)
+            grid = ladder(self.peak, self.unit, np.array([0.5, 1.5])).T
+            self.centre = climb(self._exact, grid, self._exact(grid), floor=1e-9, peaks=1)[1]
+            self.table = self._tabulate()
+        self.row = np.arange(len(self))
+        self.__dict__["column_names"] = (*self.column_names, "row")
+
+    def _exact(self, position: Array) -> Array:
+        return super().log_density(self.link.inverse(position))
+
+    def _tabulate(self) -> Array:
+        """(terms, panels, rows). A panel whose series does not die out is NaN, and left exact."""
+        nodes = _EDGES[:-1] + np.diff(_EDGES) * (_NODES[:, None] + 1) / 2
+        position = self.centre + self.unit * np.sinh(nodes)[..., None]
+        values = self._exact(np.clip(position, *self.link.reach()))
+        series = np.einsum("kn,n...->k...", _TO_SERIES, values)
+        drop = np.nanmax(values, axis=(0, 1), initial=-np.inf) - values.max(axis=0)
+        return np.where(np.abs(series[-2:]).sum(axis=0) < 1e-7 * (1 + drop**2), series, np.nan)
+
+    def log_density(self, theta: Array) -> Array:
+        if self.table is None:
+            return super().log_density(theta)
+        row = self.row.astype(np.intp) % self.table.shape[-1]  # a stand-in row holds 1.0
+        with np.errstate(all="ignore"):
+            place = np.arcsinh((self.link.forward(theta) - self.centre[row]) / self.unit[row])
+            panel = np.clip(np.searchsorted(_EDGES, place) - 1, 0, len(_EDGES) - 2)
+            t = 2 * (place - _EDGES[panel]) / np.diff(_EDGES)[panel] - 1
+            values = chebyshev.chebval(t, self.table[:, panel, row], tensor=False)
+            left = ~(np.abs(t) <= 1) | np.isnan(values)
+            if left.any():
+                own = {k: np.broadcast_to(v, left.shape)[left] for k, v in self.inputs.items()}
+                values[left] = self.function(np.broadcast_to(theta, left.shape)[left], **own)
+        return np.where(np.isnan(values), -np.inf, values)
+
+
+class _Integral:
+    """The log of the integral over the nuisance parameter, at any theta and rows."""
+
+    def __init__(self, log_density: Callable[..., Array], prior: Any) -> None:
+        if isinstance(prior, str) and prior not in _IMPROPER:
+            raise InputError(f"an improper prior is 'flat' or 'log-flat', got {prior!r}")
+        self.log_density, self.prior, self.places = log_density, prior, np.empty(0)
+        if not (isinstance(prior, str) or callable(prior)):
+            self.places, self.masses, smooth = atoms_of(single(prior))
+            self.prior = None
+            if smooth:
+                self.prior = Mixture.of(
+                    np.concatenate([w for w, _ in smooth]), *(p for _, p in smooth)
+                )
+
+    def __call__(self, theta: Array, **columns: Array) -> Array:
+        arrays = np.broadcast_arrays(theta, *columns.values())
+        flat = [array.reshape(-1, 1) for array in arrays]
+
+        def block(part: slice) -> Array:
+            theta, *values = (array[part] for array in flat)
+            with np.errstate(all="ignore"):
+                return self._integrate(theta, dict(zip(columns, values, strict=True)))
+
+        pieces = in_parallel(block, blocks(len(flat[0]), 300 + len(self.places)))
+        return np.concatenate(pieces).reshape(arrays[0].shape)
+
+    def _integrate(self, theta: Array, columns: dict[str, Array]) -> Array:
+        def likelihood(nuisance: Array) -> Array:
+            values = np.asarray(self.log_density(theta, nuisance, **columns), dtype=float)
+            values = np.broadcast_to(values, np.broadcast_shapes(theta.shape, nuisance.shape))
+            return np.where(np.isnan(values), -np.inf, values)
+
+        terms = [likelihood(self.places) + log(self.masses)] if len(self.places) else []
+        if self.prior is not None:
+            terms.append(self._continuous(likelihood, theta))
+        return log_sum_exp(np.hstack(terms).T)
+
+    def _continuous(self, likelihood: Callable[[Array], Array], theta: Array) -> Array:
+        """Log terms of a quadrature whose panels follow the integrand's peak, and the prior."""
+        prior = as_distribution(self.prior(theta)) if callable(self.prior) else self.prior
+        link = _IMPROPER[prior] if isinstance(prior, str) else Link(*prior.support())
+        marks, start = _marks(prior, link, len(theta))
+        reach = link.reach()
+
+        def integrand(position: Array) -> Array:
+            nuisance = link.inverse(position)
+            if isinstance(prior, str):
+                return likelihood(nuisance)
+            return likelihood(nuisance) + prior.logpdf(nuisance) + link.log_slope(position)
+
+        around = ladder(*find_peak(integrand, np.clip(start, *reach)), _AROUND_PEAK)
+        nodes, weights = panel_rule(np.sort(np.clip(np.hstack([around, marks]), *reach)))
+        terms = integrand(nodes.reshape(len(theta), -1)) + log(weights.reshape(len(theta), -1))
+        if isinstance(prior, str):  # an integrand that has not died out at an end diverges
+            ends = integrand(np.array([reach]) / 2 + 0 * theta).max(axis=1, keepdims=True)
+            terms = np.where(ends > terms.max(axis=1, keepdims=True) - 10, np.inf, terms)
+        return terms
+
+
+def _marks(prior: Distribution | str, link: Link, count: int) -> tuple[Array, Array]:
+    """Panel edges that resolve the prior, and a wider ladder on which to look for the peak."""
+    centre, width, kinks = np.zeros(count), 1.0, []
+    if not isinstance(prior, str):
+        whole = (
+            prior
+            if not isinstance(prior, Mixture)
+            else Mixture.of(prior.weights / prior.weights.sum(axis=0), *prior.parts)
+        )
+        left, middle, right = (np.ravel(link.forward(whole.ppf(p))) for p in (0.16, 0.5, 0.84))
+        centre, width = centre + middle, (right - left) / 2
+        parts = prior.parts if isinstance(prior, Mixture) and not prior.batch_shape else [prior]
+        kinks = [
+            link.forward(np.reshape(kink, (1, -1) if part is not prior else (-1, 1)))
+            + 0 * centre[:, None]
+            for part in parts
+            for kink in part.kinks()
+        ]
+    edges = np.hstack([ladder(centre, width, _AROUND_PRIOR), *kinks])
+    return edges, ladder(
+        centre, width, np.geomspace(0.5, 1e12 if link.name == "identity" else 1e3, 16)
+    )

@@ -1,0 +1,235 @@
+"""The search for the contamination that pushes a posterior farthest.
+
+Each class consists of the mixtures of a one-parameter family: atoms, uniforms that end at the mode,
+or uniforms centred on it. Whatever is linear in the prior, or a ratio of two such things, is
+extreme at a single member, so each bound is a search along a line. A member enters only through
+its log marginal and its posterior expectation of the quantity. Arrays are (members, rows).
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..bayes.rule import with_ordinary_rows
+from ..likelihoods import Custom, Likelihood
+from ..solvers.arrays import Array, log
+from ..solvers.climb import climb
+from ..solvers.quadrature import ladder
+
+Objective = Callable[[Array, Array], Array]  # of a member's log marginal and expectation
+
+_AROUND_PEAK = np.array([0.5, 1, 1.6, 2.3, 3.1, 4.2, 6, 9, 15, 35, 120, 600, 4e3, 3e4, 3e5])
+_FARTHER = np.array([1.5, 3, 10, 100, 1e4, 1e9])[:, None]
+_nodes, _weights = np.polynomial.legendre.leggauss(14)
+_NODES, _WEIGHTS = (_nodes[:, None, None] + 1) / 2, _weights / 2
+_DEPTH = 24  # nats: what a panel holds below this, from its highest end, is left out
+
+
+class Event(NamedTuple):
+    """That theta lies in an interval. `closed` says which ends belong to it."""
+
+    low: float
+    high: float
+    closed: tuple[bool, bool]
+
+    def holds(self, theta: Array) -> Array:
+        above = theta >= self.low if self.closed[0] else theta > self.low
+        return 1.0 * (above & (theta <= self.high if self.closed[1] else theta < self.high))
+
+
+class Rows:
+    """Each row's likelihood as a function of theta, and the values of theta that resolve it."""
+
+    def __init__(self, data: Likelihood, near: Array) -> None:
+        self.data, self.link, self.near = with_ordinary_rows(data), data.link, near
+        self.flat = data.silent if data.silent.any() else None
+        floor, ceiling = self.link.reach()
+        self.reach = floor, min(ceiling, 300) if self.link.name == "log" else ceiling
+
+    def position(self, theta: Array) -> Array:
+        return (
+            theta
+            if self.link.name == "identity"
+            else np.clip(self.link.forward(theta), *self.reach)
+        )
+
+    def log_likelihood(self, theta: Array) -> Array:
+        values = self.data.log_density(theta)
+        return values if self.flat is None else np.where(self.flat, 0.0, values)
+
+    @cached_property
+    def marks(self) -> Array:
+        estimate, se, _ = self.data.chart()
+        near = self.position(self.near)
+        if self.flat is not None:
+            estimate = np.where(self.flat, near, estimate)
+        positions = [ladder(estimate, se, _AROUND_PEAK).T, ladder(near, se, np.array([0.3])).T]
+        if self.link.name != "identity":  # within a few units, the link's own bends matter too
+            positions.append(ladder(0 * near + estimate, 1, np.array([1.1, 2.7, 7, 17])).T)
+        return self.link.inverse(np.clip(np.vstack(positions), *self.reach))
+
+    def highest(self, low: float, high: float) -> tuple[Array, Array]:
+        """The greatest log likelihood on a closed interval, and where it is."""
+        low, high = max(low, self.link.low), min(high, self.link.high)
+        if isinstance(self.data, Custom):
+            grid = np.sort(np.clip(self.marks, low, high), axis=0)
+            return climb(self.log_likelihood, grid, self.log_likelihood(grid), floor=1e-12)
+        peak = np.clip(self.data.raw, low, high)
+        return self.log_likelihood(peak), peak
+
+    def integrate(self, start: Array, stop: Array) -> tuple[Array, Array]:
+        """The log integral of the likelihood over one panel, and the mean of theta under it."""
+        start, stop = self.position(start), self.position(stop)
+        plain = self.link.name == "identity"
+
+        def integrand(position: Array) -> tuple[Array, Array]:
+            theta = self.link.inverse(position)
+            values = self.log_likelihood(theta)
+            return values if plain else values + self.link.log_slope(position), theta
+
+        rise = integrand(stop)[0] - integrand(start)[0]
+        origin, width = np.where(rise > 0, stop, start), np.where(rise > 0, -1, 1) * (stop - start)
+        steep = (np.abs(rise) > _DEPTH) & np.isfinite(rise)
+        width = np.where(steep, width * _DEPTH / np.abs(rise), width)
+        values, theta = integrand(origin + width * _NODES)
+        top = np.maximum(values.max(axis=0), -1e300)
+        values -= top
+        np.exp(np.maximum(values, -200, out=values), out=values)
+        mass = np.einsum("k,k...->...", _WEIGHTS, values)
+        mean = np.einsum("k,k...,k...->...", _WEIGHTS, values, theta) / mass
+        return log(mass * np.abs(width)) + top, mean
+
+
+class Atoms:
+    """Point masses anywhere: the extreme members of the class of all distributions."""
+
+    def __init__(self, rows: Rows, event: Event | None) -> None:
+        self.rows, self.event = rows, event
+
+    def best(self, objective: Objective, floor: Array = 0.0) -> Array:
+        if self.event is not None:
+            return np.fmax.reduce([objective(*member) for member in self._likeliest])
+        rows, grid = self.rows, self._grid
+        values = objective(self._heights, grid)
+        found = climb(lambda at: objective(rows.log_likelihood(at), at), grid, values, floor)[0]
+        for end, last, inner in ((rows.link.low, 0, 1), (rows.link.high, -1, -2)):
+            if np.isinf(end):
+                found = _unless_unbounded(found, values[last], values[inner], floor)
+        return found
+
+    @cached_property
+    def _grid(self) -> Array:
+        rows, link = self.rows, self.rows.link
+        span = np.abs(rows.marks - rows.near).max(axis=0) * _FARTHER[-2:]
+        ends = np.clip(rows.near + np.vstack([span, -span]), link.low, link.high)
+        return np.sort(np.vstack([rows.marks, ends]), axis=0)
+
+    @cached_property
+    def _heights(self) -> Array:
+        return self.rows.log_likelihood(self._grid)
+
+    @cached_property
+    def _likeliest(self) -> list[tuple[Array, float]]:
+        """For a probability, only the likeliest atoms inside and outside the interval count."""
+        event, link = self.event, self.rows.link
+        assert event is not None
+        pieces = [(-np.inf, event.low), (event.low, event.high), (event.high, np.inf)]
+        pieces = [(max(low, link.low), min(high, link.high)) for low, high in pieces]
+        members = []
+        for inside, (low, high) in zip((0.0, 1.0, 0.0), pieces, strict=True):
+            if low < high or (low == high and np.isfinite(low) and event.holds(low) == inside):
+                members.append((self.rows.highest(low, high)[0], inside))
+        return members
+
+
+class Uniforms:
+    """Uniforms that reach a distance z from the mode, on one of `sides` or on both."""
+
+    def __init__(self, rows: Rows, event: Event | None, mode: Array, sides: tuple) -> None:
+        self.rows, self.event, self.mode, self.sides = rows, event, mode, sides
+        room = [rows.link.high - mode if side > 0 else mode - rows.link.low for side in sides]
+        self.limit = np.minimum.reduce(room)
+        cuts = [cut + 0 * mode for cut in (event or ())[:2] if np.isfinite(cut)]
+        grid = np.abs(np.vstack([rows.marks, rows.near, *cuts]) - mode)
+        # The best uniform may end beyond a likelihood that is narrow against its distance.
+        past = np.abs(np.vstack([rows.marks[len(_AROUND_PEAK)], *cuts]) - mode)
+        self.step = np.abs(np.diff(rows.marks[len(_AROUND_PEAK) :][:2], axis=0))[0]
+        extra = [0 * mode, self.step / 4, past.max(axis=0) * _FARTHER, grid.max(0) * _FARTHER[-2:]]
+        self.grid = np.sort(np.minimum(np.vstack([grid, *extra]), self.limit), axis=0)
+        log_mass, mean = self._between(self.grid[:-1], self.grid[1:])
+        self.log_mass = np.logaddexp.accumulate(np.vstack([-np.inf + mode, log_mass]), axis=0)
+        kept, added = (
+            np.nan_to_num(np.exp(a - self.log_mass[1:])) for a in (self.log_mass[:-1], log_mass)
+        )
+        self.mean = np.vstack([0 * mode, mean * added])
+        for index, share in enumerate(kept):
+            self.mean[index + 1] += share * self.mean[index]
+
+    def _quantity(self, theta: Array) -> Array:
+        return theta if self.event is None else self.event.holds(theta)
+
+    def _between(self, near: Array, far: Array) -> tuple[Array, Array]:
+        """The likelihood's log integral between two distances, and the quantity's mean there."""
+        pieces = []
+        for side in self.sides:
+            log_mass, mean = self.rows.integrate(self.mode + side * near, self.mode + side * far)
+            if self.event is not None:  # its ends are on the grid, so a panel is all in or all out
+                mean = self.event.holds(self.mode + side * (near + far) / 2)
+            pieces.append((log_mass, mean))
+        return pieces[0] if len(pieces) == 1 else _joined(*pieces[0], *pieces[1])
+
+    @cached_property
+    def _vanishing(self) -> tuple[Array, Array]:
+        """The limit as z falls to 0. It differs from the atom if an interval ends at the mode."""
+        beside = [self._quantity(np.nextafter(self.mode, side * np.inf)) for side in self.sides]
+        limit = np.where(self.limit > 0, np.mean(beside, axis=0), self._quantity(self.mode))
+        return self.rows.log_likelihood(self.mode), limit
+
+    def _member(self, z: Array, log_mass: Array, mean: Array) -> tuple[Array, Array]:
+        # Closer than this, rounding in the ends would spoil the uniform's height.
+        sliver = z <= 1e-9 * np.abs(self.mode)
+        log_marginal = log_mass - log(z * len(self.sides))
+        return np.where(sliver, self._vanishing[0], log_marginal), np.where(
+            sliver, self._vanishing[1], mean
+        )
+
+    def at(self, z: Array) -> tuple[Array, Array]:
+        """The log marginal and the quantity's posterior expectation under these members."""
+        panel = np.maximum((self.grid[:, None] < z).sum(axis=0) - 1, 0)
+        start, *before = (
+            np.take_along_axis(a, panel, 0) for a in (self.grid, self.log_mass, self.mean)
+        )
+        return self._member(z, *_joined(before[0], before[1], *self._between(start, z)))
+
+    def search(self, objective: Objective, floor: Array = 0.0) -> tuple[Array, Array]:
+        """The highest value of the objective, and the distance z that gives it."""
+        values = objective(*self._member(self.grid, self.log_mass, self.mean))
+        found, z = climb(lambda z: objective(*self.at(z)), self.grid, values, floor)
+        if self.event is None and len(self.sides) == 1 and np.isinf(self.limit).all():
+            found = _unless_unbounded(found, values[-1], values[-2], floor)
+        return found, z
+
+    def best(self, objective: Objective, floor: Array = 0.0) -> Array:
+        atom = objective(self._vanishing[0], self._quantity(self.mode))
+        return np.fmax(self.search(objective, floor)[0], atom)
+
+
+def families(rows: Rows, shape: str, mode: Array, event: Event | None) -> list[Atoms | Uniforms]:
+    """The lines of members along which a class has its extremes."""
+    if shape == "any":
+        return [Atoms(rows, event)]
+    sides = [(-1, 1)] if shape == "symmetric" else [(-1,), (1,)]
+    return [Uniforms(rows, event, mode, own) for own in sides]
+
+
+def _joined(log_a: Array, mean_a: Array, log_b: Array, mean_b: Array) -> tuple[Array, Array]:
+    total = np.logaddexp(log_a, log_b)
+    finite = np.maximum(total, -1e300)
+    return total, np.exp(log_a - finite) * mean_a + np.exp(log_b - finite) * mean_b
+
+
+def _unless_unbounded(found: Array, last: Array, inner: Array, floor: Array) -> Array:
+    """A gain that still doubles at the far end of the grid has no bound."""
+    return np.where((last >= found) & (last > 2 * inner) & (inner > floor), np.inf, found)
