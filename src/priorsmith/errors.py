@@ -1,9 +1,10 @@
 """The one error for bad input, and the notes that results carry."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+if TYPE_CHECKING:  # the command line imports this module before any numerics
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class InputError(ValueError):
@@ -19,14 +20,13 @@ class InputError(ValueError):
 class RowNote(NamedTuple):
     """A remark for the table's `note` column, on the rows of a boolean mask."""
 
-    rows: NDArray[np.bool_]
+    rows: "NDArray[np.bool_]"
     text: str
 
 
-def refuse_rows(bad: NDArray[np.bool_], values: ArrayLike, column: str, problem: str) -> None:
+def refuse_rows(bad: "NDArray[np.bool_]", values: Any, column: str, problem: str) -> None:
     """Raise for the first bad row, showing its value and how many rows share the fault."""
     if bad.any():
-        row, count = int(np.argmax(bad)), int(bad.sum())
+        row, count = int(bad.argmax()), int(bad.sum())
         others = f" ({count:,} rows in all)" if count > 1 else ""
-        value = np.broadcast_to(values, bad.shape)[row]
-        raise InputError(f"{problem}, got {value:.10g}{others}", row, column)
+        raise InputError(f"{problem}, got {values[row]:.10g}{others}", row, column)

@@ -152,7 +152,11 @@ class Fit(Result):
 
     @property
     def log_evidence(self) -> float | None:
-        """log m(all rows), with the hyperparameters integrated out; None for a plug-in fit."""
+        """log m(all rows), with the hyperparameters integrated out.
+
+        None for a plug-in fit. Under `auto` it is approximate: the flexible candidate enters by
+        its penalised log likelihood.
+        """
         if self._batches[0].solution.log_evidence is None:
             return None
         each = self._for_groups(lambda batch: {"evidence": batch.solution.log_evidence})

@@ -12,6 +12,7 @@ from ..bayes.rowwise import Posteriors, RowPriors
 from ..bayes.rule import mixture_log_marginal, with_ordinary_rows
 from ..errors import RowNote
 from ..likelihoods import Likelihood
+from ..robustness.conflict import Calibration, calibration, conflict
 from ..solvers.arrays import Array
 from . import narrative
 from .inputs import Design, Source
@@ -67,14 +68,20 @@ class Result:
         columns["data_weight"] = data_weight(
             data, columns["posterior_mean"], columns["posterior_sd"]
         )
+        columns["conflict"] = conflict(self.posterior)
         if self.source.observed and self.source.observed.ratio:
             with np.errstate(over="ignore"):
                 for name, column in (("", "mean"), ("_lower", "lower"), ("_upper", "upper")):
                     columns[f"posterior_ratio{name}"] = np.exp(columns[f"posterior_{column}"])
         return columns
 
-    def row_notes(self) -> list[RowNote]:
-        """Remarks on single rows. The reader's reason for a missing value replaces the bare fact."""
+    @cached_property
+    def calibration(self) -> Calibration:
+        """How well the rows' priors predict them."""
+        return calibration(self)
+
+    def _odd_rows(self) -> list[RowNote]:
+        """Rows that were not used as usual. The reader's reason for a gap replaces the bare fact."""
         explained = list(self.source.observed.notes) if self.source.observed else []
         told = (
             np.logical_or.reduce([note.rows for note in explained]) & self.data.missing
@@ -95,7 +102,8 @@ class Result:
         table = self.source.table or table_of(given)
         derived = self.source.observed.derived if self.source.observed else {}
         results = {**derived, **self.columns(level, threshold)}
-        return table.with_results({**results, "note": _note_column(self.row_notes(), len(table))})
+        notes = [*self._odd_rows(), *self.calibration.row_notes()]
+        return table.with_results({**results, "note": _note_column(notes, len(table))})
 
     def table(self, level: float = 0.95, threshold: float = 0) -> Any:
         """The input, every row and column in order, followed by each row's posterior.
@@ -134,9 +142,9 @@ class Result:
 
     def _notes(self) -> list[str]:
         counted = [
-            (int(rows.sum()), int(rows.argmax()) + 1, text) for rows, text in self.row_notes()
+            (int(rows.sum()), int(rows.argmax()) + 1, text) for rows, text in self._odd_rows()
         ]
-        return [
+        return self.calibration.notes() + [
             f"row {first}: {text}" if count == 1 else f"{count:,} rows, from row {first}: {text}"
             for count, first, text in counted
             if count

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..distributions import Mixture
 from ..errors import InputError
 from ..likelihoods import Custom, Likelihood
 from ..solvers.arrays import TINY, Array
-from .rowwise import ACCURACY, Posteriors, RowPriors, posterior_of
+from .rowwise import ACCURACY, Measure, Posteriors, allowed_error
 
 
 def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str, Array]:
@@ -17,27 +18,32 @@ def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str
         raise InputError(f"threshold is a size, so it must be at least 0; got {threshold:g}")
     cuts = sorted({threshold, 0.0} if signed else {threshold}, reverse=True)
 
-    def statistic(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
-        posterior = posterior_of(data, priors, rows)
-        sd = posterior.std()
-        values = np.array([posterior.mean(), sd, *posterior.interval(level)])
+    def moments_and_tails(posterior: Mixture) -> tuple[Array, Array]:
         tails = [posterior.pmf(0.0)] if signed else []
         for cut in cuts:
             tails += [posterior.sf(cut), posterior.below(-cut if signed else cut)]
         # In logs, tail probabilities are smooth and keep their relative accuracy.
+        sd, error = posterior.std(), allowed_error(posterior)
         logs = np.log(np.maximum(np.broadcast_arrays(*tails, sd)[:-1], TINY))
-        allowed = np.broadcast_to(ACCURACY * np.where(np.isinf(sd), values[0], sd), values.shape)
-        return np.vstack([values, logs]), np.vstack([allowed, ACCURACY * (1 + logs**2 / 4)])
+        values = np.vstack([posterior.mean(), sd, logs])
+        return values, np.vstack([error, error, ACCURACY * (1 + logs**2 / 4)])
 
-    out = posteriors.evaluate(statistic, 4 + signed + 2 * len(cuts), effort=12)
+    def quantile(p: float) -> Measure:
+        return lambda posterior: (posterior.ppf(p)[None], allowed_error(posterior)[None])
+
+    # An atom or a second mode puts kinks in a quantile, so each is interpolated on its own.
+    measures = [(quantile(p), 1) for p in ((1 - level) / 2, (1 + level) / 2)]
+    out = posteriors.measure(
+        [*measures, (moments_and_tails, 2 + signed + 2 * len(cuts))], effort=12
+    )
     tails = out[4:]
     vanishing = tails < np.log(TINY) + 1
     np.minimum(np.exp(tails, out=tails), 1, out=tails)
     tails[vanishing] = 0
-    for ends in out[2:4]:
-        ends[np.abs(ends) < 1e-12 * out[1]] = 0  # an end that rests on an atom at 0 is exactly 0
+    for ends in out[:2]:
+        ends[np.abs(ends) < 1e-12 * out[3]] = 0  # an end that rests on an atom at 0 is exactly 0
     names = ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper")
-    columns = dict(zip(names, out, strict=False))
+    columns = dict(zip(names, [*out[2:4], *out[:2]], strict=True))
     columns["prob_above"], columns["prob_below"] = tails[signed:][:2]
     if signed:
         columns["lfsr"] = np.minimum(np.minimum(tails[-2], tails[-1]) + tails[0], 1)

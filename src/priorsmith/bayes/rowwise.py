@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..likelihoods import Likelihood
 from ..likelihoods.base import Chart
 from ..solvers import patches
-from ..solvers.arrays import Array, blocks, in_parallel
+from ..solvers.arrays import Array, blocks, in_parallel, serial_blas
 from .rule import condition, cost, with_ordinary_rows, with_special_rows
 
 ACCURACY = 4e-5  # the error allowed in an interpolated value, in posterior sds
@@ -58,6 +58,15 @@ class GivenPrior:
 
 # Takes a block's data, priors and rows; gives (outputs, rows), and the error allowed in each.
 Statistic = Callable[[Likelihood, RowPriors, Array], tuple[Array, Array]]
+
+
+# The same, from the block's posterior.
+Measure = Callable[[Mixture], tuple[Array, Array]]
+
+
+def allowed_error(posterior: Mixture) -> Array:
+    sd = posterior.std()
+    return ACCURACY * np.where(np.isinf(sd), posterior.mean(), sd)
 
 
 def posterior_of(data: Likelihood, priors: RowPriors, rows: Array) -> Mixture:
@@ -118,8 +127,9 @@ class Posteriors(Distribution):
         jobs = []
         for rows, priors in self.segments:
             size = priors.cost(self.data, rows[:1])
-            if priors.shared and size * effort > 24 and len(rows) > 8 * patches.WORTHWHILE:
-                rows = self._interpolate(statistic, out, rows, priors, size)
+            if self._smooth(rows, priors, effort):
+                with serial_blas:
+                    rows = self._interpolate(statistic, out, rows, priors, size)
             jobs += [(rows[block], priors) for block in blocks(len(rows), size) if len(rows)]
 
         def compute(job: tuple[Array, RowPriors]) -> None:
@@ -154,14 +164,33 @@ class Posteriors(Distribution):
             left.append(patches.interpolate(exact, points[:, mine], out, rows[mine]))
         return np.sort(np.concatenate(left))
 
+    def measure(self, measures: Sequence[tuple[Measure, int]], effort: float) -> Array:
+        """Smooth measures of each row's posterior, each with its number of outputs, stacked."""
+
+        def of(chosen: Sequence[tuple[Measure, int]]) -> Array:
+            def statistic(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
+                posterior = posterior_of(data, priors, rows)
+                values, errors = zip(*(measure(posterior) for measure, _ in chosen), strict=True)
+                return np.vstack(values), np.vstack(errors)
+
+            return self.evaluate(statistic, sum(outputs for _, outputs in chosen), effort)
+
+        apart = len(measures) > 1 and any(self._smooth(*s, effort) > 3 for s in self.segments)
+        return np.vstack([of([measure]) for measure in measures]) if apart else of(measures)
+
+    def _smooth(self, rows: Array, priors: RowPriors, effort: float) -> int:
+        """The cost of a row in a segment that is worth interpolating, and otherwise 0."""
+        if not priors.shared or len(rows) < 8 * patches.WORTHWHILE:
+            return 0
+        size = priors.cost(self.data, rows[:1])
+        return size if size * effort > 24 else 0
+
     @cached_property
     def _moments(self) -> Array:
-        def moments(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
-            posterior = posterior_of(data, priors, rows)
-            sd = posterior.std()
-            return np.stack([posterior.mean(), sd]), np.broadcast_to(ACCURACY * sd, (2, len(sd)))
+        def moments(posterior: Mixture) -> tuple[Array, Array]:
+            return [posterior.mean(), posterior.std()], [allowed_error(posterior)] * 2
 
-        return self.evaluate(moments, 2, effort=1)
+        return self.measure([(moments, 2)], effort=1)
 
     def mean(self) -> Array:
         return self._moments[0]

@@ -1,5 +1,6 @@
 """Immutable, array-backed distributions, and mixtures of them."""
 
+from . import counts, cut, piecewise, truncated, weibull  # noqa: F401 - so that a saved one loads
 from .base import Distribution
 from .foreign import Scipy, as_distribution
 from .line import Laplace, Normal, Point, StudentT, Uniform

@@ -1,5 +1,6 @@
 """The shapes that the default weighs against each other. Each has one scale, and variance 1."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..distributions import Distribution, Mixture, Point
 from ..likelihoods import Likelihood
 from ..solvers.arrays import Array
+from .axes import Axis
 from .families import SCALE, Centre, Parametric
 from .sample import Frame
 
@@ -20,37 +22,79 @@ class Shape(NamedTuple):
 
 
 SMOOTH = (
-    Shape("normal", 0.40, (1, 0, 0), (0, 0, 0), (1, 1, 1)),
-    Shape("heavy-tailed", 0.12, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85)),
-    Shape("peaked", 0.04, (0.8, 0.2, 0), (0, 0, 0), (0.3, 2.15, 1)),
-    Shape("two-humped", 0.04, (0.5, 0.5, 0), (-0.95, 0.95, 0), (0.31, 0.31, 1)),
-    Shape("flat", 0.06, (0.34, 0.32, 0.34), (-1.12, 0, 1.12), (0.37, 0.42, 0.37)),
+    Shape("normal", 0.46, (1, 0, 0), (0, 0, 0), (1, 1, 1)),
+    Shape("heavy-tailed", 0.10, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85)),
+    Shape("peaked", 0.02, (0.8, 0.2, 0), (0, 0, 0), (0.3, 2.15, 1)),
+    Shape("two-humped", 0.08, (0.5, 0.5, 0), (-0.95, 0.95, 0), (0.31, 0.31, 1)),
+    Shape("flat", 0.14, (0.34, 0.32, 0.34), (-1.12, 0, 1.12), (0.37, 0.42, 0.37)),
     Shape("right-skewed", 0.05, (0.45, 0.38, 0.17), (-0.7, 0.1, 1.63), (0.24, 0.48, 1.1)),
     Shape("left-skewed", 0.05, (0.45, 0.38, 0.17), (0.7, -0.1, -1.63), (0.24, 0.48, 1.1)),
-    Shape("with-outliers", 0.02, (0.95, 0, 0.05), (0, 0, 0), (1, 1, 1)),
+    Shape("with-outliers", 0.01, (0.95, 0, 0.05), (0, 0, 0), (1, 1, 1)),
 )
 _OUTLIERS = len(SMOOTH) - 1  # its last component spans the data, whatever the scale
 
-# The chance of each share of exact nulls. The other effects have moderately heavy tails.
-NULL_SHARES = np.array([0.5, 0.75, 0.9, 0.97])
-NULL_CHANCES = np.array([0.05, 0.05, 0.05, 0.03])
-_SLAB = np.array([[0.75, 0.25], [0.78, 1.47]])  # weights, and widths
+# Exact nulls take the weight that is left over. Offsets and widths are the other effects' own.
+WITH_NULLS = (
+    Shape("mostly-null", 0.040, (0.6, 0.05), (0, 0), (0.95, 1.47)),
+    Shape("mostly-null", 0.008, (0.3, 0.1), (0, 0), (0.78, 1.47)),
+    Shape("mostly-null", 0.005, (0.15, 0.05), (0, 0), (0.78, 1.47)),
+    Shape("mostly-null", 0.020, (0.075, 0.025), (0, 0), (0.78, 1.47)),
+    Shape("mostly-null", 0.025, (0.0225, 0.0075), (0, 0), (0.78, 1.47)),
+    Shape("mostly-null", 0.002, (0.35, 0.15), (0.6, 0.6), (0.6, 1.1)),
+    Shape("mostly-null", 0.002, (0.35, 0.15), (-0.6, -0.6), (0.6, 1.1)),
+    Shape("mostly-null", 0.002, (0.09, 0.03), (0.85, 0.7), (0.4, 0.9)),
+    Shape("mostly-null", 0.002, (0.09, 0.03), (-0.85, -0.7), (0.4, 0.9)),
+)
 
-HALO_SHARE = 0.12
+# The hyperprior on the scale, in units of the data's spread. Calibrated by simulation: real
+# effects are expected to be large, and beside many nulls, to add up to little.
+_SMOOTH_SCALE, _NULL_SCALE = 1.7, 0.28
 
 
-def spike(data: Likelihood, frame: Frame) -> Mixture:
-    """An atom at 0 with a halo, for the effects that are too small for these rows to detect.
-
-    No data can tell an atom from such effects, and intervals must cover them too.
+def null_chances(frame: Frame) -> Array:
+    """(shapes, groups). A share of nulls too high to leave these rows a few real effects is discounted,
+    since it would stand in for "all effects are 0", which few rows cannot show.
     """
-    halo = data.kernel(0.0, 2 * frame.resolution[:, None], 0.0)
-    return Mixture.join([1 - HALO_SHARE, HALO_SHARE], [Point.of(0.0), halo])
+    chances, nulls = np.array([(s.chance, 1 - sum(s.weights)) for s in WITH_NULLS]).T[..., None]
+    return chances * (1 - nulls ** (frame.count / 2.5)) ** 2
+
+
+def spikes(data: Likelihood, frame: Frame) -> list[Mixture]:
+    """Atoms at 0, each with a halo for the effects that are too small for these rows to detect.
+
+    No data can tell an atom from such effects, and intervals must cover them too. The first
+    halo's variance is just below what the rows can see; its share falls as they grow, because
+    it makes the sign of a true null look surer. The others are for when they do see something.
+    """
+    share = np.clip(0.25 * (frame.count / 200) ** -0.17, 0.08, 0.25)[:, None]
+    halos = [(share, np.sqrt(0.8 / share)), (0.3, 2.8), (0.3, 4.2)]
+    return [
+        Mixture.join(
+            [1 - own, own],
+            [Point.of(0.0), data.kernel(0.0, width * frame.resolution[:, None], 0.0)],
+        )
+        for own, width in halos
+    ]
+
+
+def wary_of_zero(scale: Axis, smooth: bool) -> Axis:
+    """The scale with a hyperprior that has a Cauchy's tail, but vanishes at 0.
+
+    A half-Cauchy is highest there. When few rows happen to agree, that gives intervals that miss
+    more often than 5% of the time.
+    """
+    unit = (_SMOOTH_SCALE if smooth else _NULL_SCALE) * scale.typical
+
+    def log_prior(width: Array) -> Array:
+        square = (width / unit) ** 2
+        return np.log(square) - 2 * np.log1p(square) - np.log(np.pi / 4 * unit)
+
+    return replace(scale, log_prior=log_prior)
 
 
 def smooth_shapes(data: Likelihood) -> Parametric:
     """Every smooth shape as one family, whose `choice` picks among them."""
-    table = np.array([shape[2:] for shape in SMOOTH], dtype=float).transpose(1, 2, 0)
+    table = _table(SMOOTH)
 
     def build(frame: Frame, scale: Array, choice: Array) -> Distribution:
         weights, offsets, widths = table[:, :, choice]
@@ -62,16 +106,23 @@ def smooth_shapes(data: Likelihood) -> Parametric:
             offsets = np.clip(offsets, -15, 15)
         return Mixture.of(weights, data.kernel(offsets, widths, frame.origin[:, None]))
 
-    return Parametric("auto", build, (SCALE,))
+    return Parametric("auto", build, (SCALE,), peaked=True)
 
 
 def null_shapes(data: Likelihood) -> Parametric:
-    """Every share of nulls as one family, centred at 0. Its scale is the whole prior's sd."""
+    """Every shape with nulls as one family, held at 0. Its scale is the whole prior's size."""
+    table = _table(WITH_NULLS)
 
     def build(frame: Frame, scale: Array, choice: Array) -> Distribution:
-        nulls = NULL_SHARES[choice]
-        weights, widths = _SLAB.reshape(2, 2, *[1] * scale.ndim)
-        slab = Mixture.of(weights, data.kernel(0.0, widths * scale / np.sqrt(1 - nulls), 0.0))
-        return Mixture.join([nulls, 1 - nulls], [spike(data, frame), slab])
+        weights, offsets, widths = table[:, :, choice]
+        real = weights.sum(axis=0)
+        scale = scale / np.sqrt(real)
+        slab = Mixture.of(weights, data.kernel(offsets * scale, widths * scale, 0.0))
+        return Mixture.join([1 - real, 1.0], [spikes(data, frame)[0], slab])
 
     return Parametric("auto", build, (SCALE,), Centre(free=False))
+
+
+def _table(shapes: tuple[Shape, ...]) -> Array:
+    """Weights, offsets and widths, each (components, shapes)."""
+    return np.array([shape[2:] for shape in shapes], dtype=float).transpose(1, 2, 0)

@@ -4,11 +4,11 @@ import numpy as np
 
 from ..likelihoods import Estimates, Proportions, Variances
 from ..solvers.arrays import Array
+from ..solvers.ascent import least_squares
 from .learn import Batch, Plan
 from .nodes import GroupNote
 from .request import Request
 from .sample import Frame, Sample
-from .search import least_squares
 
 _FEW = 10
 

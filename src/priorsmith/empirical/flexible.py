@@ -6,67 +6,85 @@ from typing import NamedTuple
 import numpy as np
 
 from ..bayes.rule import mixture_log_marginal
-from ..distributions import Distribution, Mixture
+from ..distributions import Distribution, Mixture, Point
 from ..solvers.arrays import Array
-from ..solvers.weights import Weights, solve_weights
+from ..solvers.weights import solve_weights
 from .dictionaries import log_likelihoods
 from .sample import Frame, Sample
 
 SLACK = 2.0  # nats given up for smoothness
 _MOST_PLACES = 120
+_RUNG = 1.6  # the ratio between the widths of the tails' components
 
 
 class Flexible(NamedTuple):
-    prior: Mixture  # about the frame's origin; or, with a spike, in place
+    prior: Mixture
+    log_likelihood: float
+    clusters: int
+    nulls: float  # the spikes' share
+
+
+def smoothest(sample: Sample, frame: Frame, spikes: list[Mixture]) -> Flexible:
+    """Bumps of one width anywhere, wider ones at the centre for the tails, and any spikes.
+
+    The width is the largest that scores within `SLACK` of the best. Data cannot show that a prior
+    is rough, and intervals from a rough one are too short.
+    """
+    origin, data, frequencies = frame.origin[0], sample.data, sample.weights[0]
+    places, spacing = _places(sample, frame)
+    extra = [mixture_log_marginal(data, spike) for spike in spikes]
+    tolerance = 0.05 + 1e-6 * frame.count[0]
+
+    def solve(width: float) -> _Trial:
+        stride = max(int(0.6 * width / spacing), 1)
+        steps = places[places % stride == 0]
+        rungs = max(np.log(2 * frame.reach[0] / width) / np.log(_RUNG), 2)
+        ladder = width * _RUNG ** (np.arange(1, min(rungs, 24) + 1) * max(rungs / 24, 1))
+        centres = origin + np.r_[spacing * steps, np.zeros(len(ladder))]
+        kernels = data.kernel(centres, np.r_[np.full(len(steps), width), ladder], centres)
+        matrix = np.vstack([log_likelihoods(sample, kernels), *extra])
+        found = solve_weights(matrix, frequencies, tolerance)
+        weights = np.bincount(found.columns, found.weights, len(matrix))
+        # Neighbours in this index belong to one cluster.
+        rest = np.r_[9 + np.arange(len(ladder)), np.full(len(spikes), 99)]
+        index = np.r_[steps / stride, steps.max(initial=0) + rest]
+        clusters = 1 + int((np.diff(index[weights * frame.count[0] > 0.25]) > 1.5).sum())
+        return _Trial(kernels, weights, found.log_likelihood, clusters)
+
+    crowded = spacing > frame.noise[0]
+    narrowest = spacing / 2 if crowded else min(frame.resolution[0], frame.noise[0] / 4)
+    trial = _widest(solve, narrowest, 1.2 * frame.unit[0])
+    smooth, shares = np.split(trial.weights, [len(trial.weights) - len(spikes)])
+    prior = Mixture.of(smooth, trial.kernels)
+    if shares.any():
+        atoms, halos = np.array([spike.weights[:, 0, 0] for spike in spikes]).T * shares
+        members = [Point.of(0.0), *(spike[0, 0].components[1] for spike in spikes), prior]
+        prior = Mixture.join([atoms.sum(), *halos, 1.0], members)
+    prior = prior.selected(prior.weights > 0).compacted()
+    return Flexible(prior, trial.log_likelihood, trial.clusters, shares.sum())
+
+
+class _Trial(NamedTuple):
+    kernels: Distribution
+    weights: Array
     log_likelihood: float
     clusters: int
 
-
-def smoothest(sample: Sample, frame: Frame, spike: Mixture | None = None) -> Flexible:
-    """Bumps of one width anywhere, wider ones at the centre for the tails, and perhaps a spike.
-
-    The width is the largest whose fit is within `SLACK` of the narrowest's. Data cannot show
-    that a prior is rough, and intervals from a rough one are too short.
-    """
-    origin, data, frequencies = frame.origin[0], sample.data, sample.weights[0]
-    base = origin if spike is None else 0.0
-    places, spacing = _places(sample, frame)
-    farthest = frame.reach[0] + abs(origin - base)
-    extra = [] if spike is None else [mixture_log_marginal(data, spike)]
-    tolerance = 0.05 + 1e-6 * frame.count[0]
-
-    def solve(width: float) -> tuple[Weights, Distribution, Array]:
-        stride = max(int(0.6 * width / spacing), 1)
-        steps = places[places % stride == 0]
-        rungs = max(np.log2(2 * farthest / width), 2)
-        ladder = width * np.exp2(np.arange(1, min(rungs, 24) + 1) * max(rungs / 24, 1))
-        centres = np.r_[origin - base + spacing * steps, np.zeros(len(ladder))]
-        kernels = data.kernel(centres, np.r_[np.full(len(steps), width), ladder], base + centres)
-        matrix = np.vstack([log_likelihoods(sample, kernels.shifted(base, data.link)), *extra])
-        index = np.r_[steps / stride, steps.max(initial=0) + 9 + np.arange(len(ladder)), np.inf]
-        return solve_weights(matrix, frequencies, tolerance), kernels, index
-
-    narrowest = max(
-        min(frame.resolution[0], frame.noise[0] / 4), 0.5 * spacing * (spacing > frame.noise[0])
-    )
-    found, kernels, index = _widest(solve, narrowest, 1.2 * frame.unit[0], tolerance)
-    weights = np.bincount(found.columns, found.weights, len(index))
-    clusters = 1 + int((np.diff(index[weights * frame.count[0] > 0.25]) > 1.5).sum())
-    prior = Mixture.of(weights[:-1], kernels)
-    if spike is not None:
-        prior = Mixture.join([weights[-1], 1.0], [spike[0, 0], prior])
-    return Flexible(prior.selected(prior.weights > 0), found.log_likelihood, clusters)
+    @property
+    def score(self) -> float:
+        """A cluster's place and weight gain about one nat by fitting noise."""
+        return self.log_likelihood - self.clusters
 
 
-def _widest(solve: Callable[[float], tuple], low: float, high: float, tolerance: float) -> tuple:
-    """Bisect on the log of the width."""
+def _widest(solve: Callable[[float], _Trial], low: float, high: float) -> _Trial:
+    """Bisect on the width."""
     kept = solve(low)
-    best = kept[0].log_likelihood
+    best = kept.score
     while high / low > 1.12:
         middle = np.sqrt(low * high) if high / low > 20 else ((low**0.5 + high**0.5) / 2) ** 2
         trial = solve(middle)
-        best = max(best, trial[0].log_likelihood)
-        if trial[0].log_likelihood >= best - SLACK - tolerance:
+        best = max(best, trial.score)
+        if trial.score >= best - SLACK:
             kept, low = trial, middle
         else:
             high = middle

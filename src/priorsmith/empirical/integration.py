@@ -95,7 +95,7 @@ def over_coefficients(model: Model, summit: Summit, point: Array, centres: int, 
     distance = np.abs(coordinates - summit.point[..., :d]).max(axis=-1, keepdims=True, initial=0)
     guess = summit.point[..., d:] + (point - summit.point)[..., d:] / np.maximum(distance, 1)
     inner = ascend(local, guess, tolerance=1e-6, steps=steps)
-    root = inverse_root(-inner.hessian)
+    root = _trusted_root(model, coordinates, inner.hessian)
     point = np.concatenate([coordinates, inner.point], axis=-1)
     offsets, weights = normal_rule(centres)
     z, log_weights = (a.reshape(-1, *[1] * inner.value.ndim) for a in (offsets, np.log(weights)))
@@ -111,6 +111,26 @@ def over_coefficients(model: Model, summit: Summit, point: Array, centres: int, 
     return Grid(
         point, root.mT @ root, offsets, np.where(np.isnan(log_weights), -np.inf, log_weights)
     )
+
+
+def _trusted_root(model: Model, coordinates: Array, hessian: Array) -> Array:
+    """R with R'R the coefficients' covariance, from the curvature at their mode.
+
+    Under a mixture a few rows can leave that curvature flat or upside down, which would pass for
+    a vast volume. There a normal prior's curvature stands in.
+    """
+    root = inverse_root(-hessian)
+    if not (model.family.peaked and model.prior):
+        return root
+    x, width = model.design, model.width(model.values(coordinates))
+    precision = model.sample.weights / (model.sample.chart.se**2 + width[..., None] ** 2)
+    precision = precision.sum(-1, keepdims=True) if x.shape[1] == 1 else precision
+    usual = inverse_root((x * precision[..., None]).mT @ x - model.prior.local(0 * root[..., 0])[2])
+    pivots = np.diagonal(root @ -hessian @ root.mT, axis1=-2, axis2=-1)
+    widened = np.diagonal(root, axis1=-2, axis2=-1) / np.diagonal(usual, axis1=-2, axis2=-1)
+    limit = 1.6 if model.sample.data.link.name == "identity" else 4
+    doubtful = ((pivots < 0.99) | (widened > limit)).any(axis=-1)
+    return np.where(doubtful[..., None, None], usual, root)
 
 
 def coefficient_moments(grid: Grid, axes: int) -> tuple[Array, Array]:

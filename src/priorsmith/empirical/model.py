@@ -4,7 +4,7 @@ A point is (..., groups, dimensions): a coordinate for each axis, then the coeff
 each row's centre. Any family meets any likelihood here, through finite differences.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -53,7 +53,6 @@ class Model:
     intercept: bool  # whether the first coefficient is one
     intercept_limits: tuple[Array, Array] = (-np.inf, np.inf)
     prior: CoefficientPrior | None = None
-    sloped: bool = True  # whether covariates move the centre
 
     def on(self, sample: Sample) -> "Model":
         return self if sample is self.sample else replace(self, sample=sample)
@@ -62,7 +61,7 @@ class Model:
     def design(self) -> Array:
         """(groups, rows, coefficients), with one row standing for all if they are alike."""
         covariates = self.sample.covariates
-        if covariates is None or not self.sloped:
+        if covariates is None:
             return np.ones((self.sample.shape[0], 1, int(self.intercept)))
         ones = np.ones((*covariates.shape[:2], int(self.intercept)))
         return np.concatenate([ones, covariates], axis=-1)
@@ -96,33 +95,38 @@ class Model:
             base = centre.link.forward(own.pop(centre.name))
         return self.family.build(self.frame, **own), base
 
-    def row_blocks(self, point: Array, nudge: Array = 0.0) -> list[tuple[slice, Array]]:
-        """Weighted log marginals, (..., groups, rows), with each centre moved by `nudge`.
+    def _sum_over_rows(
+        self, point: Array, nudge: Array, reduce: Callable[[Array, Array], tuple]
+    ) -> list[Array]:
+        """Add up `reduce(terms, design)` over blocks of rows.
 
-        Without covariates each block of rows is summed into one.
+        The terms are weighted log marginals, (..., groups, rows), with each centre moved by
+        `nudge`. Without covariates a block's rows are summed into one first.
         """
         values, coefficients = self.values(point), point[..., len(self.axes) :]
         shapes, base = self._shapes(values)
         shapes = Mixture.lift(shapes, max(point.ndim, np.ndim(nudge) + 1))
         base = base + np.expand_dims(nudge, -1)
-        link, alike = self.sample.data.link, self.design.shape[1] == 1
+        link, alike = self.sample.data.link, self.sample.covariates is None
 
-        def block(rows: slice) -> tuple[slice, Array]:
+        def block(rows: slice) -> tuple:
             sample = self.sample if rows == slice(0, self.sample.shape[1]) else self.sample[:, rows]
-            prior = shapes
+            prior, design = shapes, self.design if alike else self.design[:, rows]
             if POWER.name in values:
                 relative = np.log(sample.chart.se / self.frame.noise[:, None])
-                prior = prior.stretched(np.exp(np.expand_dims(values[POWER.name], -1) * relative))
-            if self.family.centre:
-                design = self.design if alike else self.design[:, rows]
-                moved = np.einsum("gnk,...gk->...gn", design, coefficients)
-                prior = prior.shifted(base + moved + sample.offset, link)
+                exponent = np.expand_dims(values[POWER.name], -1) * relative
+                prior = prior.stretched(np.exp(np.clip(exponent, -100, 100)))
             with np.errstate(all="ignore"):
+                if self.family.centre:
+                    moved = (design @ coefficients[..., None])[..., 0]
+                    prior = prior.shifted(base + moved + sample.offset, link)
                 terms = mixture_log_marginal(sample.data, prior)
-                return rows, sample.total(terms)[..., None] if alike else terms * sample.weights
+                terms = sample.total(terms)[..., None] if alike else terms * sample.weights
+                return reduce(terms, design)
 
         each = np.prod(np.broadcast_shapes(point.shape[:-1], np.shape(nudge))) * self._cost
-        return in_parallel(block, blocks(self.sample.shape[1], int(each) // 2))
+        pieces = in_parallel(block, blocks(self.sample.shape[1], int(each) // 2))
+        return [sum(column) for column in zip(*pieces, strict=True)]
 
     @cached_property
     def _cost(self) -> int:
@@ -130,8 +134,8 @@ class Model:
         shapes = self._shapes({**self.fixed, **typical})[0]
         return min(cost(self.sample.data, Mixture.lift(shapes)), BLOCK)
 
-    def log_likelihood(self, point: Array, nudge: Array = 0.0) -> Array:
-        total = sum(terms.sum(-1) for _, terms in self.row_blocks(point, nudge))
+    def log_likelihood(self, point: Array) -> Array:
+        (total,) = self._sum_over_rows(point, 0.0, lambda terms, _: (terms.sum(-1),))
         return np.where(np.isnan(total), -np.inf, total)
 
     def log_hyperprior(self, point: Array) -> Array:
@@ -156,24 +160,27 @@ class Model:
             around[..., :d] += _STEP * offsets[..., :d]
         width = self.width(self.values(point)) + np.zeros(point.shape[:-1])
         nudge = self._nudge(width)
-        pieces = self.row_blocks(around, nudge * offsets[..., -1] if k else 0.0)
 
-        totals = sum(terms.sum(-1) for _, terms in pieces) + self.log_hyperprior(around)
+        def reduce(terms: Array, x: Array) -> tuple:
+            """Each row's derivatives in its centre reach the coefficients by the chain rule."""
+            if not k:
+                return (terms.sum(-1),)
+            rates = np.einsum("is,s...->i...", np.vstack([first[d], second[d]]), terms - terms[0])
+            bends = (x * rates[-1, ..., None]).mT @ x
+            return terms.sum(-1), (rates[:-1, ..., None, :] @ x)[..., 0, :], bends
+
+        totals, *sums = self._sum_over_rows(around, nudge * offsets[..., -1] if k else 0.0, reduce)
+        totals = totals + self.log_hyperprior(around)
         gradient, hessian = np.zeros((*width.shape, d + k)), np.zeros((*width.shape, d + k, d + k))
         with np.errstate(all="ignore"):
             value, changes = totals[0], np.moveaxis(totals - totals[0], 0, -1)
             gradient[..., :d] = changes @ first[:d].T / _STEP
             hessian[..., :d, :d] = np.einsum("...s,ijs->...ij", changes, second[:d, :d]) / _STEP**2
-            for rows, terms in pieces if k else ():
-                # Each row's derivatives in its centre reach the coefficients by the chain rule.
-                x = self.design if self.design.shape[1] == 1 else self.design[:, rows]
-                rates = np.tensordot(np.vstack([first[d], second[d]]), terms - terms[0], 1)
-                rates /= nudge[..., None]
-                sums = np.moveaxis((rates[:-1, ..., None, :] @ x)[..., 0, :], 0, -1)
-                gradient[..., d:] += sums[..., 0]
-                hessian[..., d:, :d] += sums[..., 1:] / _STEP
-                hessian[..., d:, d:] += (x * (rates[-1] / nudge[..., None])[..., None]).mT @ x
-            hessian[..., :d, d:] = hessian[..., d:, :d].mT
+            if k:
+                slopes = np.moveaxis(sums[0] / nudge[..., None], 0, -1)
+                gradient[..., d:], hessian[..., d:, :d] = slopes[..., 0], slopes[..., 1:] / _STEP
+                hessian[..., d:, d:] = sums[1] / nudge[..., None, None] ** 2
+                hessian[..., :d, d:] = hessian[..., d:, :d].mT
             back = (point - middle)[..., count - d :]
             if back.any():
                 bend = np.einsum("...ij,...j->...i", hessian, back)
@@ -186,7 +193,7 @@ class Model:
         metric = np.zeros(hessian.shape)
         metric[..., range(d), range(d)] = [self._stride(axis) ** -2 for axis in self.axes[:d]]
         identity = self.sample.data.link.name == "identity"
-        reach = 2 * (self.frame.unit + width) if identity else 1 + np.minimum(width, 2)
+        reach = 2 * (self.frame.spread + width) if identity else 1 + np.minimum(width, 2)
         metric[..., d:, d:] = self._moments / reach[..., None, None] ** 2
         return Local(np.where(np.isnan(value), -np.inf, value), gradient, hessian, metric)
 
@@ -221,7 +228,7 @@ class Model:
         shapes = shapes if used.all() else shapes.selected(used)
 
         slopes = 0 if self.sample.covariates is None else self.sample.covariates.shape[-1]
-        own = slice(1 - self.intercept, 1 + slopes * self.sloped)
+        own = slice(1 - self.intercept, None)
         coefficients = np.zeros((*point.shape[:-1], 1 + slopes))
         coefficients[..., own] = point[..., len(self.axes) :]
         coefficients[..., 0] += base[..., 0]
@@ -240,7 +247,6 @@ def make_model(
     request: Request,
     bayes: bool,
     vagueness: float | None = None,
-    sloped: bool = True,
 ) -> Model:
     """The model that a request describes: with hyperpriors if `bayes`.
 
@@ -275,11 +281,11 @@ def make_model(
     axes = tuple(
         make_axis(p, request, frame, unit, link, bayes) for p in parameters if p.name not in fixed
     )
-    model = Model(family, sample, frame, axes, fixed, base, intercept, limits, None, sloped)
+    model = Model(family, sample, frame, axes, fixed, base, intercept, limits)
     if not bayes or model.design.shape[-1] == 0:
         return model
-    sd = centre_sd(unit, link)
-    sd = vagueness * unit if vagueness and link.name == "identity" else sd
+    spread = np.maximum(unit, frame.spread)
+    sd = vagueness * spread if vagueness and link.name == "identity" else centre_sd(spread, link)
     return replace(model, prior=_coefficient_prior(model, request, sd))
 
 
@@ -296,7 +302,10 @@ def _coefficient_prior(model: Model, request: Request, vague: Array) -> Coeffici
     deviation = x - average[:, None] * model.intercept
     spread = np.sqrt(np.einsum("gn,gnk->gk", weights[:, : x.shape[1]], deviation**2))
     rows = np.tile(np.eye(len(names)), (len(x), 1, 1))
-    mean, sd = np.zeros(average.shape), vague[:, None] / np.where(spread > 0, spread, 1)
+    mean, sd = (
+        np.zeros(average.shape),
+        vague[:, None] / np.where(np.arange(len(names)) < model.intercept, 1, spread),
+    )
     for i, name in enumerate(names):
         given, first = request.hyperprior.get(name), i < model.intercept
         if given is None and first:

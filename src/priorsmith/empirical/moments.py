@@ -8,7 +8,7 @@ from scipy import special
 from ..errors import InputError
 from ..likelihoods import Estimates, Variances
 from ..solvers.arrays import Array
-from ..solvers.ascent import Local, ascend, stencil
+from ..solvers.ascent import Local, ascend, least_squares, stencil
 from ..solvers.roots import solve_increasing
 from .families import Parametric
 from .ml2 import plug_in
@@ -16,7 +16,6 @@ from .model import Model, make_model
 from .nodes import GroupNote, Solution
 from .request import Request
 from .sample import Sample, Training
-from .search import least_squares
 
 NORMAL_ONLY = ("reml", "dersimonian-laird", "paule-mandel")
 FAMILIES = ("normal", "laplace", "gamma", "log-normal", "beta", "inverse-gamma")

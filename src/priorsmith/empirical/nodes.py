@@ -1,7 +1,7 @@
 """Weighted nodes: what every method returns, and all that posteriors and saved files consume."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -32,11 +32,19 @@ class Nodes:
     pivot: Array | None = None  # (groups,)
 
     @classmethod
-    def single(cls, prior: Distribution, covariates: int = 0) -> "Nodes":
+    def single(cls, prior: Distribution) -> "Nodes":
         """One fixed prior for one group."""
-        size = 1 + covariates
-        nothing = np.zeros((1, 1, size)), np.zeros((1, 1, size, size))
+        nothing = np.zeros((1, 1, 1)), np.zeros((1, 1, 1, 1))
         return cls(Mixture.lift(prior, 2), *nothing, np.zeros(1), np.ones((1, 1, 1)))
+
+    def widened(self, covariates: int) -> "Nodes":
+        """With a slope of 0 on each of this many covariates that it lacks."""
+        more, same = (0, 1 + covariates - self.coefficients.shape[-1]), [(0, 0)] * 2
+        if not more[1]:
+            return self
+        coefficients = np.pad(self.coefficients, [*same, more])
+        covariance = np.pad(self.covariance, [*same, more, more])
+        return replace(self, coefficients=coefficients, covariance=covariance)
 
     def at(self, link: Link, rows: "RowDesign") -> tuple[Array, Mixture]:
         """Weights and priors for these rows, both with the batch (centres, nodes, rows)."""
@@ -132,8 +140,10 @@ class NodePriors:
         )
 
     def cost(self, data: Likelihood, row: Array) -> int:
-        layers = self._layers(row)
-        return sum(cost(data, prior) * weights[..., 0].size for weights, prior in layers)
+        if "cost_" not in vars(self):  # it needs a trial update, and is the same for every row
+            layers = self._layers(row)
+            vars(self)["cost_"] = sum(cost(data, prior) * w[..., 0].size for w, prior in layers)
+        return vars(self)["cost_"]
 
 
 def _average(layers: Sequence[tuple[Array, Mixture]]) -> Mixture:

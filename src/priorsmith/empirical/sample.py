@@ -9,10 +9,12 @@ from ..likelihoods import Likelihood
 from ..likelihoods.base import Chart
 from ..likelihoods.summary import Anchor, Summary
 from ..solvers.arrays import Array, weighted_median
+from ..solvers.ascent import least_squares
 
 SUMMARISE_FROM = 1000  # rows; fewer are used as they are
 _SKETCH_FROM = 150
 _MOST_SHEETS = 32
+_OFFSET_STEP = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +48,10 @@ class Frame:
     """Where each group's data lie on the link scale, and how finely they see. All are (groups,)."""
 
     count: Array
-    origin: Array  # the median estimate
+    origin: Array  # the estimates' robust centre
     noise: Array  # the median se
-    unit: Array  # the estimates' robust spread, and at least the noise
+    spread: Array  # the estimates' robust spread, and at least the noise
+    unit: Array  # what is left of it by any covariates
     reach: Array  # the distance from the origin to the farthest estimate
     resolution: Array  # a prior narrower than this cannot be told from a point
     finest: Array  # the smallest se
@@ -62,8 +65,20 @@ class Frame:
         unit = np.maximum(1.4826 * weighted_median(distance, weights), noise)
         finest = se.min(axis=-1)
         resolution = finest * (2 / sample.total((finest[:, None] / se) ** 4)) ** 0.25
+        # Two steps toward a Cauchy-like centre: as robust as the median, and far less noisy.
+        for _ in range(2):
+            apart = (estimate - origin[:, None]) / unit[:, None]
+            pull = weights / (2 + (se / unit[:, None]) ** 2 + apart**2)
+            origin = origin + unit * (pull * apart).sum(axis=-1) / pull.sum(axis=-1)
         reach = np.maximum(distance.max(axis=-1), unit)
-        return cls(weights.sum(axis=-1), origin, noise, unit, reach, resolution, finest)
+        count, left = weights.sum(axis=-1), unit
+        if sample.covariates is not None:
+            design = np.concatenate([np.ones((*sample.shape, 1)), sample.covariates], axis=-1)
+            fit, _ = least_squares(design, apart, pull)
+            distance = np.abs(apart - (design @ fit[..., None])[..., 0]) * unit[:, None]
+            bias = count / np.maximum(count - design.shape[-1], 1)
+            left = np.clip(1.4826 * weighted_median(distance, weights) * bias, noise, unit)
+        return cls(count, origin, noise, unit, left, reach, resolution, finest)
 
     def __getitem__(self, groups: Array) -> "Frame":
         return Frame(*(column[groups] for column in vars(self).values()))
@@ -99,13 +114,18 @@ class Training:
             return None
         chart = Chart(*(column[0] if np.ndim(column) else column for column in rows.chart))
         weights = None if rows.weights.strides[1] == 0 else rows.weights[0]
-        chart = with_few_sheets(chart)
+        chart = binnable(rows.data, chart, rows.offset[0] if np.ndim(rows.offset) else None)
         return Summary.of(chart, weights, Anchor.of(chart, weights))
 
     def points(self, summary: Summary) -> Sample:
         chart, weights = summary.points()
-        data = self.data.from_chart(Chart(*(column[None] for column in chart)))
-        return Sample(data, weights[None])  # type: ignore[arg-type]
+        chart, offset = Chart(*(column[None] for column in chart)), 0.0
+        if self.data.link.name == "logit" and (level := chart.sheet // 2).any():
+            chart, offset = chart._replace(sheet=chart.sheet % 2), level * _OFFSET_STEP
+        return Sample(self.data.from_chart(chart), weights[None], None, offset)  # type: ignore[arg-type]
+
+    def without_covariates(self) -> "Training":
+        return Training(replace(self.rows, covariates=None))  # type: ignore[type-var]
 
     def sample(self, exact_up_to: float, thinned: bool = True) -> Sample:
         """The rows themselves if there are at most this many, and otherwise their summary."""
@@ -145,10 +165,17 @@ def can_summarise(data: Likelihood) -> bool:
     return data.from_chart(Chart(*np.ones((3, 1)))) is not None
 
 
-def with_few_sheets(chart: Chart) -> Chart:
-    """Degrees of freedom with 1 / df rounded to 0.001, since each value is a sheet of cells."""
-    if np.ndim(chart.sheet) == 0 or chart.sheet.max() <= 1:
-        return chart
-    whole = (chart.sheet == np.round(chart.sheet)) & (chart.sheet <= _MOST_SHEETS)
-    rounded = 1 / np.maximum(np.round(1 / chart.sheet, 3), 1e-6)
-    return chart._replace(sheet=np.where(whole, chart.sheet, rounded))
+def binnable(data: Likelihood, chart: Chart, offset: Array | None = None) -> Chart:
+    """The chart that rows are summarised on, less any known move of their centres.
+
+    Most likelihoods shift exactly. Proportions do only over short distances, so their offsets
+    keep a rounded part, as a sheet. Each df is a sheet too, so 1 / df is rounded to 0.001.
+    """
+    estimate, se, sheet = chart
+    if np.ndim(sheet) and data.link.name == "identity":
+        whole = (sheet == np.round(sheet)) & (sheet <= _MOST_SHEETS)
+        sheet = np.where(whole, sheet, 1 / np.maximum(np.round(1 / sheet, 3), 1e-6))
+    if offset is not None and data.link.name == "logit":
+        level = np.rint(offset / _OFFSET_STEP)
+        offset, sheet = offset - level * _OFFSET_STEP, sheet + 2 * level
+    return Chart(estimate if offset is None else estimate - offset, se, sheet)

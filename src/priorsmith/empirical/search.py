@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from ..solvers.arrays import Array, weighted_median
-from ..solvers.ascent import Summit, ascend, inverse_root
+from ..solvers.ascent import Summit, ascend, least_squares
 from .axes import Axis, spread_of
 from .model import POWER, Model
 from .sample import Sample
@@ -97,7 +97,7 @@ def _ladder(model: Model, axis: Axis) -> Array:
     return axis.coordinate(axis.typical) + np.reshape(steps, (-1, 1))
 
 
-def with_centres(model: Model, coordinates: Array) -> Array:
+def with_centres(model: Model, coordinates: Array, several: bool = True) -> Array:
     """Coordinates (..., groups, axes) as points (trials, ..., groups, dimensions)."""
     if model.design.shape[-1] == 0:
         return coordinates[None]
@@ -106,7 +106,7 @@ def with_centres(model: Model, coordinates: Array) -> Array:
     width = model.width(model.values(coordinates)) + np.zeros(coordinates.shape[:-1])
     precision = model.sample.weights / (se**2 + width[..., None] ** 2)
     trials = [least_squares(model.design, residual, precision)[0]]
-    if model.family.peaked and model.intercept:
+    if several and model.family.peaked and model.intercept:
         slopes = trials[0].reshape(-1, *trials[0].shape[-2:])[-1, :, 1:]
         residual = residual - np.einsum("gnk,gk->gn", model.design[..., 1:], slopes)
         for centre in _likely_centres(residual, se, model.sample.weights, model.family.spiked):
@@ -127,16 +127,3 @@ def _likely_centres(residual: Array, se: Array, weights: Array, spiked: bool) ->
         for part in np.array_split(np.arange(order.shape[1]), min(5, order.shape[1])):
             centres.append(places[np.arange(len(places)), part[density[:, part].argmax(axis=1)]])
     return centres
-
-
-def least_squares(design: Array, response: Array, precision: Array) -> tuple[Array, Array]:
-    """Weighted least squares for each group: coefficients, and R with R'R their covariance."""
-    if design.shape[1] == 1:  # one row stands for all
-        total = precision.sum(axis=-1, keepdims=True)
-        response, precision = (
-            np.einsum("...n,...n->...", precision, response)[..., None] / total,
-            total,
-        )
-    weighted = design * precision[..., None]
-    root = inverse_root(weighted.mT @ design)
-    return (root.mT @ (root @ (weighted.mT @ response[..., None])))[..., 0], root

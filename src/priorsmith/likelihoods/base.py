@@ -38,7 +38,7 @@ class Likelihood:
 
     def _take_columns(self, **columns: Any) -> None:
         """Store columns as equally long, read-only float arrays. Scalars broadcast."""
-        arrays = {name: _column(v, name) for name, v in columns.items() if v is not None}
+        arrays = {name: as_column(v, name) for name, v in columns.items() if v is not None}
         lengths = {name: len(array) for name, array in arrays.items() if array.ndim}
         if len(set(lengths.values())) > 1:
             raise InputError(f"the columns differ in length: {lengths}")
@@ -197,7 +197,7 @@ def refuse_extremes(values: Array, column: str, least: float = 0.0) -> None:
         refuse_rows(bad, values, column, f"its size must be {limits} {LARGEST:g}; change the units")
 
 
-def _column(values: Any, name: str) -> Array:
+def as_column(values: Any, name: str) -> Array:
     if hasattr(values, "mask") and isinstance(values, np.ndarray):
         values = np.ma.filled(values.astype(float), np.nan)
     try:

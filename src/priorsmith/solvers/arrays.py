@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from threading import current_thread
+from functools import cache, cached_property
+from threading import Lock, current_thread
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -72,9 +72,42 @@ def blocks(count: int, cost: int) -> list[slice]:
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """Map over threads: NumPy releases the interpreter while it computes."""
     items = list(items)
-    if len(items) < 3 or current_thread().name.startswith("priorsmith"):
+    if current_thread().name.startswith("priorsmith"):
         return [work(item) for item in items]
-    return list(_pool(os.getpid()).map(work, items))
+    with serial_blas:
+        return list((map if len(items) < 2 else _pool(os.getpid()).map)(work, items))
+
+
+class _SerialBlas:
+    """Keeps BLAS to one thread while our code runs. Its own threads gain nothing on our small
+    matrices, and on a busy machine their waiting made a fit twenty times slower.
+    """
+
+    lock, users = Lock(), 0
+
+    @cached_property
+    def libraries(self) -> list:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas").lib_controllers
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.before = [library.num_threads for library in self.libraries]
+                for library in self.libraries:
+                    library.set_num_threads(1)
+            self.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.users -= 1
+            for library, threads in zip(self.libraries, self.before, strict=True):
+                if not self.users:
+                    library.set_num_threads(threads)
+
+
+serial_blas = _SerialBlas()
 
 
 @cache

@@ -111,3 +111,16 @@ def stencil(size: int) -> tuple[Array, Array, Array]:
     for both, (i, j) in zip(at[1 + 2 * size :], pairs, strict=True):
         second[i, j] = second[j, i] = both - up[i] - up[j] + at[0]
     return offsets, (up - down) / 2, second
+
+
+def least_squares(design: Array, response: Array, precision: Array) -> tuple[Array, Array]:
+    """Weighted least squares for each group: coefficients, and R with R'R their covariance."""
+    if design.shape[1] == 1:  # one row stands for all
+        total = precision.sum(axis=-1, keepdims=True)
+        response, precision = (
+            np.einsum("...n,...n->...", precision, response)[..., None] / total,
+            total,
+        )
+    weighted = design * precision[..., None]
+    root = inverse_root(weighted.mT @ design)
+    return (root.mT @ (root @ (weighted.mT @ response[..., None])))[..., 0], root

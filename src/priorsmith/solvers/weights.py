@@ -83,6 +83,10 @@ def solve_weights(
         marginal = weights @ active
         if not moved and columns[0] != -2 and (grid is None or precise):
             break
+    if columns[0] == -2:  # out of steps, with some of the blend left
+        used = np.flatnonzero(blend > 0)
+        columns, positions = np.r_[columns[1:], used], np.r_[positions[1:], places[used]]
+        weights = np.r_[weights[1:], weights[0] * blend[used]]
     value = float(frequencies @ (np.log(marginal) + top))
     return Weights(columns, positions, weights, value, max(float(gap), 0.0))
 

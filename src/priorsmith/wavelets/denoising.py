@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from ..errors import InputError
-from ..likelihoods.base import LARGEST, _column, refuse_extremes
+from ..likelihoods.base import LARGEST, as_column, refuse_extremes
 from ..solvers.arrays import Array
 from .auto import auto
 from .bams import Bams
@@ -99,7 +99,7 @@ def _checked(signal: Any) -> tuple[Array, float]:
     """The samples as a new array of floats, and their range."""
     if getattr(getattr(signal, "dtype", None), "kind", "") == "c":
         raise InputError("the signal is complex: denoise its real and imaginary parts separately")
-    samples = _column(signal, "signal")
+    samples = as_column(signal, "signal")
     if samples.ndim == 0 or samples.size == 0:
         raise InputError("the signal must be a sequence of at least one sample")
     low, high = samples.min(), samples.max()

@@ -1,0 +1,133 @@
+"""The default's parametric candidates, fitted and integrated side by side."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..solvers.arrays import Array
+from ..solvers.ascent import Summit, inverse_root
+from . import candidates
+from .families import Parametric
+from .integration import Grid, condensed, integrate, pruned, standard_grid
+from .model import Model, make_model
+from .nodes import Nodes
+from .request import Request
+from .sample import Frame, Training
+from .search import climb, with_centres
+
+LEAST_WEIGHT = 2e-4  # of a node
+_MANY_ROWS = 400
+_VAGUENESS = 4.0  # the sd of the hyperprior on the centre, in units of the data's spread
+
+
+def slope_cost(frame: Frame) -> Array:
+    """About what one coefficient takes from the log evidence."""
+    return np.log(_VAGUENESS * np.sqrt(frame.count))
+
+
+@dataclass(frozen=True, eq=False)
+class Entrants:
+    """One family's candidates at their modes on the sketch. Arrays are (candidates, groups)."""
+
+    training: Training
+    model: Model
+    shapes: tuple[candidates.Shape, ...]
+    summit: Summit
+    log_chances: Array
+
+    @classmethod
+    def smooth(cls, training: Training, request: Request, charge: Array = 0.0) -> Self:
+        chances = np.array([[shape.chance] for shape in candidates.SMOOTH])
+        family = candidates.smooth_shapes(training.data)
+        return cls._at_modes(family, candidates.SMOOTH, np.log(chances) - charge, training, request)
+
+    @classmethod
+    def with_nulls(cls, training: Training, request: Request, charge: Array) -> Self:
+        log_chances = np.log(candidates.null_chances(training.frame)) - charge
+        family = candidates.null_shapes(training.data)
+        return cls._at_modes(family, candidates.WITH_NULLS, log_chances, training, request)
+
+    @classmethod
+    def _at_modes(
+        cls,
+        family: Parametric,
+        shapes: tuple[candidates.Shape, ...],
+        log_chances: Array,
+        training: Training,
+        request: Request,
+    ) -> Self:
+        frame, sketch = training.frame, training.sketch
+        model = make_model(family, sketch, frame, request, bayes=True, vagueness=_VAGUENESS)
+        axes = (candidates.wary_of_zero(model.axes[0], model.intercept), *model.axes[1:])
+        model = replace(model, axes=axes, fixed={"choice": np.arange(len(shapes))[:, None]})
+        typical = np.stack([axis.coordinate(axis.typical) for axis in axes], axis=-1)
+        scan = np.tile(typical, (4, 1, 1, 1))
+        scan[:3, ..., 0] += np.array([-2.2, -1, 0])[:, None, None]
+        scan[3, ..., 0] = np.log(np.maximum(frame.reach / np.sqrt(frame.count), 2 * frame.unit))
+        points = np.repeat(with_centres(model, scan, several=False)[0], len(shapes), axis=1)
+        if model.intercept and sketch.covariates is None:
+            points[:, 1:, :, -1] = 0  # the robust centre, which an outlier does not drag
+        best = model.objective(points).argmax(axis=0)[None, ..., None]
+        summit = climb(model, np.take_along_axis(points, best, 0)[0], tolerance=0.01, steps=25)
+        return cls(training, model, shapes, summit, log_chances)
+
+    @property
+    def scores(self) -> Array:
+        """Laplace's estimate of each one's log evidence."""
+        sds = np.diagonal(inverse_root(-self.summit.hessian), axis1=-2, axis2=-1)
+        sds = np.minimum(sds, [3] + [np.inf] * (sds.shape[-1] - 1))
+        return self.summit.value + np.log(sds * np.sqrt(2 * np.pi)).sum(-1) + self.log_chances
+
+    def refined(self, running: Array) -> tuple[Model, Summit]:
+        """These candidates at their modes on the full sample."""
+        model = replace(self.model, fixed={"choice": running[:, None]})
+        summit = Summit(*(column[running] for column in self.summit))
+        if model.sample is self.training.working:
+            return model, summit
+        model = model.on(self.training.working)
+        return model, climb(model, summit.point, tolerance=0.01, steps=25)
+
+    def integrated(self, least: Array) -> "Contest | None":
+        """Those that score at least this much, if there are any."""
+        alive = self.scores > least
+        running = np.flatnonzero(alive.any(axis=1))
+        if not len(running):
+            return None
+        model, summit = self.refined(running)
+        many = self.training.size > _MANY_ROWS
+        rules = [
+            standard_grid(-5.0, 3.6, 8),
+            *[standard_grid(-2.5, 2.5, 5)] * (len(model.axes) - 1),
+        ]
+        grid = integrate(model, summit, rules, centres=3 if many else 5, steps=1 if many else 2)
+        log_chances = np.where(alive, self.log_chances, -np.inf)[running]
+        grid = replace(grid, log_weights=grid.log_weights + log_chances)
+        return Contest(model, [self.shapes[i].name for i in running], grid, many)
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    model: Model  # its fixed `choice` lists the candidates
+    names: list[str]
+    grid: Grid  # with the batch (candidates, groups), and their chances included
+    many_rows: bool
+
+    def nodes(self, log_total: Array) -> list[Nodes]:
+        """All the candidates as one set of nodes, less those of negligible weight; or none."""
+        grid, kept, choices = self.grid, [], []
+        leading = (grid.log_evidence - log_total).max(axis=1) > np.log(LEAST_WEIGHT)
+        for i in np.flatnonzero(leading):
+            own = Grid(
+                grid.point[:, i], grid.covariance[:, i], grid.offsets, grid.log_weights[:, :, i]
+            )
+            own = condensed(own, len(self.model.axes)) if self.many_rows else own
+            kept.append(pruned(own, log_total, LEAST_WEIGHT))
+            choices += [self.model.fixed["choice"][i]] * len(kept[-1][0].point)
+        if not choices:
+            return []
+        point = np.concatenate([own.point for own, _ in kept])
+        covariance = np.concatenate([own.covariance for own, _ in kept])
+        weights = np.concatenate([weights for _, weights in kept], axis=1)
+        model = replace(self.model, fixed={"choice": np.array(choices)})
+        return [model.nodes(point, covariance, kept[0][0].offsets, weights)]
