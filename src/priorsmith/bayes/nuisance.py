@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..likelihoods import Estimates
 from ..solvers.arrays import Array
 from ..solvers.special import LOG_ROOT_2PI, log_rising
+from .wishart import NormalInverseWishart
 
 # The improper priors are (sigma^2)^-power, with respect to d(mu) d(sigma^2).
 POWERS = {"reference": 1.0, "flat-sd": 0.5, "jeffreys": 1.5}
@@ -105,8 +106,10 @@ def normal_posterior(x: Any, prior: Any = "reference") -> NormalPosterior:
     """The joint posterior of the mean and variance of the raw values `x`.
 
     prior: "reference" (1 / sigma2, which gives the classical t interval), "flat-sd", "jeffreys"
-        (the joint one), or a `NormalInverseGamma`.
+        (the joint one), or a `NormalInverseGamma`; for rows of vectors, a `NormalInverseWishart`.
     """
+    if isinstance(prior, NormalInverseWishart):
+        return prior.updated(x)  # type: ignore[return-value]
     if not (isinstance(prior, NormalInverseGamma) or (isinstance(prior, str) and prior in POWERS)):
         raise InputError(f"the prior is {', '.join(POWERS)} or a NormalInverseGamma; got {prior!r}")
     try:

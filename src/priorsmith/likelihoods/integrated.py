@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev
 from ..distributions import Distribution, as_distribution
 from ..distributions.atoms import atoms_of, single
 from ..distributions.mixture import Mixture
-from ..errors import InputError
+from ..errors import InputError, refuse_rows
 from ..solvers.arrays import Array, blocks, in_parallel, log, log_sum_exp
 from ..solvers.climb import climb
 from ..solvers.links import IDENTITY, LOG, Link
@@ -53,8 +53,10 @@ class Integrated(Custom):
             self.unit = np.where(np.isfinite(self.width), self.width, 1)
             grid = ladder(self.peak, self.unit, np.array([0.5, 1.5])).T
             self.centre = climb(self._exact, grid, self._exact(grid), floor=1e-9, peaks=1)[1]
+            spiked = self.unit < 1e-13 * np.abs(self.centre)
+            refuse_rows(spiked, self.raw, "log_density", "the integral must be finite at its peak")
             self.table = self._tabulate()
-        self.row = np.arange(len(self))
+        self.peak, self.row = self.centre, np.arange(len(self))
         self.__dict__["column_names"] = (*self.column_names, "row")
 
     def _exact(self, position: Array) -> Array:
@@ -140,7 +142,7 @@ class _Integral:
         nodes, weights = panel_rule(np.sort(np.clip(np.hstack([around, marks]), *reach)))
         terms = integrand(nodes.reshape(len(theta), -1)) + log(weights.reshape(len(theta), -1))
         if isinstance(prior, str):  # an integrand that has not died out at an end diverges
-            ends = integrand(np.array([reach]) / 2 + 0 * theta).max(axis=1, keepdims=True)
+            ends = integrand(np.array([reach]) + 0 * theta).max(axis=1, keepdims=True)
             terms = np.where(ends > terms.max(axis=1, keepdims=True) - 10, np.inf, terms)
         return terms
 

@@ -1,4 +1,4 @@
-"""How much the prior mattered: contamination bounds, conflict with the data, and a prior's weight."""
+"""How much the prior mattered: contamination bounds, conflict with data, a prior's weight."""
 
 from .conflict import Calibration, calibration
 from .contamination import Contaminated

@@ -136,9 +136,10 @@ class Calibration:
             share = self.surprising / self.count
             return f"{share:.1%} of the rows lie where it expects the rarest {_RARE:.0%}"
         below, inside = self.observed[_BINS // 2], self.coverage(0.5)
-        if max(abs(below - 0.5), abs(inside - 0.5) / 2) < 0.7 * self.distance:
+        if max(abs(below - 0.5), abs(inside - 0.5) / 2) < 0.5 * self.distance:
             at = np.abs(self.observed - self.expected).argmax()
-            return f"{self.observed[at]:.0%} of the rows lie where it expects the lowest {self.expected[at]:.0%}"
+            observed, expected = self.observed[at], self.expected[at]
+            return f"{observed:.0%} of the rows lie where it expects the lowest {expected:.0%}"
         if abs(below - 0.5) > abs(inside - 0.5) / 2:
             share, side = (below, "lower") if below > 0.5 else (1 - below, "upper")
             return f"{share:.0%} of the rows lie where it expects the {side} half"

@@ -189,7 +189,7 @@ class _Line:
             return Weights(np.zeros(1, int), np.full(1, np.nan), np.ones(1), 0.0, 0.0), notes
         found = fit_weights(
             sample,
-            1e-10,
+            1e-13 if len(self.rows) < 100 else 1e-8,
             columns(Point.of(fixed)) if len(fixed) else None,
             positions,
             lambda places: columns(self.members(places)),
@@ -213,4 +213,5 @@ class _Line:
         else:
             distances = np.clip(np.r_[distances, ladder, -ladder], below, above)
         distances = np.unique(distances[distances != 0])
-        return distances[np.r_[np.diff(distances) > 1e-3 * finest, True][: len(distances)]]
+        apart = np.diff(distances, prepend=-np.inf) > 1e-3 * finest
+        return distances[apart | (distances == distances.max(initial=-np.inf))]

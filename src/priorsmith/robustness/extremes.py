@@ -157,6 +157,7 @@ class Uniforms:
         past = np.abs(np.vstack([rows.marks[len(_AROUND_PEAK)], *cuts]) - mode)
         self.step = np.abs(np.diff(rows.marks[len(_AROUND_PEAK) :][:2], axis=0))[0]
         extra = [0 * mode, self.step / 4, past.max(axis=0) * _FARTHER, grid.max(0) * _FARTHER[-2:]]
+        extra += [np.abs(cut - mode) + self.step * steps for cut in cuts for steps in (1.5, 5)]
         self.grid = np.sort(np.minimum(np.vstack([grid, *extra]), self.limit), axis=0)
         log_mass, mean = self._between(self.grid[:-1], self.grid[1:])
         self.log_mass = np.logaddexp.accumulate(np.vstack([-np.inf + mode, log_mass]), axis=0)
@@ -188,9 +189,10 @@ class Uniforms:
         return self.rows.log_likelihood(self.mode), limit
 
     def _member(self, z: Array, log_mass: Array, mean: Array) -> tuple[Array, Array]:
-        # Closer than this, rounding in the ends would spoil the uniform's height.
-        sliver = z <= 1e-9 * np.abs(self.mode)
-        log_marginal = log_mass - log(z * len(self.sides))
+        # Far from 0 the ends are rounded: take the width that they really have, or else the limit.
+        sliver = z <= np.minimum(1e-8 * np.abs(self.mode), 1e-3 * self.step)
+        width = sum(np.abs(self.mode + side * z - self.mode) for side in self.sides)
+        log_marginal = log_mass - log(width)
         return np.where(sliver, self._vanishing[0], log_marginal), np.where(
             sliver, self._vanishing[1], mean
         )
@@ -206,7 +208,8 @@ class Uniforms:
     def search(self, objective: Objective, floor: Array = 0.0) -> tuple[Array, Array]:
         """The highest value of the objective, and the distance z that gives it."""
         values = objective(*self._member(self.grid, self.log_mass, self.mean))
-        found, z = climb(lambda z: objective(*self.at(z)), self.grid, values, floor)
+        blur = 1e-14 * np.abs(self.mode)  # distances inherit the rounding of the mode
+        found, z = climb(lambda z: objective(*self.at(z)), self.grid, values, floor, blur=blur)
         if self.event is None and len(self.sides) == 1 and np.isinf(self.limit).all():
             found = _unless_unbounded(found, values[-1], values[-2], floor)
         return found, z

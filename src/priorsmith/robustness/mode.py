@@ -18,9 +18,10 @@ def mode_of(prior: Mixture) -> Array:
     """
     known = [_own_mode(part) for part in prior.parts]
     if all(mode is not None for mode in known):
-        modes = stack_rows(known)
-        if (modes == modes[0]).all():
-            return modes[0] + np.zeros(prior.batch_shape)
+        lowest, highest = (stack_rows([mode[side] for mode in known]) for side in (0, 1))  # type: ignore[index]
+        lowest, highest = lowest.max(axis=0), highest.min(axis=0)
+        if (lowest <= highest).all():  # the components share a mode
+            return (lowest + highest) / 2 + np.zeros(prior.batch_shape)
     first, last = prior.ppf(0.04), prior.ppf(0.96)
     grid = first + (last - first) * np.linspace(0, 1, _CELLS + 1)[:, None]
     upto = np.vstack([prior.below(grid[:1]), prior.cdf(grid[1:])])
@@ -30,19 +31,15 @@ def mode_of(prior: Mixture) -> Array:
         [first + (start - 2) * reach, first + (start + _WINDOW + 2) * reach], *prior.support()
     )
     # Components' own modes and ends come first, so that an exact one wins a tie.
-    offers = [
-        np.broadcast_to(offer, part.batch_shape[:1] + low.shape)
-        for part, mode in zip(prior.parts, known, strict=True)
-        for offer in (part.support() if mode is None or isinstance(part, Uniform) else [mode])
-        for offer in [np.where(np.isfinite(offer), offer, low)]
-    ]
-    weights = [
-        np.broadcast_to(own, (len(own), *low.shape))
-        for (own, part), mode in zip(prior.split(), known, strict=True)
-        for _ in range(2 if mode is None or isinstance(part, Uniform) else 1)
-    ]
+    offers, weights = [], []
+    for (own, part), mode in zip(prior.split(), known, strict=True):
+        for offer in part.support() if mode is None else mode:
+            offers.append(
+                np.broadcast_to(np.where(np.isfinite(offer), offer, low), (len(own), *low.shape))
+            )
+            weights.append(np.broadcast_to(own, offers[-1].shape))
     places = np.vstack(offers)
-    heaviest = np.argsort(-np.vstack(weights) * ((places >= low) & (places <= high)), axis=0)[:8]
+    heaviest = np.argsort(-np.vstack(weights) * ((places >= low) & (places <= high)), axis=0)[:12]
     places = np.clip(np.take_along_axis(places, heaviest, 0), low, high)
     atoms, density = prior.pmf(places), prior.logpdf(places)
     grid = low + (high - low) * np.linspace(0, 1, 9)[:, None]
@@ -52,11 +49,14 @@ def mode_of(prior: Mixture) -> Array:
     return np.where(atoms.max(axis=0) > 0.25 * masses.max(axis=0), atom, peak)
 
 
-def _own_mode(part: Distribution) -> Array | None:
+def _own_mode(part: Distribution) -> tuple[Array, Array] | None:
+    """The lowest and highest mode of each component, where a formula gives them."""
     match part:
+        case Uniform():
+            return tuple(np.broadcast_arrays(part.low, part.high))  # type: ignore[return-value]
         case LocationScale():
             mode = part.loc
-        case Point() | Uniform():
+        case Point():
             mode = part.mean()
         case Gamma():
             mode = np.maximum(part.shape - 1, 0) / part.rate
@@ -72,4 +72,4 @@ def _own_mode(part: Distribution) -> Array | None:
             mode = np.where(a + b > 0, a / np.maximum(a + b, 1e-300), edge)
         case _:
             return None
-    return np.broadcast_to(mode, part.batch_shape)
+    return (np.broadcast_to(mode, part.batch_shape),) * 2

@@ -131,7 +131,7 @@ class PosteriorRange:
             priors, rows = segment.priors, np.broadcast_to(rows, len(data))
             pieces = [
                 self._base(data[block], priors, rows[block], event, segment.mode)
-                for block in blocks(len(data), priors.cost(data, rows[:1]))
+                for block in blocks(len(data), priors.cost(with_ordinary_rows(data), rows[:1]))
             ]
             base = _Base(*np.hstack(pieces))
             found = np.array(

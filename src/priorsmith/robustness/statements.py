@@ -96,7 +96,7 @@ def of_table(question: Question, ranges: PosteriorRange, columns: Columns) -> li
     moves = _moves(columns)
     if len(known := np.sort(moves[~np.isnan(moves)])) > 1:
         typical, most = known[len(known) // 2], known[-1]
-        text = f"That can move a typical row's estimate by {typical:.3g}, and none by more than {most:.3g}."
+        text = f"That can move a typical estimate by {typical:.3g}, and any by at most {most:.3g}."
         entries.append(("Estimates", text))
     if not question.decides:
         return [
@@ -108,9 +108,9 @@ def of_table(question: Question, ranges: PosteriorRange, columns: Columns) -> li
     if len(known) > 1:
         loose = int((~decided & (columns["flip_epsilon"] < ranges.epsilon)).sum())
         text = (
-            f"Decided with {100 * question.level:g}% probability: {decided.sum():,} of {len(known):,} "
-            f"rows. Of those, still decided whatever that {share} is: {firm:,}. Of the others, "
-            f"decided under some such prior: {loose:,}."
+            f"Rows decided with {100 * question.level:g}% probability: {decided.sum():,} of "
+            f"{len(known):,}. Of those, still decided whatever that {share} is: {firm:,}. Of the "
+            f"others, decided under some such prior: {loose:,}."
         )
         entries.append(("Decisions", text))
     return entries

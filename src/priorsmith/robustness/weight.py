@@ -158,7 +158,7 @@ def _elir(prior: Mixture, one: Likelihood) -> float:
 
 
 def _slopes(part: Distribution, link: Link, position: Array) -> tuple[Array, Array]:
-    """The first derivative of each component's log density on the link scale, and minus the second."""
+    """The slope of each component's log density on the link scale, and minus its curvature."""
     theta = link.inverse(position)
     if isinstance(part, Beta) and link.name == "logit":
         return part.a - (part.a + part.b) * theta, (part.a + part.b) * np.exp(

@@ -15,15 +15,17 @@ def climb(
     values: Array,
     floor: Array = 0.0,
     peaks: int = 2,
+    blur: Array = 0.0,
 ) -> tuple[Array, Array]:
     """The highest value of each problem, and its place. `grid` is (points, problems), sorted.
 
     The best `peaks` local maxima of `values` on the grid are each refined, so `function` takes
     (peaks, problems). It stops when a bracket's values agree to ten digits, or within `floor`.
-    Kinks and plateaus do no harm, since the best point so far is always kept.
+    Kinks and plateaus do no harm, since the best point so far is always kept. Points of the grid
+    that lie within `blur` of each other count as one.
     """
     values = np.where(np.isnan(values), -np.inf, values)
-    before, after = _neighbours(grid)
+    before, after = _neighbours(grid, blur)
     sides = [np.take_along_axis(values, side, 0) for side in (before, after)]
     first = np.take_along_axis(after, before, 0) == np.arange(len(grid))[:, None]
     first[0] = True
@@ -61,11 +63,11 @@ def climb(
     return best.max(axis=0), np.take_along_axis(x, best.argmax(axis=0)[None], 0)[0]
 
 
-def _neighbours(grid: Array) -> tuple[Array, Array]:
+def _neighbours(grid: Array, blur: Array) -> tuple[Array, Array]:
     """The first index of the runs before and after each point's own run of nearly equal points."""
     index, gaps = np.arange(len(grid))[:, None], np.diff(grid, axis=0)
     fresh = np.ones(grid.shape, bool)
-    fresh[1:] = gaps > 1e-13 * np.abs(grid[1:])
+    fresh[1:] = gaps > 1e-13 * np.abs(grid[1:]) + blur
     own = np.maximum.accumulate(index * fresh, axis=0)
     before = np.take_along_axis(own, np.maximum(own - 1, 0), 0)
     later = np.minimum.accumulate(np.where(fresh, index, len(grid))[::-1], axis=0)[::-1]
