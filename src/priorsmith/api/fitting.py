@@ -20,9 +20,11 @@ from ..empirical.nodes import NodePriors, RowDesign
 from ..empirical.request import Request
 from ..errors import InputError, RowNote
 from ..solvers.arrays import Array
+from ..vectors.reading import wants_vectors
 from . import narrative
 from .inputs import MOST_SLOPES, Design, Source, make_design, renumbered
 from .results import Result
+from .vectors import apply_vectors, fit_vectors, is_for_vectors
 
 
 def fit(
@@ -51,6 +53,10 @@ def fit(
     by: a column, or a label for each row; each group gets its own prior.
     pooled: all rows measure one parameter, as for a contamination class.
     """
+    if wants_vectors(data, columns):
+        others = {"free": free, "bounds": bounds, "hyperprior": hyperprior, "points": points}
+        others |= {"covariates": covariates, "by": by, "pooled": pooled}
+        return fit_vectors(data, family, method, fixed, columns, **others)  # type: ignore[return-value]
     request = Request.checked(fixed, free, bounds, hyperprior, points)
     source, constant = Source.of(data, columns), 0.0
     if pooled:
@@ -270,6 +276,8 @@ def apply(prior: Any, data: Any, covariates: Any = None, by: Any = None, **colum
 
     A table supplies the groups and covariates by their names in the fit; with arrays, pass them.
     """
+    if wants_vectors(data, columns) or is_for_vectors(prior):
+        return apply_vectors(prior, data, columns, covariates=covariates, by=by)  # type: ignore[return-value]
     source = Source.of(data, columns)
     fitted = getattr(prior, "fitted_prior", prior)
     if not isinstance(fitted, FittedPrior):

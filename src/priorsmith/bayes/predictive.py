@@ -9,6 +9,7 @@ from ..distributions import Distribution, Mixture
 from ..errors import InputError
 from ..likelihoods import Counts, Estimates, Likelihood, Proportions, Variances
 from ..solvers.arrays import Array
+from . import vectors
 from .quadrature import integrate
 from .rule import component_log_marginals, prior_for_rows
 
@@ -21,12 +22,18 @@ def predictive(
     exposure: Any = None,
     df: Any = None,
     noise: str = "normal",
+    cov: Any = None,
 ) -> Distribution:
     """The distribution of a new observation, given how it will be measured.
 
     Give `se` for an estimate (with `df` for t errors), `trials` for successes, `exposure` for a
     count, or `df` alone for a sample variance. A posterior serves as the prior too.
+    For several outcomes, give their sampling covariance `cov`.
     """
+    if cov is not None:
+        if not (se is trials is exposure is df is None and noise == "normal"):
+            raise InputError("cov= says how a vector is measured, so give nothing else")
+        return vectors.predictive(prior, cov)  # type: ignore[return-value]
     design: Likelihood
     match se is not None, trials is not None, exposure is not None, df is not None:
         case True, False, False, _:

@@ -8,7 +8,9 @@ from ..distributions import Distribution, Mixture, Point, as_distribution
 from ..distributions.mixture import stack_rows
 from ..errors import InputError
 from ..likelihoods import Custom, Likelihood
+from ..likelihoods.vectors import Vectors
 from ..solvers.arrays import Array, blocks, in_parallel, log, log_sum_exp, normalise
+from . import vectors
 from .quadrature import integrate
 
 
@@ -45,6 +47,8 @@ def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> Array:
     A missing row gives NaN, and one with no information 0. With `pooled`, all rows measure one
     parameter, and the result is their joint log marginal, in an array of one.
     """
+    if isinstance(data, Vectors):
+        return vectors.log_marginal(data, prior, pooled)
     mixture = prior_for_rows(data, prior, pooled)
     if pooled:
         row, constant = pool(data)
@@ -68,6 +72,8 @@ def posterior(data: Likelihood, prior: Any, pooled: bool = False) -> Distributio
 
     With `pooled`, all rows measure one parameter, and the batch holds its one posterior.
     """
+    if isinstance(data, Vectors):
+        return vectors.posterior(data, prior, pooled)
     mixture = prior_for_rows(data, prior, pooled)
     data = pool(data)[0] if pooled else data
     evidence, updated = condition(with_ordinary_rows(data), mixture)

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from .columns import Columns
 from .parsing import parse_distribution
 from .results import Output
+from .vectors import OutcomeColumns
 
 
 def apply(
@@ -13,7 +13,7 @@ def apply(
     /,
     *,
     output: Output = Output(),
-    columns: Columns = Columns(),
+    columns: OutcomeColumns = OutcomeColumns(),
 ) -> None:
     """Give each row of a table its posterior under a saved or stated prior.
 

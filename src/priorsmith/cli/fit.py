@@ -2,9 +2,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from .columns import Columns
 from .parsing import parse_bounds, parse_distribution, parse_number, parse_settings, split_commas
 from .results import Output, Several
+from .vectors import OutcomeColumns
 
 
 def fit(
@@ -22,7 +22,7 @@ def fit(
     covariates: Several = None,
     save: str | None = None,
     output: Output = Output(),
-    columns: Columns = Columns(),
+    columns: OutcomeColumns = OutcomeColumns(),
 ) -> None:
     """Learn the prior behind a table of noisy numbers, and give each row its posterior.
 
@@ -35,7 +35,8 @@ def fit(
     family
         auto or nonparametric for any data. Estimates: normal, laplace, student-t, point-normal,
         point-laplace, scale-mixture, unimodal. Counts: gamma, log-normal. Proportions: beta,
-        logit-normal. Variances: inverse-gamma, log-normal.
+        logit-normal. Variances: inverse-gamma, log-normal. Several outcomes: auto, normal,
+        mixture.
     method
         hierarchical (the default), ml2 or moments; for the normal family also reml,
         dersimonian-laird and paule-mandel.

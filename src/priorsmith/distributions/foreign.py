@@ -62,7 +62,11 @@ def as_distribution(prior: Any) -> Distribution:
     if isinstance(prior, Distribution):
         return prior
     if hasattr(prior, "as_distribution"):
-        return prior.as_distribution()
+        prior = prior.as_distribution()
+        if isinstance(prior, Distribution):
+            return prior
+    if hasattr(prior, "outcomes"):
+        raise InputError(f"this needs a prior for one outcome, and got one for {prior.outcomes}")
     if not hasattr(prior, "dist"):
         raise InputError(
             "a prior is a distribution, such as Normal(0, 1) or a frozen one from scipy.stats; "

@@ -23,6 +23,14 @@ class Mixture(Distribution):
     weights: Array
     parts: tuple[Distribution, ...]
 
+    def __new__(cls, weights: Array = None, components: Any = ()) -> Any:
+        from .multivariate import NormalMixture  # it is built on this module
+
+        listed = components if isinstance(components, list | tuple) else ()
+        if any(isinstance(component, NormalMixture) for component in listed):
+            return NormalMixture(weights, listed)
+        return super().__new__(cls)
+
     def __init__(self, weights: Array, components: Sequence[Any] | Distribution) -> None:
         if isinstance(components, Distribution):
             components = [components[i] for i in range((*components.batch_shape, 0)[0])]

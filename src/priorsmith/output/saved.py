@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from ..distributions import Distribution, Mixture, Scipy, as_distribution
+from ..distributions.multivariate import Multivariate
 from ..empirical.coding import Term, column_names
 from ..empirical.fitted import ByGroup, FittedPrior
 from ..empirical.nodes import Nodes
@@ -16,6 +17,7 @@ from ..errors import InputError
 from ..solvers.arrays import Array
 from ..solvers.links import IDENTITY, LOG, LOGIT
 from ..tables.atomic import atomic_path
+from ..vectors.fitted import FittedVectors, VectorRecord
 
 VERSION = 1
 MOST_BYTES = 1 << 30
@@ -78,6 +80,7 @@ class _File(_Record):
     version: int
     distribution: _Distribution | None = None
     fit: _Fit | None = None
+    vectors: VectorRecord | None = None
 
 
 def save(prior: Any, path: str | os.PathLike[str]) -> None:
@@ -85,6 +88,8 @@ def save(prior: Any, path: str | os.PathLike[str]) -> None:
     fitted = prior.learnt if hasattr(prior, "learnt") else prior
     if isinstance(fitted, FittedPrior):
         record = _File("priorsmith", VERSION, fit=_fit_record(fitted))
+    elif isinstance(fitted, Multivariate | FittedVectors):
+        record = _File("priorsmith", VERSION, vectors=VectorRecord.of(fitted))
     else:
         record = _File("priorsmith", VERSION, _distribution_record(as_distribution(prior)))
     text = msgspec.json.encode(record)
@@ -111,7 +116,9 @@ def load(path: str | os.PathLike[str]) -> Distribution | FittedPrior:
                 f"its format is version {version}; this release reads version {VERSION}"
             )
         record = msgspec.json.decode(text, type=_File)
-        if (record.fit is None) == (record.distribution is None):
+        if record.vectors and record.fit is record.distribution is None:
+            return record.vectors.restored()  # type: ignore[return-value]
+        if record.vectors or (record.fit is None) == (record.distribution is None):
             raise InputError("it must hold either a distribution or a fit")
         return _fitted(record.fit) if record.fit else _distribution(record.distribution)  # type: ignore[arg-type]
     except OSError as error:

@@ -1,0 +1,130 @@
+"""A sample of vectors whose mean and covariance are both unknown."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..distributions import Distribution, StudentT
+from ..distributions.multivariate import (
+    Ellipsoid,
+    Multivariate,
+    MultivariateNormal,
+    as_numbers,
+    as_points,
+)
+from ..errors import InputError
+from ..solvers.arrays import Array
+from ..solvers.special import log_rising
+
+
+@dataclass(frozen=True, eq=False)
+class MultivariateT(Multivariate):
+    """Student's t for vectors: a normal whose covariance is `shape` over a scaled chi-square."""
+
+    df: float
+    loc: Array
+    shape: Array
+    batch_shape = ()
+
+    @property
+    def outcomes(self) -> int:  # type: ignore[override]
+        return len(self.loc)
+
+    def mean(self) -> Array:
+        return self.marginals().mean()
+
+    def cov(self) -> Array:
+        return self.shape * self.df / (self.df - 2) if self.df > 2 else self.shape + np.inf
+
+    def marginals(self) -> Distribution:
+        return StudentT(self.df, self.loc, np.sqrt(self.shape.diagonal()))
+
+    def _contrast(self, weights: Array) -> Distribution:
+        return StudentT(self.df, self.loc @ weights, np.sqrt(self.shape @ weights @ weights))
+
+    def _region(self, level: float) -> Ellipsoid:
+        squared = self.outcomes * special.fdtri(self.outcomes, self.df, level)
+        return Ellipsoid(self.loc, self.shape, np.sqrt(squared))
+
+    def logpdf(self, x: Array) -> Array:
+        distance = Ellipsoid(self.loc, self.shape, 1.0).distance(as_points(x, self.outcomes))
+        half = self.outcomes / 2
+        constant = special.gammaln(self.df / 2 + half) - special.gammaln(self.df / 2)
+        constant -= np.linalg.slogdet(self.df * np.pi * self.shape).logabsdet / 2
+        return constant - (self.df / 2 + half) * np.log1p(distance**2 / self.df)
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Array:
+        generator = np.random.default_rng(random_state)
+        normal = MultivariateNormal(0, self.shape).rvs(size, generator)
+        return self.loc + normal / np.sqrt(generator.chisquare(self.df, size) / self.df)[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class NormalInverseWishart:
+    """mu | sigma ~ N(mean, sigma / k), and sigma ~ InverseWishart(df, scale).
+
+    `normal_posterior` updates it, and gives another with the sample's `log_marginal`.
+    """
+
+    mean: Array
+    k: float
+    df: float
+    scale: Array
+    log_marginal: float = 0.0
+
+    def __post_init__(self) -> None:
+        checked = MultivariateNormal(self.mean, self.scale)
+        size = checked.outcomes
+        if checked.batch_shape or np.linalg.slogdet(checked.cov()).sign <= 0:
+            raise InputError("NormalInverseWishart's scale must be one positive definite matrix")
+        for name, least in (("k", 0), ("df", size - 1)):
+            value = as_numbers(getattr(self, name), name)
+            if value.ndim or not least < value < np.inf:
+                raise InputError(f"NormalInverseWishart's {name} must exceed {least}, got {value}")
+        self.__dict__.update(mean=checked.mean(), scale=checked.cov())
+
+    def _student(self, share: float) -> MultivariateT:
+        df = self.df - len(self.mean) + 1
+        return MultivariateT(df, self.mean, self.scale * share / df)
+
+    @property
+    def mu(self) -> MultivariateT:
+        """The mean, with the covariance integrated out."""
+        return self._student(1 / self.k)
+
+    @property
+    def sigma(self) -> Any:
+        """The covariance, as SciPy's frozen inverse Wishart."""
+        from scipy import stats
+
+        return stats.invwishart(self.df, self.scale)
+
+    @property
+    def predictive(self) -> MultivariateT:
+        """One more observation."""
+        return self._student(1 + 1 / self.k)
+
+    def updated(self, x: Any) -> "NormalInverseWishart":
+        """The posterior, given raw vectors in the rows of `x`."""
+        rows = as_points(x, len(self.mean)).reshape(-1, len(self.mean))
+        if not len(rows):
+            raise InputError("there are no observations")
+        if (bad := ~np.isfinite(rows).all(axis=1)).any():
+            raise InputError("an unknown covariance needs every value, finite", int(bad.argmax()))
+        (count, size), centre = rows.shape, rows.mean(axis=0)
+        k, apart = self.k + count, centre - self.mean
+        gain = (rows - centre).T @ (rows - centre) + self.k * count / k * np.outer(apart, apart)
+        # Ratios rather than differences of large terms, for a prior that all but fixes sigma.
+        root, halves = np.linalg.cholesky(self.scale), (self.df - np.arange(size)) / 2
+        growth = np.linalg.eigvalsh(np.linalg.solve(root, np.linalg.solve(root, gain).T))
+        evidence = np.sum(
+            log_rising(halves, count / 2) + count / 2 * (np.log(halves + count / 2) - 1)
+        )
+        evidence += (
+            size / 2 * np.log(self.k / k) - count * np.log(root.diagonal() * np.pi**0.5).sum()
+        )
+        evidence -= (self.df + count) / 2 * np.log1p(np.maximum(growth, 0)).sum()
+        mean = self.mean + count / k * apart
+        return NormalInverseWishart(mean, k, self.df + count, self.scale + gain, float(evidence))

@@ -1,0 +1,1 @@
+"""Priors for several outcomes at once: learning them, and reading their columns."""

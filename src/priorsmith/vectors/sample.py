@@ -1,0 +1,86 @@
+"""The rows that a prior is learnt from: standardised, and thinned while its shape is sought."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..errors import InputError
+from ..likelihoods.vectors import Vectors
+from ..solvers.arrays import Array, weighted_median
+from ..solvers.gaussian import Noisy
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Each outcome less `origin` and over `unit`, its typical standard error."""
+
+    rows: Noisy
+    weights: Array
+    origin: Array
+    unit: Array
+
+    @classmethod
+    def of(cls, data: Vectors, names: list[str]) -> Self:
+        weights = np.ones(len(data)) if data.weights is None else np.nan_to_num(data.weights)
+        present = (data.present & ~data.exact).T
+        used = np.flatnonzero(present.any(axis=0) & (weights > 0))
+        counts = present @ weights
+        if counts.min() < 2:
+            raise InputError(
+                f"a prior needs at least 2 rows with an estimate and noise above 0 for each "
+                f"outcome, and outcome {names[counts.argmin()]} has {counts.min():g}"
+            )
+        rows = Noisy(data.rows.values, data.rows.noise, present)
+        if len(used) < len(data):
+            rows, weights = rows.take(used), weights[used]
+        plain = bool(rows.present.all())
+        shares = None if plain and data.weights is None else rows.present * weights
+        variances = np.einsum("iin->in", rows.noise)
+        if variances.shape[1] > 1:
+            variances = weighted_median(variances, shares)[:, None]
+        origin, unit = weighted_median(rows.values, shares)[:, None], np.sqrt(variances)
+        noise = rows.noise / (unit * unit.T)[..., None]
+        # Perfectly correlated noise would let a component's likelihood grow without bound.
+        np.einsum("iin->in", noise)[...] *= 1 + 1e-10
+        values = (rows.values - origin) / unit * rows.present
+        rows = Noisy(values, noise, rows.present[:, :1] if plain else rows.present)
+        return cls(rows, weights, origin[:, 0], unit[:, 0])
+
+    @property
+    def outcomes(self) -> int:
+        return len(self.unit)
+
+    @cached_property
+    def count(self) -> float:
+        return float(self.weights.sum())
+
+    @property
+    def zero(self) -> Array:
+        """Where no effect lies."""
+        return -self.origin / self.unit
+
+    @cached_property
+    def noise(self) -> Array:
+        """A typical row's noise: unit variances, and the average correlations."""
+        rows, shares = self.rows, self.weights
+        scale = rows.present / np.sqrt(np.einsum("iin->in", rows.noise) + 1e-300)
+        shares = shares.sum(keepdims=True) if rows.shared else shares
+        total = np.einsum("ijn,in,jn->ij", rows.noise, scale * shares, scale)
+        return total / np.sqrt(np.outer(total.diagonal(), total.diagonal()))
+
+    def thinned(self, size: int) -> Self:
+        """About `size` rows, the same whatever their order: the farthest, and every so many."""
+        count, far = len(self.weights), size // 16
+        if count <= 1.25 * size:
+            return self
+        order = np.argsort(np.einsum("in,in->n", self.rows.values, self.rows.values))
+        # Steps of equal weight, so that a row that stands for many is never passed over.
+        mass = np.cumsum(self.weights[order[:-far]])
+        step = mass[-1] / (size - far)
+        near, hits = np.unique(
+            np.searchsorted(mass, (np.arange(size - far) + 0.5) * step), return_counts=True
+        )
+        weights = np.r_[hits * step, self.weights[order[-far:]]] * size / count
+        return replace(self, rows=self.rows.take(np.r_[order[near], order[-far:]]), weights=weights)
