@@ -145,7 +145,9 @@ def pool(data: Likelihood) -> tuple[Likelihood, Array]:
 
 def cost(data: Likelihood, prior: Mixture) -> int:
     """About how many elements one row's update holds at a time, for sizing blocks."""
-    row = data.replace(**{name: column.ravel()[:1] for name, column in data.columns.items()})
+    row = data.replace(**{name: np.ones(1) for name in data.columns})
+    if getattr(data, "df", None) is not None:  # it sets how many normals a t takes
+        row = row.replace(df=np.full(1, 8.0))
     total = 0
     for weights, part in prior.split():
         rank = len(part.batch_shape)

@@ -55,13 +55,13 @@ def average(
     margin = _HOPELESS + (moving.sketch is not moving.working) * 5e-4 * frame.count
     contests = [c for field in entrants if (c := field.integrated(best - margin))]
     flexible = []
-    if moving.size > FLEXIBLE_FROM:
+    if moving.count > FLEXIBLE_FROM:
         flexible = _flexible(moving, still, contests[0], slopes, count, nulls)
     evidence = [log_sum_exp(contest.grid.log_evidence) for contest in contests]
     log_total = log_sum_exp(np.array(evidence + [own.log_evidence for own in flexible]))
 
     names = [shape.name for shape in candidates.SMOOTH] + ["flexible"]
-    shares = dict.fromkeys(names + ["mostly-null", "flexible-with-null"] * nulls, 0 * log_total)
+    shares = dict.fromkeys(names + ["mostly-null", "flexible-with-null"] * nulls, 0 * frame.count)
     layers = []
     for contest in contests:
         for name, own in zip(contest.names, contest.grid.log_evidence, strict=True):
@@ -73,9 +73,9 @@ def average(
         shares[name] = shares[name] + share
         if share[0] >= 10 * LEAST_WEIGHT:
             layers.append(replace(nodes, weights=nodes.weights * share))
+    layers.append(_far_tail(data, frame))
     kept = sum(nodes.weights.sum(axis=(0, 1)) for nodes in layers)
-    layers = [replace(nodes, weights=nodes.weights / kept) for nodes in layers]
-    layers = [nodes.widened(count) for nodes in (*layers, _far_tail(data, frame))]
+    layers = [replace(nodes, weights=nodes.weights / kept).widened(count) for nodes in layers]
     values = {f"weight_{name}": share for name, share in shares.items()}
     return Solution(layers, values, log_evidence=log_total)
 
@@ -121,10 +121,10 @@ def _flexible(
 def _far_tail(data: Likelihood, frame: Frame) -> Nodes:
     """A very light, very wide component, so that a far-out new row is believed."""
     centre, width = {
-        "identity": (frame.origin, 1e4 * frame.unit),
+        "identity": (frame.origin, 1e3 * frame.unit),
         "log": (frame.origin + 7, np.full_like(frame.unit, 2)),
         "logit": (0 * frame.origin, np.full_like(frame.unit, 2)),
     }[data.link.name]
     shapes = Mixture.lift(data.kernel(0.0, width[None], 0.0), 2)
-    coefficients, weights = centre[None, :, None], np.full((1, 1, len(width)), 1e-13)
+    coefficients, weights = centre[None, :, None], np.full((1, 1, len(width)), 1e-11)
     return Nodes(shapes, coefficients, np.zeros((*coefficients.shape, 1)), np.zeros(1), weights)

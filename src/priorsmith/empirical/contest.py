@@ -18,6 +18,7 @@ from .search import climb, with_centres
 
 LEAST_WEIGHT = 2e-4  # of a node
 _MANY_ROWS = 400
+_SETTLED = 1e-4  # nats from a mode
 _VAGUENESS = 4.0  # the sd of the hyperprior on the centre, in units of the data's spread
 
 
@@ -69,7 +70,12 @@ class Entrants:
         if model.intercept and sketch.covariates is None:
             points[:, 1:, :, -1] = 0  # the robust centre, which an outlier does not drag
         best = model.objective(points).argmax(axis=0)[None, ..., None]
-        summit = climb(model, np.take_along_axis(points, best, 0)[0], tolerance=0.01, steps=25)
+        summit = climb(
+            model,
+            np.take_along_axis(points, best, 0)[0],
+            tolerance=_SETTLED if sketch is training.working else 0.01,
+            steps=25,
+        )
         return cls(training, model, shapes, summit, log_chances)
 
     @property
@@ -86,7 +92,7 @@ class Entrants:
         if model.sample is self.training.working:
             return model, summit
         model = model.on(self.training.working)
-        return model, climb(model, summit.point, tolerance=0.01, steps=25)
+        return model, climb(model, summit.point, tolerance=_SETTLED, steps=25)
 
     def integrated(self, least: Array) -> "Contest | None":
         """Those that score at least this much, if there are any."""
@@ -95,12 +101,13 @@ class Entrants:
         if not len(running):
             return None
         model, summit = self.refined(running)
-        many = self.training.size > _MANY_ROWS
+        many = self.training.count > _MANY_ROWS
         rules = [
             standard_grid(-5.0, 3.6, 8),
             *[standard_grid(-2.5, 2.5, 5)] * (len(model.axes) - 1),
         ]
-        grid = integrate(model, summit, rules, centres=3 if many else 5, steps=1 if many else 2)
+        steps = (1 if many else 2) * (1 if model.sample.covariates is None else 3)
+        grid = integrate(model, summit, rules, centres=3 if many else 5, steps=steps)
         log_chances = np.where(alive, self.log_chances, -np.inf)[running]
         grid = replace(grid, log_weights=grid.log_weights + log_chances)
         return Contest(model, [self.shapes[i].name for i in running], grid, many)

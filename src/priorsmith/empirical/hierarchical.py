@@ -17,7 +17,7 @@ from .search import maximise
 
 _PROBES = np.array([3.0, 4.5, 6.5, 9, 13, 19, 28, 42, 65, 100, 200, 1e3, 1e5])
 # Nodes along each axis, by the number of axes: for few rows, and for many, which peak sharply.
-_NODES = {1: (81, 27), 2: (33, 13), 3: (17, 9)}
+_NODES = {1: (101, 27), 2: (33, 13), 3: (17, 9)}
 FEW_ROWS = 128
 
 
@@ -25,14 +25,14 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
     sample = training.working
     model = make_model(family, sample, training.frame, request, bayes=True)
     summit = maximise(model, [training.sketch, sample])
-    few, d = training.size <= FEW_ROWS, len(model.axes)
+    few, d = training.count <= FEW_ROWS, len(model.axes)
     data = sample.data
     gaussian = family is NORMAL and isinstance(data, Estimates) and data.gaussian
     # Far enough for the fourth moment of a polynomial tail, where nodes are cheap.
     reach, tails, failures = _extent(model, summit, 70 if few and d == 1 else 22 if few else 14)
     count = _NODES.get(d, (9, 7))[not few]
     rules = [standard_grid(-low, high, count) for low, high in reach]
-    centres = 3 if gaussian or training.size > SUMMARISE_FROM else 11 if few and d < 2 else 5
+    centres = 3 if gaussian or training.count > SUMMARISE_FROM else 11 if few and d < 2 else 5
     grid = integrate(model, summit, rules, centres, steps=2 if gaussian else 12)
     log_evidence = grid.log_evidence
     failures.append(GroupNote(~np.isfinite(log_evidence), "the hyperpriors rule these data out"))
@@ -44,7 +44,7 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
     values = reported_values(model, around, request)
     hyperposterior = GridHyperposterior.of(model, grid, count, tails, values, request.covariates)
 
-    if training.size > SUMMARISE_FROM:
+    if training.count > SUMMARISE_FROM:
         grid = condensed(grid, d)
     grid, weights = pruned(grid, log_evidence, 1e-16 if gaussian and few else 1e-8)
     weights /= np.maximum(weights.sum(axis=(0, 1)), 1e-300)

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from ..solvers.arrays import Array, log_sum_exp
-from ..solvers.ascent import Local, Summit, ascend, inverse_root
+from ..solvers.ascent import Summit, ascend, inverse_root
 from ..solvers.quadrature import normal_rule
 from ..solvers.special import LOG_ROOT_2PI
 from .model import Model
@@ -88,13 +88,10 @@ def over_coefficients(model: Model, summit: Summit, point: Array, centres: int, 
             coordinates, np.zeros((*coordinates.shape[:-1], 0, 0)), np.zeros(1), density[None]
         )
 
-    def local(coefficients: Array) -> Local:
-        return model.local(np.concatenate([coordinates, coefficients], -1), hold_axes=True)
-
     # The straight line through the mode is a good guess only near it.
     distance = np.abs(coordinates - summit.point[..., :d]).max(axis=-1, keepdims=True, initial=0)
     guess = summit.point[..., d:] + (point - summit.point)[..., d:] / np.maximum(distance, 1)
-    inner = ascend(local, guess, tolerance=1e-6, steps=steps)
+    inner = ascend(model.holding(coordinates), guess, tolerance=1e-6, steps=steps)
     root = _trusted_root(model, coordinates, inner.hessian)
     point = np.concatenate([coordinates, inner.point], axis=-1)
     offsets, weights = normal_rule(centres)

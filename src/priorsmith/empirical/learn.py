@@ -155,7 +155,9 @@ def learn(
             failures.update(dict.fromkeys(members[mask].tolist(), reason))
         return Batch(members, training, solution)
 
-    batches = in_parallel(solve, _batches(np.flatnonzero(counts >= needs), sizes, plan))
+    batches = in_parallel(
+        solve, _batches(np.flatnonzero(counts >= needs), np.ceil(counts).astype(int), plan)
+    )
     return [batch for batch in batches if batch], failures
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..solvers.arrays import Array
+from ..solvers.ascent import ascend
 from .families import NORMAL, Parametric
 from .model import Model, make_model
 from .nodes import GroupNote, Solution
@@ -21,7 +22,13 @@ def maximum_likelihood(family: Parametric, training: Training, request: Request)
     model = make_model(family, training.working, training.frame, request, bayes=False)
     exact = training.sample(1e6 if family is NORMAL else _POLISH_UP_TO)
     summit = maximise(model, [training.sketch, training.working, exact])
-    return plug_in(model, _onto_boundaries(model, summit.point), request)
+    point, d = _onto_boundaries(model, summit.point), len(model.axes)
+    edge = (point == model.box[0]) | (point == model.box[1])
+    if edge[:, :d].any() and point.shape[-1] > d:
+        # Derivatives on a boundary are extrapolated: settle the centre with exact ones.
+        limits = (end[:, d:] for end in model.box)
+        point[:, d:] = ascend(model.on(exact).holding(point[:, :d]), point[:, d:], *limits).point
+    return plug_in(model, point, request)
 
 
 def _onto_boundaries(model: Model, point: Array) -> Array:

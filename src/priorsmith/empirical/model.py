@@ -13,6 +13,7 @@ import numpy as np
 from ..bayes.rule import cost, mixture_log_marginal
 from ..distributions import Distribution, Mixture, Normal, Point
 from ..errors import InputError
+from ..likelihoods import Estimates
 from ..solvers.arrays import BLOCK, Array, blocks, in_parallel
 from ..solvers.ascent import Local, stencil
 from ..solvers.special import LOG_ROOT_2PI
@@ -106,11 +107,12 @@ class Model:
         values, coefficients = self.values(point), point[..., len(self.axes) :]
         shapes, base = self._shapes(values)
         shapes = Mixture.lift(shapes, max(point.ndim, np.ndim(nudge) + 1))
-        base = base + np.expand_dims(nudge, -1)
+        whole, origin = self._centred
+        base = (base - origin) + np.expand_dims(nudge, -1)
         link, alike = self.sample.data.link, self.sample.covariates is None
 
         def block(rows: slice) -> tuple:
-            sample = self.sample if rows == slice(0, self.sample.shape[1]) else self.sample[:, rows]
+            sample = whole if rows == slice(0, whole.shape[1]) else whole[:, rows]
             prior, design = shapes, self.design if alike else self.design[:, rows]
             if POWER.name in values:
                 relative = np.log(sample.chart.se / self.frame.noise[:, None])
@@ -127,6 +129,14 @@ class Model:
         each = np.prod(np.broadcast_shapes(point.shape[:-1], np.shape(nudge))) * self._cost
         pieces = in_parallel(block, blocks(self.sample.shape[1], int(each) // 2))
         return [sum(column) for column in zip(*pieces, strict=True)]
+
+    @cached_property
+    def _centred(self) -> tuple[Sample, Array]:
+        """Estimates from their base, so that differences stay exact however far out it lies."""
+        data, origin = self.sample.data, self.base[:, None]
+        if not (isinstance(data, Estimates) and self.intercept):
+            return self.sample, 0.0
+        return replace(self.sample, data=data.replace(estimate=data.estimate - origin)), origin
 
     @cached_property
     def _cost(self) -> int:
@@ -196,6 +206,10 @@ class Model:
         reach = 2 * (self.frame.spread + width) if identity else 1 + np.minimum(width, 2)
         metric[..., d:, d:] = self._moments / reach[..., None, None] ** 2
         return Local(np.where(np.isnan(value), -np.inf, value), gradient, hessian, metric)
+
+    def holding(self, coordinates: Array) -> Callable[[Array], Local]:
+        """`local` as a function of the coefficients alone."""
+        return lambda rest: self.local(np.concatenate([coordinates, rest], -1), hold_axes=True)
 
     @staticmethod
     def _stride(axis: Axis) -> float:

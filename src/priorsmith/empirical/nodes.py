@@ -10,7 +10,7 @@ import numpy as np
 from ..bayes.rule import condition, cost
 from ..distributions import Distribution, Mixture, Normal, Point
 from ..likelihoods import Likelihood
-from ..solvers.arrays import Array, log, normalise
+from ..solvers.arrays import Array
 from ..solvers.links import Link
 
 
@@ -127,17 +127,11 @@ class NodePriors:
         if not self.fitted or (len(self.nodes) == 1 and self.nodes[0].weights[..., 0].size == 1):
             return condition(data, self.prior(rows))[1]
         layers = self._layers(rows)
-        updates = [condition(data, prior) for _, prior in layers]
-        weights = [own for own, _ in layers]
-        if data.weights is not None and not data.weights.all():
-            terms = [
-                log(w) + m * (data.weights == 0) for w, (m, _) in zip(weights, updates, strict=True)
-            ]
-            total = normalise(np.concatenate([t.reshape(-1, len(data)) for t in terms]))[1]
-            weights = [np.exp(term - total) for term in terms]
-        return _average(
-            [(w, posterior) for w, (_, posterior) in zip(weights, updates, strict=True)]
-        )
+        updated = _average([(weights, condition(data, prior)[1]) for weights, prior in layers])
+        if data.weights is None or data.weights.all():
+            return updated
+        new = 1.0 * (data.weights == 0)
+        return Mixture.join([1 - new, new], [updated, condition(data, self.prior(rows))[1]])
 
     def cost(self, data: Likelihood, row: Array) -> int:
         if "cost_" not in vars(self):  # it needs a trial update, and is the same for every row

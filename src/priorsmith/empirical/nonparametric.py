@@ -8,7 +8,7 @@ from ..bayes.rule import mixture_log_marginal
 from ..distributions import Mixture, Point
 from ..errors import InputError
 from ..likelihoods import Counts, Proportions
-from ..solvers.arrays import Array
+from ..solvers.arrays import Array, weighted_median
 from .dictionaries import EXACT_UP_TO, fit_weights, log_likelihoods, solution_of
 from .nodes import GroupNote, Solution
 from .request import Request
@@ -73,7 +73,7 @@ def lattice(sample: Sample) -> Array:
     The gradient function can peak only within one se of a row, so gaps in the data cost nothing.
     """
     (estimate,), (se,) = sample.chart[:2]
-    origin, finest = np.median(estimate), se.min()
+    origin, finest = weighted_median(estimate, sample.weights[0]), se.min()
     # Spacings double from row to row, so that the coarse lattices lie on the fine ones.
     spacing = np.exp2(np.floor(np.log2(se / finest) + 1e-9))
     place = np.rint((estimate - origin) / (finest / 4 * spacing) / 2) * 2

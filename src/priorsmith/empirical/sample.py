@@ -105,6 +105,11 @@ class Training:
         """The number of rows held for each group."""
         return np.inf if self.rows is None else self.rows.shape[1]
 
+    @property
+    def count(self) -> float:
+        """The most units in a group: its rows, with their frequencies."""
+        return float(self.frame.count.max())
+
     @cached_property
     def summary(self) -> Summary | None:
         rows = self.rows

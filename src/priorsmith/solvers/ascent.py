@@ -58,7 +58,9 @@ def ascend(
         here = Local(*(_choose(better, new, old) for new, old in zip(there, here, strict=True)))
         shorter = np.where(done, radius, np.minimum(radius, length) / 4)
         radius = np.where(better, np.minimum(2 * radius, 2), shorter)
-    return Summit(trial, here.value + promise, here.hessian)
+    believed = promise < 0.5  # out of steps, a large promise goes unchecked, so is not taken
+    value = here.value + np.where(believed, promise, 0)
+    return Summit(np.where(believed[..., None], trial, point), value, here.hessian)
 
 
 def _choose(mask: Array, new: Array, old: Array) -> Array:

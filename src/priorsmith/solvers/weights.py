@@ -7,6 +7,9 @@ import numpy as np
 
 from .arrays import Array, log
 
+_BLEND = -2
+_THREE = np.array([[-1], [0], [1]])
+
 
 class Weights(NamedTuple):
     """The components in use: each a column of the matrix, or a position between columns."""
@@ -47,44 +50,38 @@ def solve_weights(
     for _ in range(3):
         blend *= matrix @ (shares / (blend @ matrix))
     active, weights = (blend @ matrix)[None], np.ones(1)
-    columns, positions = np.array([-2]), np.array([np.nan])
+    columns, positions = np.array([_BLEND]), np.array([np.nan])
     marginal, gap = active[0], np.inf
-    for turn in range(200):
+    for _ in range(200):
         pull = shares / marginal
         gradient = matrix @ pull
         peaks = _local_maxima(gradient, len(matrix) if grid is None else len(grid.positions))
         new, new_columns, new_positions = matrix[peaks], peaks, places[peaks]
         highest = gradient.max()
-        if grid is not None and turn > 1:
-            between = _refined_peaks(grid, gradient, peaks, pull, top, precise=gap < 1e-4 * total)
+        close = highest < 1.01  # until then the grid is fine enough
+        if grid is not None and close and len(grid.positions) > 2:
+            between = _refined_peaks(grid, gradient, peaks, positions, pull, top)
             new = np.vstack([new, _scaled(grid.log_likelihoods(between), top)])
             new_columns = np.concatenate([peaks, np.full(len(between), -1)])
             new_positions = np.concatenate([new_positions, between])
         gains = new @ pull
-        precise, gap = gap < 1e-4 * total, total * np.log(max(highest, gains.max()))
-        if gap < tolerance and columns[0] != -2 and (grid is None or (precise and turn > 1)):
+        gap = total * np.log(max(highest, gains.max()))
+        if gap < tolerance and columns[0] != _BLEND:
             break
-        useful = (gains > 1) | (columns[0] == -2)
+        useful = (gains > 1) | (columns[0] == _BLEND)
         useful &= (new_columns < 0) | ~(new_columns[:, None] == columns).any(axis=1)
-        active = np.vstack([active, new[useful]])
+        active = np.concatenate([active, new[useful]])
         columns = np.concatenate([columns, new_columns[useful]])
         positions = np.concatenate([positions, new_positions[useful]])
         weights = np.concatenate([weights, np.zeros(len(active) - len(weights))])
-        if columns[0] == -2 and gap < tolerance:  # the blend is optimal too: take it apart
-            used = np.flatnonzero(blend * weights[0] > 1e-14)
-            active = np.vstack([active[1:], matrix[used]])
-            columns, positions = np.r_[columns[1:], used], np.r_[positions[1:], places[used]]
-            weights = np.r_[weights[1:], weights[0] * blend[used]]
         weights, moved = _newton_step(active, weights, marginal, shares)
         keep = weights > 0
-        active, weights, columns, positions = (
-            a[keep] for a in (active, weights, columns, positions)
-        )
-        marginal = weights @ active
-        if not moved and columns[0] != -2 and (grid is None or precise):
+        active, weights, columns = active[keep], weights[keep], columns[keep]
+        positions, marginal = positions[keep], weights @ active
+        if not moved:
             break
-    if columns[0] == -2:  # out of steps, with some of the blend left
-        used = np.flatnonzero(blend > 0)
+    if columns[0] == _BLEND:  # it is optimal too, as when columns repeat: take it apart
+        used = np.flatnonzero(blend > 1e-15)
         columns, positions = np.r_[columns[1:], used], np.r_[positions[1:], places[used]]
         weights = np.r_[weights[1:], weights[0] * blend[used]]
     value = float(frequencies @ (np.log(marginal) + top))
@@ -108,27 +105,34 @@ def _local_maxima(values: Array, ordered: int) -> Array:
 
 
 def _refined_peaks(
-    grid: Grid, gradient: Array, peaks: Array, pull: Array, top: Array, precise: bool
+    grid: Grid, gradient: Array, peaks: Array, atoms: Array, pull: Array, top: Array
 ) -> Array:
-    """Where D peaks between grid positions, by a parabola, and then by a much finer one."""
-    count = len(grid.positions)
-    if count < 3:
-        return np.empty(0)
-    around = np.clip(peaks[peaks < count], 1, count - 2) + np.array([[-1], [0], [1]])
-    x = grid.positions[around]
-    best = _vertex(x, log(gradient[around]), x[0], x[2])
-    if precise:
-        close = best + np.array([[-1], [0], [1]]) * np.diff(x, axis=0).min(axis=0) / 200
-        heights = _scaled(grid.log_likelihoods(close.ravel()), top) @ pull
-        best = _vertex(close, log(heights).reshape(close.shape), x[0], x[2])
-    return best
+    """Where D peaks between grid positions: a Newton step from each atom and each lone peak.
+
+    D is 1 at every atom, so any slope there shows a higher point, however flat D is on the grid.
+    """
+    places, last = grid.positions, len(grid.positions) - 1
+    atoms, peaks = np.sort(atoms[atoms == atoms]), peaks[peaks <= last]
+    cells = np.minimum(np.searchsorted(places, atoms), last)
+    around = np.minimum(np.maximum(peaks, 1), last - 1) + _THREE
+    x = places[around]
+    guesses = _vertex(x, log(gradient[around]), x[0], x[2])
+    lone = ~(np.searchsorted(places, guesses)[:, None] == cells).any(axis=1)
+    seeds = np.concatenate([guesses[lone], atoms])
+    cells = np.minimum(np.maximum(np.searchsorted(places, seeds), 1), last)
+    step = places[cells] - places[cells - 1]
+    close = seeds + _THREE * step / 300
+    heights = (_scaled(grid.log_likelihoods(close.ravel()), top) @ pull).reshape(close.shape)
+    low, high = np.maximum(seeds - step / 2, places[0]), np.minimum(seeds + step / 2, places[-1])
+    return _vertex(close, log(heights), low, high)
 
 
 def _vertex(x: Array, y: Array, low: Array, high: Array) -> Array:
     with np.errstate(all="ignore"):
         left, right = (y[1] - y[0]) / (x[1] - x[0]), (y[2] - y[1]) / (x[2] - x[1])
         vertex = (x[0] + x[1]) / 2 + left * (x[2] - x[0]) / (2 * (left - right))
-    return np.clip(np.where(left > right, vertex, x[1]), low, high)
+    uphill = np.where(left + right > 0, high, low)
+    return np.minimum(np.maximum(np.where(left > right, vertex, uphill), low), high)
 
 
 def _newton_step(
