@@ -52,21 +52,21 @@ class Integrated(Custom):
         with np.errstate(all="ignore"):
             self.unit = np.where(np.isfinite(self.width), self.width, 1)
             grid = ladder(self.peak, self.unit, np.array([0.5, 1.5])).T
-            self.centre = climb(self._exact, grid, self._exact(grid), floor=1e-9, peaks=1)[1]
-            spiked = self.unit < 1e-13 * np.abs(self.centre)
-            refuse_rows(spiked, self.raw, "log_density", "the integral must be finite at its peak")
+            self.centre = climb(
+                lambda at, own: self[own].log_density(self.link.inverse(at)), grid, 1e-9
+            )[1]
+            top = self.log_density(self.link.inverse(self.centre))
+            spiked = (top == np.inf) | (self.unit < 1e-13 * np.abs(self.centre))
+            refuse_rows(spiked, np.inf, "log_density", "the integral must be finite at its peak")
             self.table = self._tabulate()
         self.peak, self.row = self.centre, np.arange(len(self))
         self.__dict__["column_names"] = (*self.column_names, "row")
-
-    def _exact(self, position: Array) -> Array:
-        return super().log_density(self.link.inverse(position))
 
     def _tabulate(self) -> Array:
         """(terms, panels, rows). A panel whose series does not die out is NaN, and left exact."""
         nodes = _EDGES[:-1] + np.diff(_EDGES) * (_NODES[:, None] + 1) / 2
         position = self.centre + self.unit * np.sinh(nodes)[..., None]
-        values = self._exact(np.clip(position, *self.link.reach()))
+        values = self.log_density(self.link.inverse(np.clip(position, *self.link.reach())))
         series = np.einsum("kn,n...->k...", _TO_SERIES, values)
         drop = np.nanmax(values, axis=(0, 1), initial=-np.inf) - values.max(axis=0)
         return np.where(np.abs(series[-2:]).sum(axis=0) < 1e-7 * (1 + drop**2), series, np.nan)

@@ -48,9 +48,10 @@ def _compute_tails(posteriors: Posteriors) -> Array:
     }
 
     def statistic(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
-        tails = shared.get(id(priors)) or Tails(data, priors.prior(rows))
+        data = with_ordinary_rows(data)
         with np.errstate(all="ignore"):
-            logs = np.log(np.maximum(tails(with_ordinary_rows(data)), TINY))
+            tails = shared.get(id(priors)) or Tails(data, priors.prior(rows))
+            logs = np.log(np.maximum(tails(data), TINY))
         return logs, 2e-3 * (1 + logs**2 / 25)
 
     logs = posteriors.evaluate(statistic, 2, effort=25)

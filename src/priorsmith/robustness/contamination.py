@@ -153,7 +153,7 @@ class _Line:
                 return float(row.link.forward(rows.highest(-np.inf, np.inf)[1])[0])
             lines: list[Uniforms] = families(rows, self.shape, mode, None)  # type: ignore[assignment]
             level = rows.highest(-np.inf, np.inf)[0]
-            found = [line.search(lambda height, _: height - level - 1, 1e-13) for line in lines]
+            found = [line.search(lambda height, *_: height - level - 1, 1e-13) for line in lines]
             best = int(np.argmax([height for height, _ in found]))
             (height, (z,)), line = found[best], lines[best]
             if not height + level + 1 > rows.log_likelihood(mode) + 1e-12:

@@ -11,14 +11,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import erfcx
 
 from ..bayes.rule import with_ordinary_rows
 from ..likelihoods import Custom, Likelihood
-from ..solvers.arrays import Array, log
-from ..solvers.climb import climb
+from ..solvers.arrays import Array, blocks, log
+from ..solvers.climb import EVERY, climb
 from ..solvers.quadrature import ladder
 
-Objective = Callable[[Array, Array], Array]  # of a member's log marginal and expectation
+# Takes a member's log marginal and expectation, and which of the rows they are for.
+Objective = Callable[[Array, Array, Array], Array]
 
 _AROUND_PEAK = np.array([0.5, 1, 1.6, 2.3, 3.1, 4.2, 6, 9, 15, 35, 120, 600, 4e3, 3e4, 3e5])
 _FARTHER = np.array([1.5, 3, 10, 100, 1e4, 1e9])[:, None]
@@ -55,9 +57,9 @@ class Rows:
             else np.clip(self.link.forward(theta), *self.reach)
         )
 
-    def log_likelihood(self, theta: Array) -> Array:
-        values = self.data.log_density(theta)
-        return values if self.flat is None else np.where(self.flat, 0.0, values)
+    def log_likelihood(self, theta: Array, which: Array = EVERY) -> Array:
+        values = self.data[which].log_density(theta)
+        return values if self.flat is None else np.where(self.flat[which], 0.0, values)
 
     @cached_property
     def marks(self) -> Array:
@@ -75,18 +77,18 @@ class Rows:
         low, high = max(low, self.link.low), min(high, self.link.high)
         if isinstance(self.data, Custom):
             grid = np.sort(np.clip(self.marks, low, high), axis=0)
-            return climb(self.log_likelihood, grid, self.log_likelihood(grid), floor=1e-12)
+            return climb(self.log_likelihood, grid, floor=1e-12)
         peak = np.clip(self.data.raw, low, high)
         return self.log_likelihood(peak), peak
 
-    def integrate(self, start: Array, stop: Array) -> tuple[Array, Array]:
+    def integrate(self, start: Array, stop: Array, which: Array) -> tuple[Array, Array]:
         """The log integral of the likelihood over one panel, and the mean of theta under it."""
         start, stop = self.position(start), self.position(stop)
         plain = self.link.name == "identity"
 
         def integrand(position: Array) -> tuple[Array, Array]:
             theta = self.link.inverse(position)
-            values = self.log_likelihood(theta)
+            values = self.log_likelihood(theta, which)
             return values if plain else values + self.link.log_slope(position), theta
 
         rise = integrand(stop)[0] - integrand(start)[0]
@@ -110,10 +112,15 @@ class Atoms:
 
     def best(self, objective: Objective, floor: Array = 0.0) -> Array:
         if self.event is not None:
-            return np.fmax.reduce([objective(*member) for member in self._likeliest])
+            return np.fmax.reduce([objective(*member, EVERY) for member in self._likeliest])
         rows, grid = self.rows, self._grid
-        values = objective(self._heights, grid)
-        found = climb(lambda at: objective(rows.log_likelihood(at), at), grid, values, floor)[0]
+        values = objective(self._heights, grid, EVERY)
+        found, _ = climb(
+            lambda at, own: objective(rows.log_likelihood(at, own), at, own),
+            grid,
+            floor,
+            values=values,
+        )
         for end, last, inner in ((rows.link.low, 0, 1), (rows.link.high, -1, -2)):
             if np.isinf(end):
                 found = _unless_unbounded(found, values[last], values[inner], floor)
@@ -151,33 +158,38 @@ class Uniforms:
         self.rows, self.event, self.mode, self.sides = rows, event, mode, sides
         room = [rows.link.high - mode if side > 0 else mode - rows.link.low for side in sides]
         self.limit = np.minimum.reduce(room)
-        cuts = [cut + 0 * mode for cut in (event or ())[:2] if np.isfinite(cut)]
-        grid = np.abs(np.vstack([rows.marks, rows.near, *cuts]) - mode)
-        # The best uniform may end beyond a likelihood that is narrow against its distance.
-        past = np.abs(np.vstack([rows.marks[len(_AROUND_PEAK)], *cuts]) - mode)
-        self.step = np.abs(np.diff(rows.marks[len(_AROUND_PEAK) :][:2], axis=0))[0]
-        extra = [0 * mode, self.step / 4, past.max(axis=0) * _FARTHER, grid.max(0) * _FARTHER[-2:]]
-        extra += [np.abs(cut - mode) + self.step * steps for cut in cuts for steps in (1.5, 5)]
-        self.grid = np.sort(np.minimum(np.vstack([grid, *extra]), self.limit), axis=0)
-        log_mass, mean = self._between(self.grid[:-1], self.grid[1:])
-        self.log_mass = np.logaddexp.accumulate(np.vstack([-np.inf + mode, log_mass]), axis=0)
-        kept, added = (
-            np.nan_to_num(np.exp(a - self.log_mass[1:])) for a in (self.log_mass[:-1], log_mass)
-        )
-        self.mean = np.vstack([0 * mode, mean * added])
-        for index, share in enumerate(kept):
-            self.mean[index + 1] += share * self.mean[index]
+        peak, beside = rows.marks[len(_AROUND_PEAK) :][:2]
+        self.step = np.abs(beside - peak)
+        cuts = [np.abs(cut - mode) for cut in (event or ())[:2] if np.isfinite(cut)]
+        marks = np.abs(np.vstack([rows.marks, rows.near]) - mode)
+        # The best uniform may end well beyond a likelihood, or an interval, that is narrow.
+        past = np.max([np.abs(peak - mode), *cuts], axis=0) * _FARTHER
+        grid = [marks, 0 * mode, self.step / 4, past, marks.max(axis=0) * _FARTHER[-2:]]
+        grid += [cut + self.step * steps for cut in cuts for steps in (0, 1.5, 5)]
+        self.grid = np.sort(np.minimum(np.vstack(grid), self.limit), axis=0)
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        """The likelihood's log integral out to each distance, and the quantity's mean under it."""
+        totals = [(self.mode - np.inf, 0 * self.mode)]
+        for part in blocks(len(self.grid) - 1, len(_NODES) * len(self.mode)):
+            for panel in zip(
+                *self._between(self.grid[:-1][part], self.grid[1:][part], EVERY), strict=True
+            ):
+                totals.append(_joined(*totals[-1], *panel))
+        log_mass, mean = zip(*totals, strict=True)
+        return np.array(log_mass), np.array(mean)
 
     def _quantity(self, theta: Array) -> Array:
         return theta if self.event is None else self.event.holds(theta)
 
-    def _between(self, near: Array, far: Array) -> tuple[Array, Array]:
-        """The likelihood's log integral between two distances, and the quantity's mean there."""
-        pieces = []
+    def _between(self, near: Array, far: Array, which: Array) -> tuple[Array, Array]:
+        """The same two things between two distances that lie within one panel."""
+        pieces, mode = [], self.mode[which]
         for side in self.sides:
-            log_mass, mean = self.rows.integrate(self.mode + side * near, self.mode + side * far)
+            log_mass, mean = self.rows.integrate(mode + side * near, mode + side * far, which)
             if self.event is not None:  # its ends are on the grid, so a panel is all in or all out
-                mean = self.event.holds(self.mode + side * (near + far) / 2)
+                mean = self.event.holds(mode + side * (near + far) / 2)
             pieces.append((log_mass, mean))
         return pieces[0] if len(pieces) == 1 else _joined(*pieces[0], *pieces[1])
 
@@ -188,35 +200,70 @@ class Uniforms:
         limit = np.where(self.limit > 0, np.mean(beside, axis=0), self._quantity(self.mode))
         return self.rows.log_likelihood(self.mode), limit
 
-    def _member(self, z: Array, log_mass: Array, mean: Array) -> tuple[Array, Array]:
+    def _member(self, z: Array, log_mass: Array, mean: Array, which: Array) -> tuple[Array, Array]:
         # Far from 0 the ends are rounded: take the width that they really have, or else the limit.
-        sliver = z <= np.minimum(1e-8 * np.abs(self.mode), 1e-3 * self.step)
-        width = sum(np.abs(self.mode + side * z - self.mode) for side in self.sides)
-        log_marginal = log_mass - log(width)
-        return np.where(sliver, self._vanishing[0], log_marginal), np.where(
-            sliver, self._vanishing[1], mean
+        mode, (height, limit) = self.mode[which], self._vanishing
+        sliver = z <= np.minimum(1e-8 * np.abs(mode), 1e-3 * self.step[which])
+        width = sum(np.abs(mode + side * z - mode) for side in self.sides)
+        return np.where(sliver, height[which], log_mass - log(width)), np.where(
+            sliver, limit[which], mean
         )
 
-    def at(self, z: Array) -> tuple[Array, Array]:
+    def at(self, z: Array, which: Array = EVERY) -> tuple[Array, Array]:
         """The log marginal and the quantity's posterior expectation under these members."""
-        panel = np.maximum((self.grid[:, None] < z).sum(axis=0) - 1, 0)
-        start, *before = (
-            np.take_along_axis(a, panel, 0) for a in (self.grid, self.log_mass, self.mean)
-        )
-        return self._member(z, *_joined(before[0], before[1], *self._between(start, z)))
+        panel = np.maximum((self.grid[:, None, which] < z).sum(axis=0) - 1, 0)
+        rows = np.arange(len(self.mode))[which]
+        start, log_mass, mean = (column[panel, rows] for column in (self.grid, *self._table))
+        return self._member(z, *_joined(log_mass, mean, *self._between(start, z, which)), which)
+
+    @cached_property
+    def _on_grid(self) -> tuple[Array, Array]:
+        return self._member(self.grid, *self._table, EVERY)
 
     def search(self, objective: Objective, floor: Array = 0.0) -> tuple[Array, Array]:
         """The highest value of the objective, and the distance z that gives it."""
-        values = objective(*self._member(self.grid, self.log_mass, self.mean))
+        values = objective(*self._on_grid, EVERY)
         blur = 1e-14 * np.abs(self.mode)  # distances inherit the rounding of the mode
-        found, z = climb(lambda z: objective(*self.at(z)), self.grid, values, floor, blur=blur)
+        found, z = climb(
+            lambda z, own: objective(*self.at(z, own), own), self.grid, floor, blur, values
+        )
         if self.event is None and len(self.sides) == 1 and np.isinf(self.limit).all():
             found = _unless_unbounded(found, values[-1], values[-2], floor)
         return found, z
 
     def best(self, objective: Objective, floor: Array = 0.0) -> Array:
-        atom = objective(self._vanishing[0], self._quantity(self.mode))
+        atom = objective(self._vanishing[0], self._quantity(self.mode), EVERY)
         return np.fmax(self.search(objective, floor)[0], atom)
+
+
+class NormalUniforms(Uniforms):
+    """The commonest case, the mean under normal errors, by formula: it is three times as fast."""
+
+    def at(self, z: Array, which: Array = EVERY) -> tuple[Array, Array]:
+        data, mode = self.rows.data[which], self.mode[which]
+        x, se = data.estimate, data.se  # type: ignore[attr-defined]
+        low, high = (mode + side * z if side in self.sides else mode for side in (-1, 1))
+        # Reflected so that the interval lies mostly above the estimate, where no tail cancels.
+        centre, half = (low - x + (high - x)) / (2 * se), (high - low) / (2 * se)
+        near, far = np.abs(centre) - half, np.abs(centre) + half
+        depth = np.maximum(near, 0) ** 2 / 2
+        heights = [np.exp(np.maximum(depth - end * end / 2, -700)) for end in (near, far)]
+        tails = [
+            h * erfcx(np.abs(end) * 0.5**0.5) for h, end in zip(heights, (near, far), strict=True)
+        ]
+        area = (np.where(near < 0, 2 - tails[0], tails[0]) - tails[1]) / 2
+        shift = (heights[0] - heights[1]) / (area * np.sqrt(2 * np.pi))
+        log_marginal, mean = (
+            np.log(area / (high - low)) - depth,
+            x + se * np.copysign(shift, centre),
+        )
+        sliver, atom = half * (1 + np.abs(centre)) < 1e-4, self._vanishing[0][which]
+        return np.where(sliver, atom, log_marginal), np.where(sliver, mode, mean)
+
+    @cached_property
+    def _on_grid(self) -> tuple[Array, Array]:
+        parts = [self.at(self.grid[part]) for part in blocks(len(self.grid), 4 * len(self.mode))]
+        return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
 
 
 def families(rows: Rows, shape: str, mode: Array, event: Event | None) -> list[Atoms | Uniforms]:
@@ -224,13 +271,15 @@ def families(rows: Rows, shape: str, mode: Array, event: Event | None) -> list[A
     if shape == "any":
         return [Atoms(rows, event)]
     sides = [(-1, 1)] if shape == "symmetric" else [(-1,), (1,)]
-    return [Uniforms(rows, event, mode, own) for own in sides]
+    normal = event is None and rows.flat is None and getattr(rows.data, "gaussian", False)
+    return [(NormalUniforms if normal else Uniforms)(rows, event, mode, own) for own in sides]
 
 
 def _joined(log_a: Array, mean_a: Array, log_b: Array, mean_b: Array) -> tuple[Array, Array]:
-    total = np.logaddexp(log_a, log_b)
-    finite = np.maximum(total, -1e300)
-    return total, np.exp(log_a - finite) * mean_a + np.exp(log_b - finite) * mean_b
+    """Two stretches as one. NumPy's logaddexp would be several times slower."""
+    top = np.maximum(np.maximum(log_a, log_b), -1e300)
+    a, b = np.exp(log_a - top), np.exp(log_b - top)
+    return top + log(a + b), (a * mean_a + b * mean_b) / np.maximum(a + b, 1)
 
 
 def _unless_unbounded(found: Array, last: Array, inner: Array, floor: Array) -> Array:

@@ -43,7 +43,7 @@ def mode_of(prior: Mixture) -> Array:
     places = np.clip(np.take_along_axis(places, heaviest, 0), low, high)
     atoms, density = prior.pmf(places), prior.logpdf(places)
     grid = low + (high - low) * np.linspace(0, 1, 9)[:, None]
-    height, peak = climb(prior.logpdf, grid, prior.logpdf(grid), floor=1e-11, peaks=1)
+    height, peak = climb(lambda x, which: prior[which].logpdf(x), grid, floor=1e-11)
     atom, top = (np.take_along_axis(places, a.argmax(axis=0)[None], 0)[0] for a in (atoms, density))
     peak = np.where(density.max(axis=0) > height - 1e-10, top, peak)
     return np.where(atoms.max(axis=0) > 0.25 * masses.max(axis=0), atom, peak)

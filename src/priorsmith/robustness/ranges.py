@@ -182,7 +182,7 @@ class _Segment:
         return self.priors.shared
 
     def cost(self, data: Likelihood, row: Array) -> int:
-        return 100
+        return 32
 
 
 def _log_marginal(data: Likelihood, priors: RowPriors, rows: Array) -> Array:
@@ -222,37 +222,40 @@ def _extremes(
     level: float | None,
 ) -> list[Array]:
     """The lowest and highest value and, given a level, the epsilon at which it can be crossed."""
+    value = base.value
+
+    def best(objective: Objective, floor: Array = 0.0) -> Array:
+        return np.fmax.reduce([line.best(objective, floor) for line in lines])
+
+    def farthest(sign: int) -> Array:
+        def move(log_m: Array, h: Array, own: Array) -> Array:
+            return sign * (h - value[own]) * expit(odds[own] + log_m)
+
+        def blend(log_m: Array, h: Array, own: Array) -> Array:
+            """As a sum of positive terms, a tiny probability keeps its digits."""
+            return sign * (h * expit(odds[own] + log_m) + value[own] * expit(-odds[own] - log_m))
+
+        if event is not None:
+            return sign * np.fmax(best(blend), sign * value)
+        floor = 1e-10 * np.nan_to_num(base.sd, posinf=0) + 1e-15 * np.abs(value)
+        return value + sign * np.fmax(best(move, floor), 0)
+
+    def flip(level: float) -> Array:
+        """A decision flips where (1 - epsilon) margin = epsilon pull, and pull is linear in q."""
+        margin, toward = np.abs(value - level), np.where(value < level, 1, -1)
+
+        def pull(log_m: Array, h: Array, own: Array) -> Array:
+            return (
+                toward[own] * (h - level) * np.exp(np.minimum(log_m - base.log_marginal[own], 600))
+            )
+
+        strongest = best(pull, 1e-12 * margin)
+        return np.where((strongest > 0) & ~data.exact, margin / (margin + strongest), 1)
+
     with np.errstate(all="ignore"):
         near = np.where(np.isfinite(base.mean), base.mean, with_ordinary_rows(data).raw)
         lines = families(Rows(data, near), shape, base.mode, event)
         odds = log(epsilon) - log(1 - epsilon) - base.log_marginal
-
-        def best(objective: Objective, floor: Array = 0.0) -> Array:
-            return np.fmax.reduce([line.best(objective, floor) for line in lines])
-
-        def gain(sign: int) -> Array:
-            floor = 1e-10 * np.nan_to_num(base.sd, posinf=0) + 1e-15 * np.abs(base.value)
-            moved = best(lambda log_m, h: sign * (h - base.value) * expit(odds + log_m), floor)
-            return sign * np.fmax(moved, 0)
-
-        def mixed(sign: int) -> Array:  # as a sum of positive terms, a tiny probability stays exact
-            moved = best(
-                lambda log_m, h: (
-                    sign * (h * expit(odds + log_m) + base.value * expit(-odds - log_m))
-                )
-            )
-            return sign * np.fmax(moved, sign * base.value)
-
-        found = [base.value + gain(sign) if event is None else mixed(sign) for sign in (-1, 1)]
-        found = [np.where(data.exact, base.value, bound) for bound in found]
-        if level is not None:
-            # The decision flips where (1 - epsilon) margin = epsilon pull, which is linear in q.
-            margin, toward = np.abs(base.value - level), np.where(base.value < level, 1, -1)
-            pull = best(
-                lambda log_m, h: (
-                    toward * (h - level) * np.exp(np.minimum(log_m - base.log_marginal, 600))
-                ),
-                1e-12 * margin,
-            )
-            found.append(np.where((pull > 0) & ~data.exact, margin / (margin + pull), 1))
-    return [np.where(np.isnan(base.value), np.nan, column) for column in found]
+        found = [np.where(data.exact, value, farthest(sign)) for sign in (-1, 1)]
+        found += [] if level is None else [flip(level)]
+    return [np.where(np.isnan(value), np.nan, column) for column in found]

@@ -10,10 +10,21 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 
-from ..distributions import Beta, Distribution, Gamma, InverseGamma, Mixture, Normal, Point
+from ..distributions import (
+    Beta,
+    Distribution,
+    Gamma,
+    InverseGamma,
+    Mixture,
+    Normal,
+    Point,
+    StudentT,
+)
+
 from ..distributions.counts import Count
 from ..distributions.mixture import stack_rows
 from ..likelihoods import Counts, Likelihood, Proportions, Variances
+from ..likelihoods.convolutions import t_scales
 from ..solvers.arrays import TINY, Array, blocks, log
 from ..solvers.links import Link
 from ..solvers.quadrature import ladder, panel_rule
@@ -34,6 +45,8 @@ class Tails:
     def __init__(self, data: Likelihood, prior: Mixture, uses: int = 0) -> None:
         self.link, self.closed, rest = data.link, [], []
         for weights, part in prior.split():
+            if isinstance(part, StudentT) and not uses and getattr(data, "gaussian", False):
+                weights, part = _as_normals(weights, part, data)
             formula = data[:1].predict(part)
             dear = len(weights) * uses > 5000 and not isinstance(formula, Normal)
             if formula is not None and (isinstance(part, Point) or not dear):
@@ -80,6 +93,14 @@ class Tails:
             return prior.logsf(theta) if upper else prior.logcdf(theta)
 
         return log_tail
+
+
+def _as_normals(weights: Array, t: StudentT, data: Likelihood) -> tuple[Array, Distribution]:
+    """Student's cdf is too slow for a prior that serves only one row."""
+    estimate, se, _ = data.chart()
+    log_weights, factors = t_scales(t.df, 100 * (np.abs(estimate - t.loc) + se) / t.scale)
+    normals = Normal.of(t.loc + 0 * factors, t.scale * factors)
+    return next(Mixture.of(np.exp(log_weights), normals).flattened(weights).split())
 
 
 def _by_formula(data: Likelihood, marginal: Distribution) -> Array:

@@ -1,4 +1,4 @@
-"""The maxima of many functions of one variable: scan a grid, then close in by golden sections."""
+"""The maxima of many functions of one variable: scan a grid, then close in on its best points."""
 
 from collections.abc import Callable
 
@@ -6,70 +6,91 @@ import numpy as np
 
 from .arrays import Array
 
+EVERY = slice(None)
 _GOLDEN = (3 - 5**0.5) / 2
 
 
 def climb(
-    function: Callable[[Array], Array],
+    function: Callable[[Array, Array], Array],
     grid: Array,
-    values: Array,
     floor: Array = 0.0,
-    peaks: int = 2,
     blur: Array = 0.0,
+    values: Array | None = None,
 ) -> tuple[Array, Array]:
     """The highest value of each problem, and its place. `grid` is (points, problems), sorted.
 
-    The best `peaks` local maxima of `values` on the grid are each refined, so `function` takes
-    (peaks, problems). It stops when a bracket's values agree to ten digits, or within `floor`.
-    Kinks and plateaus do no harm, since the best point so far is always kept. Points of the grid
-    that lie within `blur` of each other count as one.
+    `function(x, which)` takes (points, chosen) for the problems `which`, an index or a full slice.
+    The two best local maxima on the grid are refined until their brackets' values agree to ten
+    digits, or within `floor`. Points of the grid that lie within `blur` count as one.
     """
-    values = np.where(np.isnan(values), -np.inf, values)
-    before, after = _neighbours(grid, blur)
-    sides = [np.take_along_axis(values, side, 0) for side in (before, after)]
-    first = np.take_along_axis(after, before, 0) == np.arange(len(grid))[:, None]
-    first[0] = True
-    summit = first & (values >= np.maximum(*sides)) & (values > np.minimum(*sides))
-    heights = np.where(summit, values, -np.inf)
-    picks = []
-    for _ in range(peaks):
-        pick = np.where(
-            heights.max(axis=0) > -np.inf, heights.argmax(axis=0), values.argmax(axis=0)
-        )
-        np.put_along_axis(heights, pick[None], -np.inf, 0)
-        picks.append(pick)
-    middle = np.array(picks)
-    three = np.take_along_axis(before, middle, 0), middle, np.take_along_axis(after, middle, 0)
-    (a, x, b), (at_a, best, at_b) = (
-        [np.take_along_axis(column, index, 0) for index in three] for column in (grid, values)
-    )
-    for _ in range(90):
-        with np.errstate(invalid="ignore"):
-            spread = best - np.minimum(at_a, at_b)
-        # A lower peak is given up once it is clear that it cannot catch the highest.
-        behind = best + 4 * spread < best.max(axis=0)
-        loose = (spread > np.maximum(floor, 1e-10 * np.abs(best))) & (b - a > 4e-16 * np.abs(x))
-        if not (loose & ~behind).any():
+    values = np.fmax(function(grid, EVERY) if values is None else values, -np.inf)
+    count, problems = grid.shape[1], np.arange(grid.shape[1])
+    before, fresh, after = _neighbours(grid, blur)
+    left, right = values[before, problems], values[after, problems]
+    summits = fresh & (values >= np.maximum(left, right)) & (values > np.minimum(left, right))
+    heights = np.where(summits, values, -np.inf)
+    first = np.where(summits.any(axis=0), heights.argmax(axis=0), values.argmax(axis=0))
+    heights[first, problems] = -np.inf
+    twice = np.flatnonzero(heights.max(axis=0) > -np.inf)
+    which, middle = np.r_[problems, twice], np.r_[first, heights.argmax(axis=0)[twice]]
+    three = np.array([before[middle, which], middle, after[middle, which]])
+    floor = np.broadcast_to(floor, count)[which]
+    with np.errstate(all="ignore"):
+        best, place = _refine(function, grid[three, which], values[three, which], which, floor)
+    wins = count + np.flatnonzero(best[count:] > best[twice])
+    best[which[wins]], place[which[wins]] = best[wins], place[wins]
+    return best[:count], place[:count]
+
+
+def _refine(
+    function: Callable, places: Array, heights: Array, which: Array, floor: Array
+) -> tuple[Array, Array]:
+    """Narrow brackets (3, problems). The best point is always kept, so kinks do no harm."""
+    found, active = np.array([heights[1], places[1]]), np.arange(len(which))
+    state = np.vstack([places, heights, floor])
+    for turn in range(150):
+        a, x, b, at_a, best, at_b, floor = state
+        found[:, active] = best, x
+        enough = np.maximum(floor, 1e-10 * np.abs(best))
+        # A bracket whose best point is its end may hide a hump, until it has been probed.
+        loose = (best - np.minimum(at_a, at_b) > enough) | ((turn == 0) & ((a == x) | (b == x)))
+        loose &= b - a > 4e-16 * np.abs(x)
+        if not loose.any():
             break
-        rightward = b - x > x - a
-        probe = x + _GOLDEN * (np.where(rightward, b, a) - x)
-        found = np.fmax(function(probe), -np.inf)
-        better = found > best
-        end, at_end = np.where(better, x, probe), np.where(better, best, found)
-        left = better == rightward
-        a, at_a = np.where(left, end, a), np.where(left, at_end, at_a)
-        b, at_b = np.where(left, b, end), np.where(left, at_b, at_end)
-        x, best = np.where(better, probe, x), np.maximum(found, best)
-    return best.max(axis=0), np.take_along_axis(x, best.argmax(axis=0)[None], 0)[0]
+        active, enough, state = active[loose], enough[loose], state[:, loose]
+        a, x, b, at_a, best, at_b, floor = state
+        probe = x + _step(x - a, b - x, best - at_a, best - at_b, enough, golden=turn % 3 == 2)
+        value = np.fmax(function(probe[None], which[active])[0], -np.inf)
+        better = value > best
+        end, at_end = np.where(better, x, probe), np.where(better, best, value)
+        moves_left = better == (probe > x)
+        state[0], state[3] = np.where(moves_left, end, a), np.where(moves_left, at_end, at_a)
+        state[2], state[5] = np.where(moves_left, b, end), np.where(moves_left, at_b, at_end)
+        state[1], state[4] = np.where(better, probe, x), np.maximum(value, best)
+    return found[0], found[1]
 
 
-def _neighbours(grid: Array, blur: Array) -> tuple[Array, Array]:
-    """The first index of the runs before and after each point's own run of nearly equal points."""
-    index, gaps = np.arange(len(grid))[:, None], np.diff(grid, axis=0)
+def _step(
+    left: Array, right: Array, rise: Array, fall: Array, enough: Array, golden: bool
+) -> Array:
+    """To the top of the parabola through a bracket, or else a golden section of its longer side."""
+    section = np.where(right > left, right, -left) * np.where(left * right > 0, _GOLDEN, 0.02)
+    curvature = (rise / left + fall / right) / (left + right)
+    step = (rise / left / curvature - left) / 2
+    # Once at the top, a short step to the lower side is what closes the bracket.
+    least = 0.5 * np.sqrt(enough / curvature)
+    arrived = np.abs(step) < least
+    step = np.where(arrived, np.where(fall > rise, least, -least), step)
+    usable = (-left < step) & (step < right) & (step != 0)
+    return np.where(usable & (arrived | (not golden)), step, section)
+
+
+def _neighbours(grid: Array, blur: Array) -> tuple[Array, Array, Array]:
+    """Where each run of nearly equal points starts, and a point of the runs before and after."""
     fresh = np.ones(grid.shape, bool)
-    fresh[1:] = gaps > 1e-13 * np.abs(grid[1:]) + blur
-    own = np.maximum.accumulate(index * fresh, axis=0)
-    before = np.take_along_axis(own, np.maximum(own - 1, 0), 0)
-    later = np.minimum.accumulate(np.where(fresh, index, len(grid))[::-1], axis=0)[::-1]
-    after = np.vstack([later[1:], np.full_like(later[:1], len(grid))])
-    return before, np.where(after < len(grid), after, own)
+    fresh[1:] = np.diff(grid, axis=0) > 1e-13 * np.abs(grid[1:]) + blur
+    index = np.arange(len(grid))[:, None] + np.zeros(grid.shape, np.intp)
+    after = np.zeros_like(index)
+    for row in range(len(grid) - 2, -1, -1):
+        after[row] = np.where(fresh[row + 1], row + 1, after[row + 1])
+    return np.maximum(index - 1, 0), fresh, np.maximum(after, index)
