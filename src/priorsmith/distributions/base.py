@@ -22,6 +22,7 @@ class Distribution:
     """
 
     positive: ClassVar[tuple[str, ...]] = ()  # parameters that must be above 0
+    dear: ClassVar[bool] = False  # whether its cdf costs ten times a normal's or more
     static: ClassVar[tuple[str, ...]] = ()  # fields that are not arrays
     own_axes: ClassVar[dict[str, int]] = {}  # trailing axes of a parameter that are not the batch
 

@@ -171,16 +171,30 @@ class Mixture(Distribution):
 
     # Formulas
 
-    def _average(self, formula: Callable[[Distribution], Array], rank: int = 0) -> Array:
+    def _average(self, formula: Callable[[Array, Distribution], Array], rank: int = 0) -> Array:
         total = 0.0
         for weights, part in self.lift(self, rank).split():
-            values = formula(part)
+            values = formula(weights, part)
             with np.errstate(invalid="ignore"):
                 term = np.einsum("k...,k...->...", weights, values)
                 if np.isnan(term).any():  # an infinite moment counts only if it has weight
                     term = np.where(weights == 0, 0, weights * values).sum(axis=0)
                 total = total + term
         return total
+
+    def _average_at(self, formula: str, x: Array) -> Array:
+        """The same at x. A dear formula is skipped wherever a component has no weight."""
+
+        def values(weights: Array, part: Distribution) -> Array:
+            if not part.dear or np.count_nonzero(weights) > 0.7 * weights.size:
+                return getattr(part, formula)(x)
+            shape = np.broadcast_shapes(weights.shape, part.batch_shape, x.shape)
+            needed, found = np.broadcast_to(weights != 0, shape), np.zeros(shape)
+            some = part.map(lambda value: value[needed], shape)
+            found[needed] = getattr(some, formula)(np.broadcast_to(x, shape)[needed])
+            return found
+
+        return self._average(values, x.ndim)
 
     def _log_average(self, formula: Callable[[Distribution], Array], rank: int) -> Array:
         terms = [log(weights) + formula(part) for weights, part in self.lift(self, rank).split()]
@@ -199,12 +213,12 @@ class Mixture(Distribution):
 
     @cached_property
     def _mean(self) -> Array:
-        return self._average(lambda part: part.mean())
+        return self._average(lambda _, part: part.mean())
 
     @cached_property
     def _var(self) -> Array:
         with np.errstate(invalid="ignore", over="ignore"):
-            spread = self._average(lambda part: part.var() + (part.mean() - self._mean) ** 2)
+            spread = self._average(lambda _, part: part.var() + (part.mean() - self._mean) ** 2)
         return np.where(np.isinf(self._mean), np.inf, spread)[()]
 
     def mean(self) -> Array:
@@ -228,13 +242,13 @@ class Mixture(Distribution):
         return self._log_average(lambda part: part._logpmf(x), x.ndim)
 
     def _pdf(self, x: Array) -> Array:
-        return self._average(lambda part: part._pdf(x), x.ndim)
+        return self._average_at("_pdf", x)
 
     def _cdf(self, x: Array) -> Array:
-        return np.minimum(self._average(lambda part: part._cdf(x), x.ndim), 1)
+        return np.minimum(self._average_at("_cdf", x), 1)
 
     def _sf(self, x: Array) -> Array:
-        return np.minimum(self._average(lambda part: part._sf(x), x.ndim), 1)
+        return np.minimum(self._average_at("_sf", x), 1)
 
     def _ppf(self, p: Array) -> Array:
         if len(self.weights) == 1:
@@ -264,6 +278,9 @@ class Mixture(Distribution):
         rest = np.flatnonzero(np.isinf(quantile))
         if len(rest):
             rows = self if len(rest) == len(p) else self[rest]
+            if any(part.dear for part in self.parts):  # leave out what cannot move this quantile
+                slight = rows.weights < 1e-10 * np.minimum(p, 1 - p).min()
+                rows = Mixture.of(np.where(slight, 0, rows.weights), *rows.parts)
             quantile[rest] = Distribution._invert(rows, p[rest])
         return quantile
 

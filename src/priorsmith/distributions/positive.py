@@ -25,6 +25,7 @@ class Gamma(Positive):
     _: KW_ONLY
     rate: Array
     positive = ("shape", "rate")
+    dear = True
 
     @classmethod
     def matching(cls, mean: Array, variance: Array) -> Self:
@@ -61,6 +62,7 @@ class InverseGamma(Positive):
     shape: Array
     scale: Array
     positive = ("shape", "scale")
+    dear = True
 
     @classmethod
     def matching(cls, mean: Array, variance: Array) -> Self:

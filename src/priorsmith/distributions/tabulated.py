@@ -27,6 +27,7 @@ class Tabulated(Distribution):
     high: Array
     edges: Array
     log_density: Array
+    dear = True
     own_axes: ClassVar = {"edges": 1, "log_density": 2}
 
     def __post_init__(self) -> None:

@@ -18,6 +18,7 @@ class Beta(Distribution):
     a: Array
     b: Array
     positive = ("a", "b")
+    dear = True
 
     @classmethod
     def matching(cls, mean: Array, variance: Array) -> Self:

@@ -27,16 +27,13 @@ def log_likelihoods(sample: Sample, components: Distribution) -> Array:
 
     def block(rows: slice) -> Array:
         part = sample if rows == slice(0, sample.shape[1]) else sample[:, rows]
-        moved = columns.shifted(part.offset, part.data.link) if np.ndim(part.offset) else columns
+        own = columns.shifted(part.offset, part.data.link) if np.ndim(part.offset) else columns
         with np.errstate(all="ignore"):
-            return component_log_marginals(part.data, moved)[:, 0]
+            return component_log_marginals(part.data, own)[:, 0]
 
-    size = columns.batch_shape[0]
-    each = size * (
-        1
-        if isinstance(components, Point) or getattr(sample.data, "gaussian", False)
-        else cost(sample.data, Mixture.of(np.ones((1, 1, 1)), columns))
-    )
+    each = columns.batch_shape[0]
+    if not (isinstance(components, Point) or getattr(sample.data, "gaussian", False)):
+        each = cost(sample.data, Mixture.of(np.ones((each, 1, 1)), columns))
     pieces = in_parallel(block, blocks(sample.shape[1], each // 2))
     return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
 
@@ -112,8 +109,7 @@ def unimodal(sample: Sample, centre: float, tolerance: float) -> tuple[Mixture, 
     are symmetric, or a spike would slip to one side and give null rows a confident sign.
     """
     widths = _widths(sample, centre, 2**0.5)
-    estimate, se, _ = sample.chart
-    precision = sample.weights / se**2
+    precision = sample.weights / sample.chart.se**2
     typical = np.sqrt(sample.weights.sum() / precision.sum())
     sided = widths >= typical
     low = centre - np.r_[widths[sided][::-1], widths[~sided], np.zeros(sided.sum())]

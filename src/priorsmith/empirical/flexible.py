@@ -33,6 +33,7 @@ def smoothest(sample: Sample, frame: Frame, spikes: list[Mixture]) -> Flexible:
     origin, data, frequencies = frame.origin[0], sample.data, sample.weights[0]
     places, spacing = _places(sample, frame)
     extra = [mixture_log_marginal(data, spike) for spike in spikes]
+    least = _least_width(sample)
     tolerance = 0.05 + 1e-6 * frame.count[0]
 
     def solve(width: float) -> _Trial:
@@ -41,7 +42,8 @@ def smoothest(sample: Sample, frame: Frame, spikes: list[Mixture]) -> Flexible:
         rungs = max(np.log(2 * frame.reach[0] / width) / np.log(_RUNG), 2)
         ladder = width * _RUNG ** (np.arange(1, min(rungs, 24) + 1) * max(rungs / 24, 1))
         centres = origin + np.r_[spacing * steps, np.zeros(len(ladder))]
-        kernels = data.kernel(centres, np.r_[np.full(len(steps), width), ladder], centres)
+        widths = np.maximum(np.r_[np.full(len(steps), width), ladder], least(centres))
+        kernels = data.kernel(centres, widths, centres)
         matrix = np.vstack([log_likelihoods(sample, kernels), *extra])
         found = solve_weights(matrix, frequencies, tolerance)
         weights = np.bincount(found.columns, found.weights, len(matrix))
@@ -73,7 +75,7 @@ class _Trial(NamedTuple):
     @property
     def score(self) -> float:
         """A cluster's place and weight gain about one nat by fitting noise."""
-        return self.log_likelihood - self.clusters
+        return self.log_likelihood - max(self.clusters, np.count_nonzero(self.weights) / 2)
 
 
 def _widest(solve: Callable[[float], _Trial], low: float, high: float) -> _Trial:
@@ -94,11 +96,25 @@ def _widest(solve: Callable[[float], _Trial], low: float, high: float) -> _Trial
 def _places(sample: Sample, frame: Frame) -> tuple[Array, float]:
     """Whole steps from the origin where rows gather, and the finest step that keeps them few."""
     distance = (sample.chart.estimate - sample.offset)[0] - frame.origin[0]
+    weights = sample.weights[0] * (
+        sample.chart.se[0] <= 2 * frame.unit[0]
+    )  # vague rows lie anywhere
     spacing = min(frame.noise[0] / 4, 3 * frame.resolution[0])
     while True:
         cells, cell = np.unique(np.rint(distance / (8 * spacing)), return_inverse=True)
-        least = max(3, 5e-4 * frame.count[0])
-        gathered = cells[np.bincount(cell, sample.weights[0]) >= least]
+        least = min(max(3, 5e-4 * frame.count[0]), weights.sum() / 4)
+        gathered = cells[np.bincount(cell, weights) >= least]
         if len(gathered) * 8 <= _MOST_PLACES and len(gathered):
             return np.unique(8 * gathered[:, None] + np.arange(-4, 5)), spacing
         spacing *= 1.3
+
+
+def _least_width(sample: Sample) -> Callable[[Array], Array]:
+    """Where a summary's cells are wider than their se, a narrow bump would fit its points."""
+    coarse = (sample.blur > 0.4 * sample.chart.se)[0]
+    if not coarse.any():
+        return np.zeros_like
+    x, blur = (sample.chart.estimate - sample.offset)[0, coarse], sample.blur[0, coarse]
+    order = np.argsort(x)
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(blur[order], 4, "edge"), 9).max(axis=1)
+    return lambda places: 2.5 * np.interp(places, x[order], nearby)

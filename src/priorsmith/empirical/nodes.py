@@ -143,7 +143,9 @@ class NodePriors:
 def _average(layers: Sequence[tuple[Array, Mixture]]) -> Mixture:
     """One mixture for each row, over centres, nodes and components."""
     flat = [_over_centres(mixture, weights).flattened(1.0) for weights, mixture in layers]
-    return flat[0] if len(flat) == 1 else Mixture.join([1.0] * len(flat), flat)
+    whole = flat[0] if len(flat) == 1 else Mixture.join([1.0] * len(flat), flat)
+    used = whole.weights.any(axis=1)
+    return whole if used.all() or not used.any() else whole.selected(used)
 
 
 def _over_centres(mixture: Mixture, shares: Array) -> Mixture:

@@ -25,6 +25,7 @@ class Sample:
     weights: Array
     covariates: Array | None = None  # (groups, rows, covariates)
     offset: Array = 0.0  # a known move of each row's centre
+    blur: Array = 0.0  # for a summary's point, the sd of the estimates that it stands for
 
     @cached_property
     def chart(self) -> Chart:
@@ -35,7 +36,7 @@ class Sample:
         return self.data.observed.shape
 
     def __getitem__(self, index: tuple) -> "Sample":
-        columns = (self.weights, self.covariates, self.offset)
+        columns = (self.weights, self.covariates, self.offset, self.blur)
         return Sample(self.data[index], *(c[index] if np.ndim(c) else c for c in columns))
 
     def total(self, values: Array) -> Array:
@@ -123,11 +124,11 @@ class Training:
         return Summary.of(chart, weights, Anchor.of(chart, weights))
 
     def points(self, summary: Summary) -> Sample:
-        chart, weights = summary.points()
+        chart, weights, blur = summary.points()
         chart, offset = Chart(*(column[None] for column in chart)), 0.0
         if self.data.link.name == "logit" and (level := chart.sheet // 2).any():
             chart, offset = chart._replace(sheet=chart.sheet % 2), level * _OFFSET_STEP
-        return Sample(self.data.from_chart(chart), weights[None], None, offset)  # type: ignore[arg-type]
+        return Sample(self.data.from_chart(chart), weights[None], None, offset, blur[None])  # type: ignore[arg-type]
 
     def without_covariates(self) -> "Training":
         return Training(replace(self.rows, covariates=None))  # type: ignore[type-var]

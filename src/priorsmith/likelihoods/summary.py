@@ -130,8 +130,11 @@ class Summary:
         keys[2, order] = np.cumsum(np.r_[True, changed] | ~crowded)
         return self._regrouped(keys)
 
-    def points(self) -> tuple[Chart, Array]:
-        """One, two or four points for each cell, with the same weight, mean and covariance."""
+    def points(self) -> tuple[Chart, Array, Array]:
+        """One, two or four points for each cell, with the same weight, mean and covariance.
+
+        Gives their chart, their weights, and the sd of the estimates that each stands for.
+        """
         xx, xy, yy = self.scatter
         across = np.sqrt(np.maximum(xx, 0))
         along = np.divide(xy, across, out=np.zeros_like(xy), where=across > 0)
@@ -144,4 +147,4 @@ class Summary:
         sheet, weight = (
             np.broadcast_to(a, x.shape) for a in (self.keys[0], self.weight / used.sum(0))
         )
-        return Chart(x[used], se[used], sheet[used]), weight[used]
+        return Chart(x[used], se[used], sheet[used]), weight[used], (across + 0 * x)[used]
