@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..distributions import Distribution, Mixture, Point, as_distribution
+from ..distributions import Distribution, Mixture, Normal, Point, as_distribution
 from ..distributions.mixture import stack_rows
 from ..errors import InputError
 from ..likelihoods import Custom, Likelihood
@@ -150,6 +150,9 @@ def cost(data: Likelihood, prior: Mixture) -> int:
         row = row.replace(df=np.full(1, 8.0))
     total = 0
     for weights, part in prior.split():
+        if isinstance(part, Point) or (isinstance(part, Normal) and getattr(data, "gaussian", 0)):
+            total += len(weights)
+            continue
         rank = len(part.batch_shape)
         updated = row.update(part.map(lambda value, rank=rank: value[(slice(1),) * rank]))  # type: ignore[misc]
         each = 200 if updated is None else len(Mixture.lift(updated[1]).weights)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -56,32 +56,37 @@ class Distribution:
 
     @property
     def parameters(self) -> dict[str, Array]:
-        names = _field_names(type(self))
-        return {name: getattr(self, name) for name in names if name not in self.static}
+        own = self.__dict__
+        return {name: own[name] for name in _field_names(type(self)) if name not in self.static}
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
-        shapes = {
-            np.shape(value)[: np.ndim(value) - self.own_axes.get(name, 0)]
-            for name, value in self.parameters.items()
-        }
-        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        own = self.__dict__
+        if "_batch_shape" not in own:
+            shapes = {getattr(value, "shape", ()) for value in self.parameters.values()} - {()}
+            if self.own_axes:
+                values = self.parameters.items()
+                shapes = {np.shape(v)[: np.ndim(v) - self.own_axes.get(k, 0)] for k, v in values}
+            own["_batch_shape"] = common_shape(shapes)
+        return own["_batch_shape"]
 
     def map(self, change: Callable[[Array], Array], shape: tuple[int, ...] | None = None) -> Self:
         """Change the leading axes of each parameter.
 
         They arrive broadcast to `shape`, or else with length 1 where they do not vary.
         """
-        rank = len(self.batch_shape)
-        values = {name: getattr(self, name) for name in _field_names(type(self))}
-        for name, value in self.parameters.items():
-            value, own = np.asarray(value), self.own_axes.get(name, 0)
-            if shape is None:
-                value = value.reshape((1,) * (rank + own - value.ndim) + value.shape)
-            else:
-                value = np.broadcast_to(value, shape + value.shape[value.ndim - own :])
-            values[name] = change(value)
-        return self.of(*values.values())
+        rank, values = len(self.batch_shape), []
+        for name in _field_names(type(self)):
+            value = self.__dict__[name]
+            if name not in self.static:
+                value, own = np.asarray(value), self.own_axes.get(name, 0)
+                if shape is not None:
+                    value = np.broadcast_to(value, shape + value.shape[value.ndim - own :])
+                elif value.ndim < rank + own:
+                    value = value[(None,) * (rank + own - value.ndim)]
+                value = change(value)
+            values.append(value)
+        return self.of(*values)
 
     def __getitem__(self, index: Any) -> Self:
         return self.map(lambda value: value[index], self.batch_shape)
@@ -230,6 +235,13 @@ class Distribution:
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Array:
         shape = self.batch_shape if size is None else size
         return self.ppf(np.random.default_rng(random_state).uniform(size=shape))
+
+
+def common_shape(shapes: set[tuple[int, ...]]) -> tuple[int, ...]:
+    return _broadcast(*shapes) if len(shapes) != 1 else shapes.pop()
+
+
+_broadcast = lru_cache(4096)(np.broadcast_shapes)
 
 
 def _quietly(formula: Callable[[Array], Array], x: Array) -> Array:

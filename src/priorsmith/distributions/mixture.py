@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..solvers.arrays import Array, log, log_sum_exp
 from ..solvers.links import Link
-from .base import Distribution
+from .base import Distribution, common_shape
 from .foreign import as_distribution
 from .line import Normal, Point
 
@@ -64,8 +64,7 @@ class Mixture(Distribution):
         missing = (slice(None),) + (None,) * (rank + 1 - distribution.weights.ndim)
         if len(missing) == 1:
             return distribution
-        parts = (part.map(lambda value: value[missing]) for part in distribution.parts)
-        return cls.of(distribution.weights[missing], *parts)
+        return distribution.map_parts(lambda value: value[missing])
 
     @classmethod
     def join(cls, shares: Sequence[Array], members: Sequence[Distribution]) -> "Mixture":
@@ -135,7 +134,7 @@ class Mixture(Distribution):
     @cached_property
     def batch_shape(self) -> tuple[int, ...]:
         shapes = {self.weights.shape[1:], *(part.batch_shape[1:] for part in self.parts)}
-        return np.broadcast_shapes(*shapes)
+        return common_shape(shapes)
 
     def map(self, change: Callable[[Array], Array], shape: tuple[int, ...] | None = None) -> Self:
         rank = len(self.batch_shape if shape is None else shape)
@@ -150,6 +149,10 @@ class Mixture(Distribution):
             return np.moveaxis(change(value), -1 - own, 0)
 
         return self.of(inside(whole.weights), *(part.map(inside) for part in whole.parts))
+
+    def map_parts(self, change: Callable[[Array], Array]) -> Self:
+        """Change the weights and every parameter, each with its component axis first."""
+        return self.of(change(self.weights), *(part.map(change) for part in self.parts))
 
     def __getitem__(self, index: Any) -> Self:
         if len(self.batch_shape) != 1 or np.ndim(index) != 1 or np.asarray(index).dtype == bool:
@@ -175,11 +178,11 @@ class Mixture(Distribution):
         total = 0.0
         for weights, part in self.lift(self, rank).split():
             values = formula(weights, part)
-            with np.errstate(invalid="ignore"):
-                term = np.einsum("k...,k...->...", weights, values)
-                if np.isnan(term).any():  # an infinite moment counts only if it has weight
+            term = np.einsum("k...,k...->...", weights, values)
+            if np.isnan(term).any():  # an infinite moment counts only if it has weight
+                with np.errstate(invalid="ignore"):
                     term = np.where(weights == 0, 0, weights * values).sum(axis=0)
-                total = total + term
+            total = total + term
         return total
 
     def _average_at(self, formula: str, x: Array) -> Array:
@@ -303,10 +306,13 @@ def stack_rows(arrays: Sequence[Array]) -> Array:
     if len(arrays) == 1:
         return arrays[0]
     shapes = {array.shape[1:] for array in arrays}
-    if len(shapes) > 1:
-        rest = np.broadcast_shapes(*shapes)
-        arrays = [np.broadcast_to(array, (len(array), *rest)) for array in arrays]
-    return np.concatenate(arrays)
+    if len(shapes) == 1:
+        return np.concatenate(arrays)
+    whole, start = np.empty((sum(map(len, arrays)), *common_shape(shapes))), 0
+    for array in arrays:
+        whole[start : start + len(array)] = array
+        start += len(array)
+    return whole
 
 
 def _atoms(part: Distribution) -> Array | None:

@@ -31,9 +31,7 @@ def log_likelihoods(sample: Sample, components: Distribution) -> Array:
         with np.errstate(all="ignore"):
             return component_log_marginals(part.data, own)[:, 0]
 
-    each = columns.batch_shape[0]
-    if not (isinstance(components, Point) or getattr(sample.data, "gaussian", False)):
-        each = cost(sample.data, Mixture.of(np.ones((each, 1, 1)), columns))
+    each = cost(sample.data, Mixture.of(np.ones(columns.batch_shape), columns))
     pieces = in_parallel(block, blocks(sample.shape[1], each // 2))
     return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
 
@@ -147,6 +145,9 @@ def _widths(sample: Sample, centre: float, ratio: float) -> Array:
 CENTRED = {"scale-mixture": scale_mixture, "unimodal": unimodal}
 
 
+_TOLERANCE = {"scale-mixture": 1e-5, "unimodal": 1e-6}  # of the optimality gap, for each row
+
+
 def centred_mixture(name: str, training: Training, request: Request) -> Solution:
     """`scale-mixture` or `unimodal`, at a fixed centre or at the best one."""
     sample, solve = training.sample(EXACT_UP_TO), CENTRED[name]
@@ -160,7 +161,9 @@ def centred_mixture(name: str, training: Training, request: Request) -> Solution
             lambda at: solve(sample, at, 1e-6)[1].log_likelihood, training, limits
         )
         notes = [GroupNote(np.array([centre in limits]), "the best mean lies on its boundary")]
-    prior, found, values = solve(sample, centre, 1e-6 if name == "scale-mixture" else 1e-7)
+    prior, found, values = solve(
+        sample, centre, 1e-6 if sample is not training.rows else _TOLERANCE[name]
+    )
     moments = {"mean": centre, "sd": prior.std()}
     solution = solution_of(prior, found, sample is not training.rows, **moments, **values)
     notes += solution.notes

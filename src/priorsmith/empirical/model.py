@@ -230,9 +230,7 @@ class Model:
         """Points (nodes, groups, dimensions), with their coefficients' covariance, as Nodes."""
         values = self.values(point)
         shapes, base = self._shapes(values)
-        shapes = Mixture.lift(shapes, 3)
-        parts = (part.map(lambda value: value[:, :, :, 0]) for part in shapes.parts)
-        shapes = Mixture.of(shapes.weights[..., 0], *parts)
+        shapes = Mixture.lift(shapes, 3).map_parts(lambda value: value[:, :, :, 0])
         spread = self.family.hyperparameters[0]
         flat = (spread.kind == "spread") & (self.width(values) == np.zeros(point.shape[:-1]))
         if flat.any() and self.family.name != "normal":

@@ -49,13 +49,12 @@ class Nodes:
     def at(self, link: Link, rows: "RowDesign") -> tuple[Array, Mixture]:
         """Weights and priors for these rows, both with the batch (centres, nodes, rows)."""
         pick = _picker(rows.groups, self.weights.shape[-1])
-        parts = (part.map(lambda value: pick(value, 2)) for part in self.shapes.parts)
-        shapes = Mixture.of(pick(self.shapes.weights, 2), *parts)
+        shapes = self.shapes.map_parts(lambda value: pick(value, 2))
         if self.power is not None:
             relative = rows.log_se - np.log(pick(self.pivot, 0))
             shapes = shapes.stretched(np.exp(pick(self.power, 1) * relative))
         weights = pick(self.weights, 2)
-        if self._anchored:
+        if self.anchored:
             return weights, Mixture.lift(shapes, 3)
         mean, covariance = pick(self.coefficients, 1), pick(self.covariance, 1)
         if rows.covariates is None:
@@ -71,7 +70,7 @@ class Nodes:
         )
 
     @cached_property
-    def _anchored(self) -> bool:
+    def anchored(self) -> bool:
         return not (self.coefficients.any() or self.covariance.any())
 
 
@@ -117,6 +116,8 @@ class NodePriors:
 
     @cached_property
     def _shared_prior(self) -> Mixture:
+        if len(self.nodes) == 1 and self.nodes[0].weights.size == 1 and self.nodes[0].anchored:
+            return self.nodes[0].shapes.map_parts(lambda value: value[:, 0])
         return _average(self._shared_layers)
 
     def prior(self, rows: Array) -> Mixture:

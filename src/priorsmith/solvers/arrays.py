@@ -39,7 +39,7 @@ def normalise(log_weights: Array) -> tuple[Array, Array]:
 
 
 def _finite_max(values: Array) -> Array:
-    return np.clip(values.max(axis=0), -1e300, 1e300)
+    return np.maximum(values.max(axis=0), -1e300)
 
 
 def log(values: Array) -> Array:
@@ -72,7 +72,7 @@ def blocks(count: int, cost: int) -> list[slice]:
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """Map over threads: NumPy releases the interpreter while it computes."""
     items = list(items)
-    if current_thread().name.startswith("priorsmith"):
+    if current_thread().name.startswith("priorsmith") or (len(items) < 2 and serial_blas.users):
         return [work(item) for item in items]
     with serial_blas:
         return list((map if len(items) < 2 else _pool(os.getpid()).map)(work, items))

@@ -8,6 +8,7 @@ import numpy as np
 from .arrays import Array, log
 
 _BLEND = -2
+_FEW = 48
 _THREE = np.array([[-1], [0], [1]])
 
 
@@ -52,13 +53,15 @@ def solve_weights(
     active, weights = (blend @ matrix)[None], np.ones(1)
     columns, positions = np.array([_BLEND]), np.array([np.nan])
     marginal, gap = active[0], np.inf
-    for _ in range(200):
+    for turn in range(200):
         pull = shares / marginal
         gradient = matrix @ pull
         peaks = _local_maxima(gradient, len(matrix) if grid is None else len(grid.positions))
+        if turn < 2 and len(matrix) <= _FEW:  # offering every column at first saves steps
+            peaks = np.flatnonzero(gradient > 0.9)
         new, new_columns, new_positions = matrix[peaks], peaks, places[peaks]
         highest = gradient.max()
-        close = highest < 1.01  # until then the grid is fine enough
+        close = turn > 1 and highest < 1.01  # until then the grid is fine enough
         if grid is not None and close and len(grid.positions) > 2:
             between = _refined_peaks(grid, gradient, peaks, positions, pull, top)
             new = np.vstack([new, _scaled(grid.log_likelihoods(between), top)])
@@ -91,7 +94,7 @@ def solve_weights(
 def _scaled(log_likelihoods: Array, top: Array) -> Array:
     log_likelihoods -= top
     # The floor keeps products clear of subnormal numbers, which are a hundred times slower.
-    np.clip(log_likelihoods, -150, 150, out=log_likelihoods)
+    np.maximum(log_likelihoods, -150, out=log_likelihoods)
     return np.exp(log_likelihoods, out=log_likelihoods)
 
 
