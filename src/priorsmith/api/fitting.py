@@ -16,9 +16,10 @@ from ..empirical.coding import LOG_SE, column_names
 from ..empirical.doubts import doubts
 from ..empirical.fitted import ByGroup, FittedPrior
 from ..empirical.learn import Batch, Plan, learn, make_plan
-from ..empirical.nodes import NodePriors, RowDesign
+from ..empirical.nodes import GroupNote, NodePriors, RowDesign
 from ..empirical.request import Request
 from ..errors import InputError, RowNote
+from ..likelihoods import Likelihood
 from ..solvers.arrays import Array
 from ..vectors.reading import wants_vectors
 from . import narrative
@@ -77,21 +78,41 @@ def fit_design(
     constant: float = 0.0,
 ) -> "Fit":
     """`fit`, once the data, groups and covariates are arrays."""
-    rows, request = source.data, request or Request()
+    plan, request = planned(source.data, design, family, method, request or Request())
+    count = 1 if design.labels is None else len(design.labels)
+    batches, failures = learn(plan, source.data, design.covariates, design.groups, count)
+    refuse_total_failure(source, design, failures)
+    return Fit(source, design, plan, request, batches, failures, constant)
+
+
+def planned(
+    rows: Likelihood, design: Design, family: Any, method: str | None, request: Request
+) -> tuple[Plan, Request]:
+    """The method, and the request with the design's slopes in it."""
     slopes = column_names(design.terms)
     if len(slopes) > MOST_SLOPES:
         raise InputError(f"the covariates make {len(slopes)} columns; the limit is {MOST_SLOPES}")
     stretches = LOG_SE in design.terms and rows.link.name == "identity"
     request = replace(request, covariates=slopes, stretches=stretches) if slopes else request
-    plan = make_plan(rows, family, method, request)
-    count = 1 if design.labels is None else len(design.labels)
-    batches, failures = learn(plan, rows, design.covariates, design.groups, count)
-    if len(failures) == count:
+    return make_plan(rows, family, method, request), request
+
+
+def refuse_total_failure(source: Source, design: Design, failures: Mapping[int, str]) -> None:
+    if len(failures) == (1 if design.labels is None else len(design.labels)):
         reason = next(iter(failures.values()), "every row's group is missing")
         raise source.error(
             reason if design.labels is None else f"no group could be fitted: {reason}"
         )
-    return Fit(source, design, plan, request, batches, failures, constant)
+
+
+def failure_notes(groups: Array, failures: Mapping[int, str]) -> list[RowNote]:
+    reasons = defaultdict(list)
+    for group, reason in failures.items():
+        reasons[reason].append(group)
+    return [
+        RowNote(np.isin(groups, own), f"its group could not be fitted: {reason}")
+        for reason, own in reasons.items()
+    ]
 
 
 class Fit(Result):
@@ -107,6 +128,23 @@ class Fit(Result):
         failures: Mapping[int, str],
         constant: float = 0.0,
     ) -> None:
+        self._adopt(source, design, plan, request, batches, failures, constant)
+        prior, groups = self.fitted_prior, design.groups
+        segments = prior.segments(groups, design.covariates, len(source.data), True)
+        notes = failure_notes(groups, failures)
+        super().__init__(source, design, segments, notes, signed=not prior.freed_spike)
+
+    def _adopt(
+        self,
+        source: Source,
+        design: Design,
+        plan: Plan,
+        request: Request,
+        batches: Sequence[Batch],
+        failures: Mapping[int, str],
+        constant: float = 0.0,
+    ) -> None:
+        """All of a fit that does not depend on having its rows in memory."""
         self.family, self.method = plan.family, plan.method
         self._plan, self._request, self._batches = plan._replace(solve=None), request, batches  # type: ignore[arg-type]
         self._failures, self._constant = failures, constant
@@ -127,17 +165,6 @@ class Fit(Result):
             design.terms,
             freed,
         )
-        segments = self.fitted_prior.segments(
-            design.groups, design.covariates, len(source.data), True
-        )
-        reasons = defaultdict(list)
-        for group, reason in failures.items():
-            reasons[reason].append(group)
-        notes = [
-            RowNote(np.isin(design.groups, groups), f"its group could not be fitted: {reason}")
-            for reason, groups in reasons.items()
-        ]  # type: ignore[arg-type]
-        super().__init__(source, design, segments, notes, signed=not freed)
 
     @property
     def prior(self) -> Distribution:
@@ -190,7 +217,7 @@ class Fit(Result):
             }
         if "mean" in solution.values or self.family != "auto":
             return solution.values
-        return {**_typical_prior(batch, self._request.covariates), **solution.values}
+        return {**typical_prior(batch, self._request.covariates), **solution.values}
 
     def _for_groups(self, columns: Any) -> dict[int, dict]:
         """Each fitted group's entry of every column that `columns(batch)` gives."""
@@ -206,13 +233,16 @@ class Fit(Result):
         return dict(sorted(found.items()))
 
     def _shown(self, each: dict[int, dict]) -> dict:
-        labels = self.design.labels
+        labels = self.fitted_prior.labels
         return each[0] if labels is None else ByGroup({labels[g]: own for g, own in each.items()})
 
+    def _doubts(self, batch: Batch) -> Sequence[GroupNote]:
+        return doubts(batch, self._plan, self._request)
+
     def _notes(self) -> list[str]:
-        labels, groups = self.design.labels, defaultdict(list)
+        labels, groups = self.fitted_prior.labels, defaultdict(list)
         for batch in self._batches:
-            for mask, text in doubts(batch, self._plan, self._request):
+            for mask, text in self._doubts(batch):
                 groups[text] += [g for g in batch.groups[mask].tolist() if g not in self._failures]
         notes = [
             text if labels is None else f"{_which(labels, sorted(own))}: {text}"
@@ -224,26 +254,27 @@ class Fit(Result):
     @property
     def learnt(self) -> FittedPrior:
         """The fit without its rows, as it is saved."""
-        ratio = self.source.observed.ratio if self.source.observed else None
+        ratio = self.specimen.observed.ratio if self.specimen.observed else None
         return replace(self.fitted_prior, hyperparameters=self.hyperparameters, ratio=ratio)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from ..output.saved import save
 
-        if self.source.table:
-            self.source.table.protect(path)
+        self.protect(path)
         save(self, path)
 
     def summary(self, level: float = 0.95, threshold: float = 0) -> str:
         """What was found, in plain words."""
-        return narrative.of_fit(self, self.columns(level, threshold))
+        return narrative.of_fit(self, self._shrinkage(level, threshold))
 
     def to_dict(self) -> dict[str, Any]:
         found = {"family": self.family, "method": self.method, **super().to_dict()}
         return {**found, "hyperparameters": self.hyperparameters, "log_evidence": self.log_evidence}
 
     def __repr__(self) -> str:
-        return f"<Fit of {len(self.data):,} rows: {repr(self.fitted_prior)[1:-1]}; print it for a summary>"
+        return (
+            f"<Fit of {self.rows:,} rows: {repr(self.fitted_prior)[1:-1]}; print it for a summary>"
+        )
 
 
 def _which(labels: Sequence[Any], groups: list[int]) -> str:
@@ -252,7 +283,7 @@ def _which(labels: Sequence[Any], groups: list[int]) -> str:
     return f"group{'s' * (len(groups) > 1)} {names}{more}"
 
 
-def _typical_prior(batch: Batch, slopes: Sequence[str]) -> dict[str, Array]:
+def typical_prior(batch: Batch, slopes: Sequence[str]) -> dict[str, Array]:
     """The mean and sd of each group's prior, at the average of its covariates; and their slopes."""
     nodes, sample = batch.solution.nodes, batch.training.working
     places = np.arange(len(batch.groups))

@@ -14,7 +14,7 @@ from ..likelihoods import Counts, Estimates, Likelihood, Proportions, Variances
 from ..solvers.arrays import Array
 
 if TYPE_CHECKING:
-    from ..tables import Observed, Table
+    from ..tables import Observed, Roles, Table
 
 MOST_SLOPES = 200
 
@@ -29,20 +29,19 @@ class Source:
 
     @classmethod
     def of(cls, data: Any, keywords: Mapping[str, Any]) -> "Source":
+        if isinstance(data, Source):
+            return data
         if isinstance(data, Likelihood):
             if keywords:
                 raise InputError(
                     f"unexpected {next(iter(keywords))}=: it is no option, and these data have no columns to choose"
                 )
             return cls(data)
-        from ..tables import Roles, Table, observe, read_table
+        from ..tables import Table, observe, read_table
 
-        roles = dict(keywords)
-        options = {name: roles.pop(name) for name in ("sheet", "decimal") if name in roles}
-        if unknown := sorted(roles.keys() - {role.name for role in fields(Roles)}):
-            raise InputError(f"{unknown[0]!r} is neither an option nor a column's role")
+        roles, options = split_keywords(keywords)
         table = data if isinstance(data, Table) else read_table(data, **options)
-        observed = observe(table, Roles(**roles))
+        observed = observe(table, roles)
         return cls(observed.data, table, observed)
 
     def error(self, problem: str, row: int | None = None, column: str | None = None) -> InputError:
@@ -64,6 +63,17 @@ class Source:
                 f"{name} needs one value for each of {len(self.data):,} rows, got shape {array.shape}"
             )
         return ArrayColumn(array, name)
+
+
+def split_keywords(keywords: Mapping[str, Any]) -> tuple["Roles", dict[str, Any]]:
+    """The columns' roles, and the options for reading the file."""
+    from ..tables import Roles
+
+    roles = dict(keywords)
+    options = {name: roles.pop(name) for name in ("sheet", "decimal") if name in roles}
+    if unknown := sorted(roles.keys() - {role.name for role in fields(Roles)}):
+        raise InputError(f"{unknown[0]!r} is neither an option nor a column's role")
+    return Roles(**roles), options
 
 
 @dataclass(frozen=True)
@@ -145,7 +155,7 @@ def make_design(
     if by is not None:
         named = _names(source, by)
         columns = [source.column(n) for n in named] if named else [source.given(by, "group")]
-        groups, labels = _groups(columns)
+        groups, labels = group_codes(columns)
         names = tuple(column.name for column in columns)
         notes.append(RowNote(groups < 0, "its group is missing"))
         extra |= {c.name: c.values for c in columns if isinstance(c, ArrayColumn)}
@@ -179,7 +189,7 @@ def _names(source: Source, given: Any) -> list[str] | None:
     return list(given) if len(given) != len(source.data) or source.table.find(given[0]) else None
 
 
-def _groups(columns: list[Column]) -> tuple[Array, list]:
+def group_codes(columns: list[Column]) -> tuple[Array, list]:
     if len(columns) == 1:
         return columns[0].labels()
     codes, names = zip(*(column.labels() for column in columns), strict=True)
@@ -215,13 +225,13 @@ def _covariates(source: Source, given: Any) -> list[tuple[str, Column | None]]:
     ):
         if len(set(given)) < len(given):
             raise InputError(f"a covariate is named twice in {list(given)}")
-        return [(name, _named(source, name)) for name in given]
+        return [(name, named_column(source, name)) for name in given]
     array = np.asarray(given)
     columns = array.T if array.ndim == 2 else [array]
     return [(f"x{i}", source.given(column, f"x{i}")) for i, column in enumerate(columns, 1)]
 
 
-def _named(source: Source, name: str) -> Column | None:
+def named_column(source: Source, name: str) -> Column | None:
     if name == LOG_SE.name:
         return None
     call = re.fullmatch(r"(log|factor)\((.+)\)", name)

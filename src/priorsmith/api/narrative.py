@@ -27,27 +27,28 @@ _SHAPES = {
     "flexible-with-null": "a spike at 0, with the rest learnt from the data",
 }
 _MOST_GROUPS = 10
+DECILES, CLEAR = (0.9, 0.5, 0.1), 0.05
 Columns = dict[str, Any]
 
 
-def of_fit(fit: "Fit", columns: Columns) -> str:
-    used = int((fit.data.ordinary & (fit.design.groups is None or fit.design.groups >= 0)).sum())
-    rows = f"{used:,} rows" if used == len(fit.data) else f"{used:,} of {len(fit.data):,} rows"
-    groups = "" if fit.design.labels is None else f" in {len(fit.design.labels):,} groups"
+def of_fit(fit: "Fit", shrunk: str) -> str:
+    used = fit.rows_used
+    rows = f"{used:,} rows" if used == fit.rows else f"{used:,} of {fit.rows:,} rows"
+    groups = (
+        "" if fit.fitted_prior.labels is None else f" in {len(fit.fitted_prior.labels):,} groups"
+    )
     lines = [f"Fitted a prior to {rows}{groups} (family {fit.family}, method {fit.method})."]
-    return _page(fit, lines, findings(fit), columns)
+    return _page(fit, lines, findings(fit), shrunk)
 
 
-def of_applied(result: "Result", columns: Columns) -> str:
-    return _page(result, [f"Applied the prior to {len(result.data):,} rows."], [], columns)
+def of_applied(result: "Result", shrunk: str) -> str:
+    return _page(result, [f"Applied the prior to {result.rows:,} rows."], [], shrunk)
 
 
-def _page(
-    result: "Result", lines: list[str], found: list[tuple[str, str]], columns: Columns
-) -> str:
-    observed = result.source.observed
+def _page(result: "Result", lines: list[str], found: list[tuple[str, str]], shrunk: str) -> str:
+    observed = result.specimen.observed
     entries = [("Read", " ".join(observed.reading))] if observed else []
-    entries += [*found, ("Shrinkage", shrinkage(result, columns))]
+    entries += [*found, ("Shrinkage", shrunk)]
     entries += [("Note", f"{note[0].upper()}{note[1:]}.") for note in result.notes]
     lines.append("")
     for title, text in entries:
@@ -60,30 +61,30 @@ def _page(
 
 def findings(fit: "Fit") -> list[tuple[str, str]]:
     """Titled sentences on the prior: its centre, spread and shape."""
-    if fit.design.labels is not None:
+    if fit.fitted_prior.labels is not None:
         shown = list(fit.hyperparameters.items())
         entries = [("", f"{label}: {_values(own)}") for label, own in shown[:_MOST_GROUPS]]
         entries[0] = ("Priors", entries[0][1])
         more = len(shown) - _MOST_GROUPS
         return entries + [("", f"and {more:,} more groups; --json lists them all.")] * (more > 0)
     values, entries = fit.hyperparameters, []
-    if not fit.design.terms:
+    if not fit.fitted_prior.terms:
         entries.append(("Prior", _spread(fit, fit.prior)))
     if fit.family == "auto":
-        entries.append(("Shape", _shape(values, None if fit.design.terms else fit.prior)))
+        entries.append(("Shape", _shape(values, None if fit.fitted_prior.terms else fit.prior)))
     return [*entries, ("Values", f"{_values(values)}; log likelihood {fit.log_likelihood:.2f}.")]
 
 
 def _spread(fit: "Fit", prior: Distribution) -> str:
     low, middle, high = prior.ppf([0.025, 0.5, 0.975])
-    noun = _NOUNS.get(type(fit.data), "values")
+    noun = _NOUNS.get(type(fit.specimen.data), "values")
     if low == high:
         return f"The true {noun} are {'all' if prior.var() == 0 else 'nearly all'} {middle:.4g}."
     shown = [_rounded(value, high - low) for value in (middle, low, high)]
     text = "The true {} centre on {}, and 95% of them lie between {} and {}.".format(noun, *shown)
-    if fit.source.observed and fit.source.observed.ratio:
+    if fit.specimen.observed and fit.specimen.observed.ratio:
         ratios = (f"{value:.3g}" for value in np.exp(np.clip([middle, low, high], -700, 700)))
-        text += " As a {}: {}, from {} to {}.".format(fit.source.observed.ratio, *ratios).replace(
+        text += " As a {}: {}, from {} to {}.".format(fit.specimen.observed.ratio, *ratios).replace(
             "a odds", "an odds"
         )
     return text
@@ -101,13 +102,19 @@ def _shape(values: dict, prior: Distribution | None) -> str:
 
 def shrinkage(result: "Result", columns: Columns) -> str:
     kept = columns["data_weight"][result.data.ordinary]
-    if np.isnan(kept).all():
+    deciles = None if np.isnan(kept).all() else np.nanquantile(kept, DECILES)
+    signed = not np.isnan(columns["svalue"]).all()
+    return leaning(deciles, int((columns["svalue"] < CLEAR).sum()) if signed else None)
+
+
+def leaning(deciles: Any, sure: int | None) -> str:
+    """From the `DECILES` of the rows' data weights, and how many have an svalue under `CLEAR`."""
+    if deciles is None:
         return "No row has a posterior that uses its own data."
-    low, middle, high = 1 - np.nanquantile(kept, [0.9, 0.5, 0.1])
+    low, middle, high = 1 - deciles
     text = f"A typical row leans {middle:.0%} on the prior"
     text += "." if f"{low:.0%}" == f"{high:.0%}" else f"; most lean {low:.0%} to {high:.0%}."
-    if not np.isnan(columns["svalue"]).all():
-        sure = int((columns["svalue"] < 0.05).sum())
+    if sure is not None:
         text += (
             f" {sure:,} {'row has' if sure == 1 else 'rows have'} a clear sign (svalue under 0.05)."
         )

@@ -37,6 +37,26 @@ class Result:
         self._row_notes, self._signed = row_notes, signed
         self._columns: dict[tuple[float, float], dict[str, Array]] = {}
 
+    @property
+    def rows(self) -> int:
+        return len(self.data)
+
+    @property
+    def rows_used(self) -> int:
+        """The rows that say something about a prior."""
+        groups = self.design.groups
+        return int((self.data.ordinary & (groups is None or groups >= 0)).sum())
+
+    @property
+    def specimen(self) -> Source:
+        """Some of the rows, for their kind and how they were read. It never loads a large table."""
+        return self.source
+
+    def protect(self, path: str | os.PathLike[str]) -> None:
+        """Refuse a path for any output if it is the input."""
+        if self.source.table:
+            self.source.table.protect(path)
+
     @cached_property
     def log_marginals(self) -> Array:
         """log m(row | its prior) for each row; NaN for the rows that say nothing about it."""
@@ -121,18 +141,21 @@ class Result:
 
     def summary(self, level: float = 0.95, threshold: float = 0) -> str:
         """What was found, in plain words."""
-        return narrative.of_applied(self, self.columns(level, threshold))
+        return narrative.of_applied(self, self._shrinkage(level, threshold))
+
+    def _shrinkage(self, level: float, threshold: float) -> str:
+        return narrative.shrinkage(self, self.columns(level, threshold))
 
     def __str__(self) -> str:
         return self.summary()
 
     def __repr__(self) -> str:
-        return f"<posteriors of {len(self.data):,} rows; print it for a summary>"
+        return f"<posteriors of {self.rows:,} rows; print it for a summary>"
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, as the command line's --json prints them."""
-        reading = self.source.observed.reading if self.source.observed else []
-        found = {"rows": len(self.data), "log_likelihood": self.log_likelihood}
+        reading = self.specimen.observed.reading if self.specimen.observed else []
+        found = {"rows": self.rows, "log_likelihood": self.log_likelihood}
         return {**found, "notes": self.notes, "reading": reading}
 
     @cached_property
@@ -140,13 +163,14 @@ class Result:
         """Anything doubtful, in sentences."""
         return self._notes()
 
+    def _counted(self) -> list[tuple[int, int, str]]:
+        """For each kind of odd row: how many there are, the first from 1, and the note."""
+        return [(int(rows.sum()), int(rows.argmax()) + 1, text) for rows, text in self._odd_rows()]
+
     def _notes(self) -> list[str]:
-        counted = [
-            (int(rows.sum()), int(rows.argmax()) + 1, text) for rows, text in self._odd_rows()
-        ]
         return self.calibration.notes() + [
             f"row {first}: {text}" if count == 1 else f"{count:,} rows, from row {first}: {text}"
-            for count, first, text in counted
+            for count, first, text in self._counted()
             if count
         ]
 

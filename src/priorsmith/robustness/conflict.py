@@ -112,12 +112,18 @@ class Calibration:
         ends = np.interp([(1 - level) / 2, (1 + level) / 2], self.expected, self.observed)
         return float(ends[1] - ends[0])
 
+    def far_out(self) -> tuple[int, float, int]:
+        """How many outliers there are, and the conflict and the row of the farthest."""
+        if not self.outliers.any():
+            return 0, np.inf, -1
+        worst = int(np.nanargmin(self.conflict))
+        return int(self.outliers.sum()), float(self.conflict[worst]), worst
+
     def notes(self) -> list[str]:
         """Sentences on a misfit and on outliers; none if all is well."""
         notes = [f"the prior does not fit these data: {self._symptom()}"] if self.misfits else []
-        if count := int(self.outliers.sum()):
-            worst = int(np.nanargmin(self.conflict))
-            chance = self.conflict[worst]
+        count, chance, worst = self.far_out()
+        if count:
             score = f"conflict {chance:.2g}" if chance else "conflict under 1e-300"
             which = (
                 f"row {worst + 1} lies far outside what the prior expects ({score})"

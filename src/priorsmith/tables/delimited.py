@@ -15,6 +15,8 @@ from .layout import MAX_LINE_BYTES, NOT_TEXT, Layout, split_rows
 from .numbers import is_missing, possible_marks
 from .table import Place, Table
 
+LONG_LINE = f"it has a line longer than the limit of {MAX_LINE_BYTES:,} bytes"
+
 
 def read_lines(stream: IO[bytes]) -> bytes:
     """All of a stream, stopping at the first line that is too long to be a table's."""
@@ -22,7 +24,7 @@ def read_lines(stream: IO[bytes]) -> bytes:
     while block := stream.read(MAX_LINE_BYTES):
         ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
         if unfinished + min(ends, default=len(block)) > MAX_LINE_BYTES:
-            raise InputError(f"it has a line longer than the limit of {MAX_LINE_BYTES:,} bytes")
+            raise InputError(LONG_LINE)
         last = max(block.rfind(b"\n"), block.rfind(b"\r"))
         unfinished = len(block) - last - 1 + (0 if ends else unfinished)
         content.write(block)

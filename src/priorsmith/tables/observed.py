@@ -32,8 +32,9 @@ class Observed:
     notes: list[RowNote]
     ratio: str | None  # such as "odds ratio", when the estimates are logs of one
     derived: dict[str, FloatArray]  # the estimate and se, where the table did not hold them
-    columns: Chosen  # the column or number in each role: as Roles, it reads later batches alike
+    columns: Chosen  # the column or number in each role
     table: Table  # with totals rows blank, for reading groups and covariates
+    kind: str
 
 
 def observe(table: Table, roles: Roles | None = None) -> Observed:
@@ -49,22 +50,33 @@ def observe(table: Table, roles: Roles | None = None) -> Observed:
         passed_over = f"{found.chosen['se']!r} is not used: it is not the error of the log."
         values, totals = _without_totals(table, found.witness, roles.keep_totals)
         values.remarks.append(passed_over)
+    observed = observe_values(found.kind, values, roles)
+    reading = [*table.remarks, *observed.reading, *found.remarks]
+    if totals.any():
+        reading.append(totals_remark(int(totals.sum()), int(totals.argmax())))
+    return replace(observed, reading=reading)
+
+
+def observe_values(kind: str, values: Values, roles: Roles) -> Observed:
+    """Data of a known kind from columns that have been read."""
+    table = values.table
     try:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            data, derived = _likelihood(found.kind, values, roles)
+            data, derived = _likelihood(kind, values, roles)
     except InputError as error:
         name = values.chosen.get(error.column or "", error.column)
         if isinstance(name, float):
             raise InputError(f"{flag(str(error.column))} {name:g}: {error.problem}") from None
         raise table.error(error.problem, error.row, name) from None
-    reading = [*table.remarks, *values.sentences(), *found.remarks]
-    if totals.any():
-        first = table.place.first_row + int(np.argmax(totals)) + 1
-        which = f"Row {first} looks like a total and is"
-        if totals.sum() > 1:
-            which = f"{totals.sum():,} rows, from row {first}, look like totals and are"
-        reading.append(f"{which} left out of the fit (see --keep-totals).")
-    return Observed(data, reading, values.notes, values.ratio, derived, values.chosen, values.table)
+    said = values.sentences()
+    return Observed(data, said, values.notes, values.ratio, derived, values.chosen, table, kind)
+
+
+def totals_remark(count: int, first: int) -> str:
+    which = f"Row {first + 1} looks like a total and is"
+    if count > 1:
+        which = f"{count:,} rows, from row {first + 1}, look like totals and are"
+    return f"{which} left out of the fit (see --keep-totals)."
 
 
 def _without_totals(table: Table, chosen: Chosen, keep: bool) -> tuple[Values, NDArray[np.bool_]]:
@@ -75,13 +87,22 @@ def _without_totals(table: Table, chosen: Chosen, keep: bool) -> tuple[Values, N
     totals = labelled_totals(table, named.values())
     if not totals.any():
         values = Values.read(table, chosen)
-        totals = summed_totals([values[r] for r in named if r not in ("df", "weights")], len(table))
-    if totals.any():
-        values = Values.read(table.blanked(totals), chosen)
-        arrays = {role: np.where(totals, np.nan, array) for role, array in values.arrays.items()}
-        values = replace(values, arrays=arrays)
-        values.note(totals, "looks like a total of other rows, so it was left out")
-    return values, totals
+        totals = summed_totals(summable(values), len(table))
+    return (values_less(table, chosen, totals) if totals.any() else values), totals
+
+
+def summable(values: Values) -> list[FloatArray]:
+    """The columns that a totals row would add up."""
+    named = (role for role, name in values.chosen.items() if isinstance(name, str))
+    return [values[role] for role in named if role not in ("df", "weights")]
+
+
+def values_less(table: Table, chosen: Chosen, totals: NDArray[np.bool_]) -> Values:
+    values = Values.read(table.blanked(totals), chosen)
+    arrays = {role: np.where(totals, np.nan, array) for role, array in values.arrays.items()}
+    values = replace(values, arrays=arrays)
+    values.note(totals, "looks like a total of other rows, so it was left out")
+    return values
 
 
 def _likelihood(kind: str, values: Values, roles: Roles) -> tuple[Any, dict[str, FloatArray]]:

@@ -4,7 +4,8 @@ import gzip
 import os
 import sys
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -20,7 +21,7 @@ from .layout import find_layout
 from .numbers import NumberStyle
 from .table import Place, Table, frame_of, series_of
 
-_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | None = None) -> Table:
@@ -33,7 +34,7 @@ def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | No
     if not isinstance(source, str | os.PathLike):
         return _frame_table(source, decimal)
     name = "standard input" if source == "-" else os.fspath(source)
-    try:
+    with reading_errors(name):
         if source != "-":
             with Path(source).expanduser().open("rb") as file:
                 place = Place(name, file=os.fstat(file.fileno()))
@@ -43,6 +44,16 @@ def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | No
         stream = sys.stdin.buffer
         status = None if isinstance(stream, BytesIO) else os.fstat(stream.fileno())
         return _file_table(stream, Place(name, file=status), sheet, decimal)
+
+
+@contextmanager
+def reading_errors(name: str) -> Iterator[None]:
+    """Whatever goes wrong in reading a file is bad input, and names the file."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        problem = f"the Parquet data is damaged or cut short ({error})"
+        raise InputError(f"cannot read {name}: {problem}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"cannot read {name}: the gzip data is damaged or cut short") from None
     except OSError as error:
@@ -76,19 +87,16 @@ def typed_table(frame: pl.DataFrame, place: Place, decimal: str | None = None) -
 
 def _file_table(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) -> Table:
     magic = cast(Any, file).peek(4)[:4] if hasattr(file, "peek") else _rewound(file)
-    if magic in _WORKBOOKS:
+    if magic in WORKBOOKS:
         from .excel import read_workbook
 
         return read_workbook(file, place, sheet, decimal)
     if sheet is not None:
         raise InputError("--sheet was given, but this is not a workbook")
-    if magic == _PARQUET:
-        try:
-            frame = pl.read_parquet(file if file.seekable() else file.read())
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"the Parquet data is damaged or cut short ({error})") from None
+    if magic == PARQUET:
+        frame = pl.read_parquet(file if file.seekable() else file.read())
         return typed_table(frame, place, decimal)
-    if magic.startswith(_GZIP):
+    if magic.startswith(GZIP):
         file = cast(IO[bytes], gzip.GzipFile(fileobj=file))
     text = to_utf8(read_lines(file))
     layout = find_layout(text, decimal)

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -52,6 +52,8 @@ class Table:
     remarks: tuple[str, ...] = ()  # what was skipped or assumed in reading
     untyped: tuple[str, ...] = ()  # the columns that are text only because a file was
     pandas: Any = None  # the frame that the user gave, to hand back with its index
+    # Where this is one batch of a larger table: the distinct cells of its columns of labels.
+    all_labels: Mapping[str, pl.Series] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -115,12 +117,17 @@ class Table:
 
     def labels(self, column: str) -> tuple[NDArray[np.int64], list[str]]:
         """Each row's index into the sorted distinct labels, or -1 where it has none."""
+        text = self.label_text(column)
         with self._blaming(column):
-            cells = self.cells(column)
+            codes, labels = code_labels(pl.concat([text, self.all_labels.get(text.name, text[:0])]))
+        return codes[: len(self)], labels
+
+    def label_text(self, column: str) -> pl.Series:
+        cells = self.cells(column)
+        with self._blaming(column):
             text = _text(cells)
-            if cells.dtype.is_float():  # pandas makes 1.0 of 1 in a column with gaps
-                text = text.str.strip_suffix(".0")
-            return code_labels(text)
+        # pandas makes 1.0 of 1 in a column with gaps
+        return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
     def error(self, problem: str, row: int | None = None, column: str | None = None) -> InputError:
         """An error that names the file, and the row both as counted and as an editor shows it."""
@@ -145,7 +152,8 @@ class Table:
         try:
             yield
         except InputError as error:
-            raise self.error(error.problem, error.row, name) from None
+            row = error.row if (error.row or 0) < len(self) else None  # it is in another batch
+            raise self.error(error.problem, row, name) from None
 
     def without_empty_rows(self) -> "Table":
         """Drop rows with no cells, though in a single column a gap is a missing value."""
@@ -170,11 +178,14 @@ class Table:
 
     def without_empty_columns(self) -> "Table":
         """Drop columns with neither a name nor a cell, as a trailing separator leaves."""
-        used = [
-            index
-            for index, cells in enumerate(self.frame)
-            if self.header[index] or cells.null_count() < len(cells)
-        ]
+        return self.without(self.empty_columns())
+
+    def empty_columns(self) -> set[str]:
+        named = zip(self.header, self.frame, strict=True)
+        return {cells.name for name, cells in named if not name and cells.null_count() == len(self)}
+
+    def without(self, columns: Collection[str]) -> "Table":
+        used = [index for index, name in enumerate(self.columns) if name not in columns]
         header = tuple(self.header[index] for index in used)
         return replace(self, frame=frame_of(map(self.frame.to_series, used)), header=header)
 

@@ -1,6 +1,6 @@
 """Find rows that sum up other rows. Fitting one would count every unit twice."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
@@ -22,21 +22,57 @@ _FOOT = (
 
 
 def labelled_totals(table: Table, used: Collection[str]) -> NDArray[np.bool_]:
-    """Rows that say they are totals, in a leading column of text or one that ends with one."""
+    """Rows that say they are totals."""
     found = np.zeros(len(table), dtype=bool)
+    for cells in label_columns(table, used):
+        rows = says_total(cells)
+        if are_totals(int(rows.sum()), len(table)):
+            found |= rows
+        found[-1] |= ends_in_total(cells)
+    return found
+
+
+def label_columns(table: Table, used: Collection[str]) -> list[pl.Series]:
+    """The leading columns of text, and any that ends with a total."""
     text = [cells for cells in table.frame if cells.dtype in (pl.String, pl.Categorical, pl.Enum)]
     labels = [c for c in text[:8] if c.name not in used and not table.is_numeric(c.name)]
     searched = {cells.name: cells for cells in [*text[:1], *labels[:3]]}
     feet = pl.Series([cells[-1] for cells in text], dtype=pl.String).str.contains(_TOTAL)
     searched |= {cells.name: cells for cells in compress(text, feet)}
-    for cells in (cells.cast(pl.String) for cells in searched.values()):
-        rows = cells.str.contains(_TOTAL).fill_null(False).to_numpy()
-        # On half the rows or more, it is the name of what was measured.
-        if 2 * rows.sum() < len(table) or rows.sum() == 1 < len(table):
-            found |= rows
-        if len(table) > 2 and cells.tail(1).str.contains(_FOOT).any():
-            found[-1] |= cells.str.contains(_FOOT).sum() == 1
-    return found
+    return [cells.cast(pl.String) for cells in searched.values()]
+
+
+def says_total(cells: pl.Series) -> NDArray[np.bool_]:
+    return cells.str.contains(_TOTAL).fill_null(False).to_numpy()
+
+
+def are_totals(labelled: int, rows: int) -> bool:
+    """On half the rows or more, such a label is the name of what was measured."""
+    return 2 * labelled < rows or labelled == 1 < rows
+
+
+def ends_in_total(cells: pl.Series) -> bool:
+    at_foot = len(cells) > 2 and cells.tail(1).str.contains(_FOOT).any()
+    return at_foot and cells.str.contains(_FOOT).sum() == 1
+
+
+def abridged(columns: Sequence[NDArray[np.float64]]) -> tuple[NDArray[np.int64], NDArray]:
+    """A few rows that stand for a batch in `summed_totals`: their numbers, and (columns, rows).
+
+    They are the first and last complete rows, and before the last, the others added up in four,
+    which are numbered -1.
+    """
+    values = np.array(columns)
+    filled = np.flatnonzero(~np.isnan(values).any(axis=0))
+    if values.shape[1] <= 6:
+        return np.arange(values.shape[1]), values
+    ends = np.unique(filled[[0, -1]]) if len(filled) else filled
+    others = np.isfinite(values)
+    others[:, ends] = False
+    quarters = np.repeat(values.sum(axis=1, where=others, keepdims=True) / 4, 4, axis=1)
+    return np.r_[ends[:1], [-1] * 4, ends[1:]], np.hstack(
+        [values[:, ends[:1]], quarters, values[:, ends[1:]]]
+    )
 
 
 def summed_totals(columns: Collection[NDArray[np.float64]], rows: int) -> NDArray[np.bool_]:

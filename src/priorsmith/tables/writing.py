@@ -3,10 +3,17 @@
 import gzip
 import os
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
+from queue import Full, Queue
 from typing import IO, TYPE_CHECKING, Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from ..errors import InputError
 from .atomic import atomic_path
@@ -41,15 +48,58 @@ def write(table: "Table", path: str | os.PathLike[str]) -> None:
 
             write_workbook(table, file)
         elif extension == ".parquet":
-            try:
+            with _disk_errors():
                 table.typed().write_parquet(file)
-            except pl.exceptions.PolarsError as error:  # how it reports a full disk
-                raise OSError(str(error)) from error
         elif zipped:
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
                 write_text(table, packed, _SEPARATORS[extension])
         else:
             write_text(table, file, _SEPARATORS[extension])
+
+
+def encoded(table: "Table", path: str | os.PathLike[str], header: bool) -> bytes:
+    """One batch of a text file. Joined end to end, batches make the file, gzipped or not."""
+    extension, zipped = output_format(path)
+    write_text(table, file := BytesIO(), _SEPARATORS[extension], header)
+    return gzip.compress(file.getbuffer(), 3, mtime=0) if zipped else file.getvalue()
+
+
+def write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    """Write frames as they come. Polars pulls its input, so it runs in a thread that we feed."""
+    first, queue = next(frames), Queue[pl.DataFrame | None](1)
+    names = {str(i): name for i, name in enumerate(first.columns)}  # a query reads * as a pattern
+
+    def numbered(frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame(dict(zip(names, frame, strict=True)))
+
+    source = register_io_source(lambda *_: iter(queue.get, None), schema=numbered(first).schema)
+
+    def offer(frame: pl.DataFrame | None) -> None:
+        while not writing.done():
+            with suppress(Full):
+                return queue.put(frame, timeout=0.1)
+
+    with ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(source.rename(names).sink_parquet, file)
+        try:
+            for frame in chain([first], frames):
+                offer(numbered(frame))
+                if writing.done():
+                    break
+        finally:
+            offer(None)
+            with suppress(Full):
+                queue.put_nowait(None)  # a writer that failed may still be waiting for input
+    with _disk_errors():
+        writing.result()
+
+
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:  # how it reports a full disk
+        raise OSError(str(error)) from error
 
 
 def write_text(
