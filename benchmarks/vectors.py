@@ -5,6 +5,8 @@ python benchmarks/vectors.py [coverage] [accuracy] [speed]
 Exits 1 if a target is missed. Needs the `peers` extra, and Rscript with mashr on the PATH.
 """
 
+import multiprocessing
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,7 @@ from scipy.special import logsumexp
 
 import priorsmith as ps
 
-PATIENCE = 120  # seconds allowed for one run of mashr
+PATIENCE = 120  # seconds allowed for one run of a peer
 TRUTHS = ["correlated", "factors", "heavy", "sparse", "patterns", "clusters", "narrow"]
 
 
@@ -80,7 +82,14 @@ def deconvolution(train, test, shared, components=5):
 
     mixture = pygmmis.GMM(K=components, D=train.x.shape[1])
     cov, start = train.cov[0] if shared else train.cov, time.perf_counter()
-    pygmmis.fit(mixture, train.x, cov, rng=np.random.RandomState(0))
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(PATIENCE)
+    try:
+        pygmmis.fit(mixture, train.x, cov, rng=np.random.RandomState(0))
+    except KeyboardInterrupt:  # it is scored as it stands
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+    signal.alarm(0)
     seconds = time.perf_counter() - start
     terms = [mixture.logL_k(k, test.x, test.cov) for k in range(components)]
     return seconds, logsumexp(terms, axis=0).mean()
@@ -145,7 +154,9 @@ def speed():
             print(f"{p:2} outcomes, {'shared ' if shared else 'per-row'}  ", end="")
             print(f"{cells[0]}{with_means:12.2f}{cells[1]}{cells[2]}{ratio:7.1f}", flush=True)
             met &= ratio >= 10 and score >= np.nanmax([held for _, held in peers])
-    print(f"mashr is stopped at {PATIENCE} s. Its time includes posteriors; pygmmis's does not.")
+    print(
+        f"Peers are stopped at {PATIENCE} s. mashr's time includes posteriors; pygmmis's does not."
+    )
     return met
 
 

@@ -14,7 +14,7 @@ from ..distributions import Distribution
 from ..distributions.multivariate import Multivariate, NormalMixture, as_normal_mixture
 from ..errors import InputError, RowNote
 from ..likelihoods.vectors import Vectors
-from ..solvers.arrays import Array
+from ..solvers.arrays import Array, serial_blas
 from ..vectors.findings import doubts, hyperparameters, overview
 from ..vectors.fitted import FittedVectors
 from ..vectors.learn import Learnt, learn
@@ -38,7 +38,8 @@ def fit_vectors(
         raise InputError(f"for several outcomes only the mean can be fixed, got {fixed!r}")
     contrast = columns.pop("contrast", None)
     source = read_outcomes(data, columns)
-    learnt = learn(source.data, source.names, family, method, fixed["mean"] if fixed else None)
+    with serial_blas:
+        learnt = learn(source.data, source.names, family, method, fixed["mean"] if fixed else None)
     return VectorFit(source, family, learnt, contrast)
 
 
@@ -109,7 +110,7 @@ class VectorResult:
         each = dict(zip(self.outcomes, values, strict=True))
         if self._contrast is not None:
             each["contrast"] = describe(self.posterior.contrast(self._contrast))
-        columns = {}
+        columns: dict[str, Array] = {}
         for name, own in each.items():
             own[:, self.data.missing] = np.nan
             columns |= {f"{kind}_{name}": v for kind, v in zip(_COLUMNS, own, strict=True)}

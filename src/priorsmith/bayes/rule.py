@@ -73,7 +73,7 @@ def posterior(data: Likelihood, prior: Any, pooled: bool = False) -> Distributio
     With `pooled`, all rows measure one parameter, and the batch holds its one posterior.
     """
     if isinstance(data, Vectors):
-        return vectors.posterior(data, prior, pooled)
+        return vectors.posterior(data, prior, pooled)  # type: ignore[return-value]
     mixture = prior_for_rows(data, prior, pooled)
     data = pool(data)[0] if pooled else data
     evidence, updated = condition(with_ordinary_rows(data), mixture)

@@ -241,7 +241,7 @@ class MultivariateNormal(NormalMixture):
         square = size and cov.shape[-2:] == (size, size) == 2 * mean.shape[-1:]
         if not square or len(rows) > 1 or mean.ndim > 2 or cov.ndim > 3:
             raise InputError(
-                f"a mean of shape (p,) needs a cov of shape (p, p), got {mean.shape} and {cov.shape}"
+                f"a (p,) mean needs a (p, p) cov, got shapes {mean.shape} and {cov.shape}"
             )
         if not (np.isfinite(mean).all() and np.isfinite(cov).all()):
             raise InputError("MultivariateNormal's mean and cov must be finite")
@@ -259,14 +259,15 @@ def as_normal_mixture(prior: Any) -> NormalMixture:
         return MultivariateNormal(prior.mean, prior.cov)
     if not isinstance(prior, NormalMixture):
         raise InputError(
-            f"a prior for several outcomes is a MultivariateNormal or a mixture of them, got {prior!r}"
+            f"several outcomes need a MultivariateNormal prior or a mixture of them, got {prior!r}"
         )
     return prior
 
 
 def normals(weights: Array, means: Array, variances: Array) -> Distribution:
     """A mixture of scalar normals over the first axis."""
-    parts = Normal.of(means, np.sqrt(np.maximum(variances, 0)))
+    gaps = 0 * weights  # a missing row has weight NaN
+    parts = Normal.of(means + gaps, np.sqrt(np.maximum(variances, 0)) + gaps)
     return Mixture.of(np.broadcast_to(weights, means.shape), parts).simplest()
 
 
@@ -274,7 +275,7 @@ def as_numbers(values: Any, name: str) -> Array:
     """A fresh array of floats, with NaN for what is masked."""
     try:
         if np.ma.isMaskedArray(values):
-            return values.astype(float).filled(np.nan)
+            return np.ma.filled(values.astype(float), np.nan)
         return np.array(values, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be numbers, in rows of one length") from None

@@ -10,7 +10,7 @@ from ..errors import InputError, RowNote, refuse_rows
 from ..solvers.arrays import Array
 from ..solvers.gaussian import Noisy, covariance_fault
 
-MOST_OUTCOMES = 200
+MOST_OUTCOMES = 100
 _LARGEST = 1e40  # products of covariances and their inverses stay finite
 
 

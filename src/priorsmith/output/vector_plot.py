@@ -26,8 +26,10 @@ def plot_shrinkage(
     figure = Figure(figsize=(6.5, 5.5), layout="constrained")
     axes, area = figure.subplots(), 24 if len(rows) < 200 else 5
     axes.add_collection(LineCollection(list(ends), colors="0.85", linewidths=0.6, zorder=1))
-    axes.scatter(*ends[:, 0].T, area, facecolors="none", edgecolors="0.55", label="estimate")
-    axes.scatter(*ends[:, 1].T, area, color="#0072B2", label="posterior mean")
+    axes.scatter(
+        ends[:, 0, 0], ends[:, 0, 1], area, facecolors="none", edgecolors="0.55", label="estimate"
+    )
+    axes.scatter(ends[:, 1, 0], ends[:, 1, 1], area, color="#0072B2", label="posterior mean")
     if not prior.batch_shape:
         shadow = prior.of(
             prior.weights, prior.means[:, pair], prior.covariances[:, pair][..., pair]

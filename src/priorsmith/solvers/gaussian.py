@@ -35,7 +35,9 @@ class Noisy(NamedTuple):
 
     def blocks(self, components: int) -> list[slice]:
         outcomes, rows = self.values.shape
-        return blocks(rows, components * min(outcomes if self.shared else outcomes**2 // 5 + 1, 24))
+        # Blocks stay long enough to pay for NumPy's calls, until memory matters more.
+        cost = outcomes if self.shared else min(outcomes**2 // 5 + 1, 24 + outcomes**2 // 20)
+        return blocks(rows, components * cost)
 
 
 class Whitened(NamedTuple):

@@ -31,12 +31,12 @@ def _correlation(cov: Array) -> Array:
 
 def doubts(data: Vectors, family: str, learnt: Learnt) -> list[str]:
     notes, size = [], data.outcomes
-    if learnt.doubt is None and learnt.count < _FEW * size:
+    if learnt.doubt is None and learnt.rows < _FEW * size:
         notes.append(
             f"there are too few rows (under {_FEW} for each outcome) to trust a plugged-in prior: "
             "intervals are too short, which the default method corrects"
         )
-    elif learnt.count < max(_FEW, size + 2):
+    elif learnt.rows < max(_FEW, size + 2):
         notes.append("with so few rows, the correlations of the effects are barely known")
     if learnt.doubt is None and np.linalg.eigvalsh(_correlation(learnt.fitted.cov()))[0] < 1e-9:
         notes.append(

@@ -26,7 +26,7 @@ class Learnt(NamedTuple):
     fitted: NormalMixture  # the estimate, which the fitted rows meet together with `doubt`
     doubt: Doubt | None
     prior: NormalMixture  # for a new unit: wider, by the error in the estimate
-    count: float
+    rows: float
 
 
 def learn(data: Vectors, names: list[str], family: Any, method: str | None, mean: Any) -> Learnt:
@@ -89,6 +89,11 @@ def _with_extras(sample: Sample, state: State) -> tuple[Array, ...]:
     """The weights, means, covariances and doubts of all the default's components."""
     size, learnt = sample.outcomes, state.learnt
     shares, weights = np.split(state.weights, [len(learnt.means)])
+    # A weak signal hides its shape, and under a normal a sparse one would get short intervals.
+    # So it is doubted by up to a quarter of its variance, as if it had fewer rows.
+    signal = np.einsum("kii->k", learnt.covariances) / np.einsum("kii->k", learnt.spreads)
+    hidden = 0.25 * signal / (1 + learnt.counts * signal**4 / 8)
+    learnt = learnt._replace(counts=1 / (1 / learnt.counts + hidden / (size + 2)))
     parts, none = list(zip(shares, *learnt[:4], strict=True)), np.zeros((size, size))
     outcomes, variances = (column[state.axes] for column in axis_table(size))
     for weight, outcome, variance in zip(weights, outcomes, variances, strict=True):

@@ -47,7 +47,7 @@ def fit_mixture(sample: Sample, mean: Array | None, nulls: bool, regular: bool) 
     nulls &= sample.count >= 2 * sample.outcomes + 10 and bool(np.abs(sample.zero).max() < 1e4)
     state = _Search(small, mean, nulls).run()
     if len(state.weights) == 1:
-        return State(fit_normal(sample, mean, regular, 4 if rows > 5000 else 100), ONE, state.axes)
+        return State(fit_normal(sample, mean, regular, 4 if rows > 5000 else 30), ONE, state.axes)
     whole = _Search(sample.thinned(200_000), mean, nulls, state.axes)
     if not regular:
         return whole.settle(state, 100, regular=False)
@@ -60,7 +60,7 @@ class _Search:
     ) -> None:
         self.sample, self.mean = sample, mean
         outcomes, variances = axis_table(sample.outcomes)
-        self.axes = np.arange(len(outcomes) * nulls) if axes is None else axes
+        self.axes = np.arange(len(outcomes) * nulls) if axes is None else np.sort(axes)
         self.densities = np.empty((0, len(sample.weights)))
         if len(self.axes):
             rows = sample.rows._replace(values=sample.rows.values - sample.zero[:, None])
@@ -74,12 +74,13 @@ class _Search:
         normal = fit_normal(self.sample, self.mean, regular=True, steps=2)
         best = self.settle(State(normal, ONE, np.empty(0, int)), 2)
         for _ in range(8):
-            before = best
+            enough = best.merit + 1e-3 * self.sample.count
             best = self._better(best, self._admit(best), 6)
             best = self._better(best, self._split(best, 0), 6)
-            if best is before:
+            if best.merit < enough:
+                best = self._better(best, self._release(best), 10)
                 best = self._better(best, self._split(best, 1), 6)
-            if best.merit < before.merit + 1e-3 * self.sample.count:
+            if best.merit < enough:
                 break
         return best
 
@@ -169,6 +170,20 @@ class _Search:
         added = share[new] / max(1, 2 * share[new].sum())
         weights = np.r_[state.weights * (1 - added.sum()), added]
         return State(state.learnt, weights, np.r_[state.axes, new])
+
+    def _release(self, state: State) -> State | None:
+        """Offer a learnt component to the rows of those at 0, if these hold most rows.
+
+        They may have won them only because outliers had stretched the learnt ones.
+        """
+        count = len(state.learnt.means)
+        held = state.weights[count:]
+        if held.sum() < 0.5 or count == MOST_COMPONENTS:
+            return None
+        shares = np.maximum(state.shares[count:].sum(axis=0), 1e-100) * self.sample.weights
+        new = fit_normal(replace(self.sample, weights=shares), self.mean, regular=True, steps=2)
+        learnt = Components(*map(np.concatenate, zip(state.learnt, new, strict=True)))
+        return State(learnt, np.r_[state.weights[:count], held.sum() / 2, held / 2], state.axes)
 
     def _split(self, state: State, choice: int) -> State | None:
         assert state.found

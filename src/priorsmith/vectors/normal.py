@@ -5,24 +5,22 @@ import numpy as np
 from ..solvers.arrays import Array
 from ..solvers.gaussian import square_root
 from .sample import Sample
-from .scoring import Components, improve, score
+from .scoring import Components, improve, score, thickened
 
 ONE = np.ones(1)
 
 
-def fit_normal(sample: Sample, mean: Array | None, regular: bool, steps: int = 100) -> Components:
+def fit_normal(sample: Sample, mean: Array | None, regular: bool, steps: int = 30) -> Components:
     """Scoring, from the rows' own spread. `mean`, if given, is fixed."""
-    rows = sample.rows
-    shares = sample.weights / (1 + np.einsum("iin->in", rows.noise)) * rows.present
-    centre = (shares * rows.values).sum(axis=1) / shares.sum(axis=1) if mean is None else mean
-    scaled = (rows.values - centre[:, None]) * np.sqrt(shares / shares.sum(axis=1, keepdims=True))
-    start = (scaled @ scaled.T)[None]
+    own, spread = sample.moments
+    centre = own if mean is None else mean
+    start = thickened(spread + np.outer(own - centre, own - centre))[None]
     fitted = Components(centre[None], start, ONE, start, ONE)
     for _ in range(steps):
         before, found = fitted, score(sample, fitted.means, fitted.covariances, ONE)
         fitted = improve(sample, fitted, found, mean, fixed=True, regular=regular)
         change = found.precision[0] @ (fitted.covariances - before.covariances)[0] / sample.count
-        if abs(np.trace(change @ change)) < 1e-14:
+        if abs(np.trace(change @ change)) < 1e-7 / sample.count:
             break
     return fitted
 

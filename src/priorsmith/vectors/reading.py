@@ -103,7 +103,8 @@ def _roles(table: "Table", keywords: Mapping[str, Any]) -> dict[str, Cells]:
 def _cells(table: "Table", given: Any, role: str, count: int, repeat: bool = False) -> Cells:
     """Columns' names and numbers. With `repeat`, a lone number serves every place."""
     cells: Cells = []
-    for cell in [given] if np.isscalar(given) else given:
+    listed: Any = [given] if np.isscalar(given) else given
+    for cell in listed:
         try:
             cells.append(table.cells(cell).name if isinstance(cell, str) else float(cell))
         except InputError as error:

@@ -70,6 +70,16 @@ class Sample:
         total = np.einsum("ijn,in,jn->ij", rows.noise, scale * shares, scale)
         return total / np.sqrt(np.outer(total.diagonal(), total.diagonal()))
 
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """A rough mean and covariance of the estimates, in which vague ones count for little."""
+        rows = self.rows
+        shares = self.weights / (1 + np.einsum("iin->in", rows.noise)) * rows.present
+        shares /= shares.sum(axis=1, keepdims=True) + 1e-300
+        mean = (shares * rows.values).sum(axis=1)
+        scaled = (rows.values - mean[:, None]) * np.sqrt(shares)
+        return mean, scaled @ scaled.T
+
     def thinned(self, size: int) -> Self:
         """About `size` rows, the same whatever their order: the farthest, and every so many."""
         count, far = len(self.weights), size // 16

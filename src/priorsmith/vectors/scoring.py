@@ -14,6 +14,8 @@ from ..solvers.arrays import Array, in_parallel, log, normalise
 from ..solvers.gaussian import whiten
 from .sample import Sample
 
+RIDGE = 1e-10  # the least eigenvalue of a correlation matrix, so that its inverse keeps some digits
+
 
 class Components(NamedTuple):
     means: Array  # (components, outcomes)
@@ -96,7 +98,8 @@ def improve(
 
     step = np.einsum("kij,kj->ki", spreads, found.first) / counts[:, 0]
     shown = spreads @ ((found.second + sliver) / counts) @ spreads - _outer(step)
-    noise, means, freedom = spreads - old.covariances, old.means + step, np.ones(len(step))
+    root, inverse = _roots(spreads - old.covariances, spreads, RIDGE)
+    noise, means, freedom = root @ root.mT, old.means + step, np.ones(len(step))
     if centre is not None:
         apart = means - centre
         freedom = _trust(apart, found.counts, precision, shown, noise) * (not fixed)
@@ -106,19 +109,32 @@ def improve(
         shown /= np.maximum(1 - freedom / found.counts, 0.5)[:, None, None]
 
     degrees = np.maximum(effective - freedom, 1)
-    root, inverse = _roots(noise, spreads)
     values, vectors = np.linalg.eigh(inverse @ shown @ inverse.mT)
     excess = _signal(values, degrees[:, None]) if regular else np.maximum(values - 1, 0)
     factor = root @ vectors * np.sqrt(excess)[:, None]
-    rank = (values.T > (1 + np.sqrt(size / degrees)) ** 2).sum(axis=0)
+    rank = ((1 + np.sqrt(size / degrees)) ** 2 < values.T).sum(axis=0)
     covariances, own = factor @ factor.mT, 1.0
     if regular and len(step) > 1:
         covariances, own = _share_shape(shown, covariances, noise, degrees)
+    covariances = _bounded(sample, means, covariances, found.counts)
     # Uneven noise curves the likelihood more than `precision` says, so a full step overshoots.
     length = np.minimum(1.5 / uneven.max(axis=1), 1)[:, None, None]
-    covariances = old.covariances + length * (covariances - old.covariances)
+    covariances = thickened(old.covariances + length * (covariances - old.covariances))
     parameters = size * freedom + own * (rank * (size - (rank - 1) / 2) + (size - rank) / 2) + 2
     return Components(means, covariances, effective, covariances + noise, parameters)
+
+
+def _bounded(sample: Sample, means: Array, covariances: Array, counts: Array) -> Array:
+    """No wider than the rows could be.
+
+    A gap acts as noise that grows with the prior, so with few rows each could feed the other.
+    """
+    centre, spread = sample.moments
+    moment = spread.diagonal() * (sample.count / counts[:, None]) + (means - centre) ** 2
+    limit = (moment + 2) * (1.25 + (counts[:, None] / (4 * sample.outcomes)) ** 2)
+    return covariances * _outer(
+        np.sqrt(limit / np.maximum(np.einsum("kii->ki", covariances), limit))
+    )
 
 
 def _trust(apart: Array, counts: Array, precision: Array, shown: Array, noise: Array) -> Array:
@@ -184,15 +200,19 @@ def _signal(values: Array, degrees: Array) -> Array:
     return values * gammainc(shape, shape * values) / gammainc(shape + 1, shape * values) - 1
 
 
+def thickened(covariances: Array) -> Array:
+    return covariances * (1 + RIDGE * np.eye(covariances.shape[-1]))
+
+
 def _outer(vectors: Array) -> Array:
     return vectors[..., None] * vectors[..., None, :]
 
 
-def _roots(matrices: Array, scales: Array) -> tuple[Array, Array]:
+def _roots(matrices: Array, scales: Array, floor: float = 1e-14) -> tuple[Array, Array]:
     """Square roots and their inverses, of matrices known to within the rounding of `scales`."""
     sd = np.sqrt(np.einsum("kii->ki", scales))[..., None]
     values, vectors = np.linalg.eigh(matrices / sd / sd.mT)
-    lengths = np.sqrt(np.maximum(values, 1e-14))[:, None]
+    lengths = np.sqrt(np.maximum(values, floor))[:, None]
     return sd * vectors * lengths, (vectors / lengths / sd).mT
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..solvers.arrays import Array
 from ..solvers.gaussian import square_root
-from .scoring import Components
+from .scoring import Components, thickened
 
 _CLEAR = 2.5  # standard errors by which a moment must differ from a normal's
 
@@ -53,7 +53,9 @@ def split(
     kept = inverse @ parent.covariances[0]
     within = frame @ square_root(kept @ inverse.T - kept @ inverse.T @ kept @ inverse.T)
     covariances = (apart * halves[:, None]) @ apart.mT + within @ within.T
-    children = parent.take([0, 0])._replace(means=parent.means + shifts, covariances=covariances)
+    children = parent.take([0, 0])._replace(
+        means=parent.means + shifts, covariances=thickened(covariances)
+    )
     return children, portions
 
 
@@ -83,7 +85,7 @@ def _by_spread(z: Array, shares: Array, count: float) -> tuple[float, Array]:
     chance = (1 + np.sqrt(size * (size + 1) / 2 / count)) ** 2 + size**2 / count
     variance = values**2 @ shares
     evidence = (variance / 2 - chance) * np.sqrt(count / 14)
-    # Far from the cut, a lone outlier is set apart from the rest.
+    # The form's sign is arbitrary; cut a little towards its long tail.
     values = values * np.sign(values**3 @ shares)
     return evidence + 1, values > 0.1 * np.sqrt(variance)
 
