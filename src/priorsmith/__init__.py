@@ -11,6 +11,7 @@ _HOMES = {
     "likelihoods": "Estimates Counts Proportions Variances Custom",
     "bayes": "log_marginal posterior predictive",
     "api": "fit apply compare Fit Result",
+    "api.forecasts": "historical_prior",
     "api.sensitivity": "posterior_range sensitivity Sensitivity",
     "robustness": "Contaminated PosteriorRange calibration effective_sample_size robustify",
     "bayes.nuisance": "normal_posterior NormalInverseGamma",

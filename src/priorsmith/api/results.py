@@ -133,6 +133,16 @@ class Result:
         """
         return self.output(level, threshold).native()
 
+    def predict(self, size: Any = None, level: float = 0.95, **named: Any) -> Any:
+        """The table, with each row's next observation: `predicted_mean`, sd, lower and upper.
+
+        `size`, or by name `exposure=` or `trials=`, is the next period's: a number, one for each
+        row, or a column's name. By default it is as before.
+        """
+        from .forecasts import forecast
+
+        return forecast(self, size, level, **named).native()
+
     def write(
         self, path: str | os.PathLike[str], level: float = 0.95, threshold: float = 0
     ) -> None:

@@ -12,7 +12,7 @@ from ..solvers.links import Link
 from ..solvers.quadrature import find_peak, ladder, panel_rule
 
 # Panel edges, in widths from the integrand's peak and from each factor's own centre.
-_AROUND_PEAK = np.array([1.0, 2.2, 3.8, 6, 10, 18, 40])
+_AROUND_PEAK = np.array([1.3, 3, 5.3, 9, 17, 40])
 _AROUND_FACTOR = np.array([0.5, 1.5, 3, 6, 15, 50, 200, 1e3, 1e4, 1e6])
 
 

@@ -64,6 +64,11 @@ Statistic = Callable[[Likelihood, RowPriors, Array], tuple[Array, Array]]
 Measure = Callable[[Mixture], tuple[Array, Array]]
 
 
+def _blocks(rows: int, size: int) -> list[slice]:
+    """Costly rows get blocks that outgrow the cache, since short ones are all overhead."""
+    return blocks(rows, size // (1 + min(size // 100, 3)))
+
+
 def allowed_error(posterior: Mixture) -> Array:
     sd = posterior.std()
     return ACCURACY * np.where(np.isinf(sd), posterior.mean(), sd)
@@ -130,7 +135,7 @@ class Posteriors(Distribution):
             if self._smooth(rows, priors, effort):
                 with serial_blas:
                     rows = self._interpolate(statistic, out, rows, priors, size)
-            jobs += [(rows[block], priors) for block in blocks(len(rows), size) if len(rows)]
+            jobs += [(rows[block], priors) for block in _blocks(len(rows), size) if len(rows)]
 
         def compute(job: tuple[Array, RowPriors]) -> None:
             rows, priors = job
@@ -156,7 +161,7 @@ class Posteriors(Distribution):
             def exact(nodes: Array, sheet: float = sheet) -> tuple[Array, Array]:
                 data: Any = self.data.from_chart(Chart(nodes[0], np.exp(nodes[1]), sheet))
                 pieces = in_parallel(
-                    lambda block: statistic(data[block], priors, rows[:1]), blocks(len(data), size)
+                    lambda block: statistic(data[block], priors, rows[:1]), _blocks(len(data), size)
                 )
                 return np.hstack([p[0] for p in pieces]), np.hstack([p[1] for p in pieces])
 

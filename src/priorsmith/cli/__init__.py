@@ -9,6 +9,8 @@ COMMANDS = [
     "fit",
     "apply",
     "compare",
+    "predict",
+    "historical",
     "robust",
     "robustify",
     "ess",
@@ -29,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from cyclopts import App, CycloptsError, Parameter
 
     from ..errors import InputError
+    from .vectors import with_files_apart
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     app = App(
@@ -41,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
         app.command(getattr(import_module(f".{name}", __name__), name))
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        app(with_files_apart(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         print(f"priorsmith: {error}", file=sys.stderr)

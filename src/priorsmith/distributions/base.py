@@ -140,14 +140,27 @@ class Distribution:
         """Invert the cdf, for p strictly inside (0, 1)."""
         shape = np.broadcast_shapes(p.shape, self.batch_shape)
         if self.integer:
-            spread = np.nan_to_num(self.std(), posinf=1)
-            guess = np.nan_to_num(self.mean() + ndtri(p) * spread, posinf=0)
-            target = p * (1 - 1e-12)
-            return first_integer(lambda k: ~(self._cdf(k) < target), guess, spread)
+            return self._whole_quantile(p * (1 - 1e-12))
         rows = self if shape == self.batch_shape else self.map(lambda value: value, shape)
         if len(shape) != 1:
             rows = rows.map(lambda value: value.reshape(-1, *value.shape[len(shape) :]), shape)
         return rows._invert(np.broadcast_to(p, shape).ravel()).reshape(shape)
+
+    def _whole_quantile(self, p: Array) -> Array:
+        """Walk from a normal guess one count at a time, if that is near; a cdf is far dearer."""
+        spread = np.nan_to_num(self.std(), posinf=1e9)
+        guess = np.nan_to_num(self.mean() + ndtri(p) * spread, posinf=0)
+        k = np.clip(np.floor(guess), *self.support())
+        if spread.max() < 100:
+            below = self._cdf(k)
+            for _ in range(80):
+                up = below < p
+                mass = np.exp(self._logpmf(k + up))
+                down = below - mass >= p
+                if not (up | down).any():
+                    return k
+                k, below = k + up - down, below + mass * up - mass * down
+        return first_integer(lambda count: ~(self._cdf(count) < p), k, np.minimum(spread, 1 + k))
 
     def _invert(self, p: Array) -> Array:
         """Quantiles of a flat batch, by Newton's method where a normal cdf would be straight."""

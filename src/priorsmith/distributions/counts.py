@@ -148,21 +148,24 @@ class BetaBinomial(Count):
         return _beta_exceeds(*rate, *rank) if upper else _beta_exceeds(*rank, *rate)
 
 
-_STEPS = np.linspace(-3.6, 3.6, 33)
+# Nodes, in widths from the peak, and their spacings. Small parameters leave long tails.
+_BELL = np.arange(-7, 8) * 0.85, 0.85
+_LONG = 1.5 * np.sinh(np.arange(-16, 17) * 0.225), 1.5 * 0.225 * np.cosh(np.arange(-16, 17) * 0.225)
 
 
 def _beta_exceeds(a: Array, b: Array, c: Array, d: Array) -> Array:
     """P(Beta(a, b) > Beta(c, d)): the wider one's cdf, averaged over the narrower one."""
     swap = 1 / a + 1 / b > 1 / c + 1 / d  # then compare 1 - Beta(c, d) with 1 - Beta(a, b)
-    a, b, c, d = (
-        np.expand_dims(np.where(swap, y, x), -1) for x, y in ((a, d), (b, c), (c, b), (d, a))
-    )
-    # In a far tail the integrand peaks where the product of the two densities does.
-    behind = a / b < c / d
-    centre = np.log((a + behind * c) / (b + behind * d))
-    width = np.sqrt(1 / (a + behind * c) + 1 / (b + behind * d))
-    logit = centre + 1.5 * width * np.sinh(_STEPS)
-    p, q = special.expit(logit), special.expit(-logit)
-    weights = 1.5 * width * np.cosh(_STEPS) * (_STEPS[1] - _STEPS[0])
-    weights = weights * np.exp(log_beta_kernel(a, b, p, q))
-    return np.minimum((weights * special.betainc(c, d, p)).sum(-1), 1)
+    columns = np.array([np.where(swap, y, x) for x, y in ((a, d), (b, c), (c, b), (d, a))])
+    bell, chance = columns[:2].min(axis=0) > 40, np.empty(swap.shape)
+    for mine, (z, spacing) in ((bell, _BELL), (~bell, _LONG)):
+        a, b, c, d = columns[:, mine, None]
+        # In a far tail the integrand peaks where the product of the two densities does.
+        behind = a / b < c / d
+        first, second = a + behind * c, b + behind * d
+        width = np.sqrt(1 / first + 1 / second)
+        odds = first / second * np.exp(np.clip(width * z, -600, 600))
+        q = 1 / (1 + odds)
+        weights = width * spacing * np.exp(log_beta_kernel(a, b, odds * q, q))
+        chance[mine] = (weights * special.betainc(c, d, odds * q)).sum(-1)
+    return np.minimum(chance, 1)

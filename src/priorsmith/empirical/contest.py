@@ -103,11 +103,12 @@ class Entrants:
         model, summit = self.refined(running)
         many = self.training.count > _MANY_ROWS
         rules = [
-            standard_grid(-5.0, 3.6, 8),
+            standard_grid(-4.2, 3.3, 7),
             *[standard_grid(-2.5, 2.5, 5)] * (len(model.axes) - 1),
         ]
+        centres = 3 if many or model.sample.data.link.name == "identity" else 5
         steps = (1 if many else 2) * (1 if model.sample.covariates is None else 3)
-        grid = integrate(model, summit, rules, centres=3 if many else 5, steps=steps)
+        grid = integrate(model, summit, rules, centres=centres, steps=steps)
         log_chances = np.where(alive, self.log_chances, -np.inf)[running]
         grid = replace(grid, log_weights=grid.log_weights + log_chances)
         return Contest(model, [self.shapes[i].name for i in running], grid, many)

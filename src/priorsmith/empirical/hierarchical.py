@@ -7,7 +7,15 @@ from ..solvers.arrays import Array, log_sum_exp
 from ..solvers.ascent import Summit
 from .families import NORMAL, Parametric
 from .hyperposterior import GridHyperposterior
-from .integration import condensed, directions, integrate, over_coefficients, pruned, standard_grid
+from .integration import (
+    condensed,
+    directions,
+    integrate,
+    normal_grid,
+    over_coefficients,
+    pruned,
+    standard_grid,
+)
 from .ml2 import placement, reported_values
 from .model import Model, make_model
 from .nodes import GroupNote, Solution
@@ -17,8 +25,10 @@ from .search import maximise
 
 _PROBES = np.array([3.0, 4.5, 6.5, 9, 13, 19, 28, 42, 65, 100, 200, 1e3, 1e5])
 # Nodes along each axis, by the number of axes: for few rows, and for many, which peak sharply.
-_NODES = {1: (101, 27), 2: (33, 13), 3: (17, 9)}
+_NODES = {1: (45, 23), 2: (33, 13), 3: (17, 9)}
 FEW_ROWS = 128
+_NORMAL_FROM = 20_000  # rows, from which a sharp posterior is taken as normal
+_SHARP = 0.12  # a posterior this narrow on every axis is close to normal, and needs no probing
 
 
 def hierarchical(family: Parametric, training: Training, request: Request) -> Solution:
@@ -28,12 +38,23 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
     few, d = training.count <= FEW_ROWS, len(model.axes)
     data = sample.data
     gaussian = family is NORMAL and isinstance(data, Estimates) and data.gaussian
-    # Far enough for the fourth moment of a polynomial tail, where nodes are cheap.
-    reach, tails, failures = _extent(model, summit, 70 if few and d == 1 else 22 if few else 14)
-    count = _NODES.get(d, (9, 7))[not few]
+    steps = np.diagonal(directions(model, summit), axis1=1, axis2=2)
+    sharp = not few and steps.max(initial=0) < _SHARP and all(axis.proper for axis in model.axes)
+    if sharp:
+        reach, tails, failures = np.full((d, 2, 1), 5.5), np.full((d, 1), np.inf), []
+        count = 13 if d == 1 else 9
+    else:
+        # Far enough for the fourth moment of a polynomial tail, where nodes are cheap.
+        reach, tails, failures = _extent(
+            model, summit, 70 if gaussian and d == 1 else 22 if few else 14
+        )
+        count = 101 if gaussian and d == 1 else _NODES.get(d, (9, 7))[not few]
     rules = [standard_grid(-low, high, count) for low, high in reach]
-    centres = 3 if gaussian or training.count > SUMMARISE_FROM else 11 if few and d < 2 else 5
-    grid = integrate(model, summit, rules, centres, steps=2 if gaussian else 12)
+    centres = 3 if gaussian or not few else 11 if d < 2 else 5
+    if sharp and training.count > _NORMAL_FROM:
+        grid = normal_grid(model, summit, rules)
+    else:
+        grid = integrate(model, summit, rules, centres, steps=2 if gaussian else 12)
     log_evidence = grid.log_evidence
     failures.append(GroupNote(~np.isfinite(log_evidence), "the hyperpriors rule these data out"))
     log_evidence = np.where(np.isfinite(log_evidence), log_evidence, 0)
@@ -44,9 +65,9 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
     values = reported_values(model, around, request)
     hyperposterior = GridHyperposterior.of(model, grid, count, tails, values, request.covariates)
 
-    if training.count > SUMMARISE_FROM:
+    if training.count > (SUMMARISE_FROM if gaussian else FEW_ROWS):
         grid = condensed(grid, d)
-    grid, weights = pruned(grid, log_evidence, 1e-16 if gaussian and few else 1e-8)
+    grid, weights = pruned(grid, log_evidence, 1e-16 if gaussian and d == 1 else 1e-7)
     weights /= np.maximum(weights.sum(axis=(0, 1)), 1e-300)
     nodes = model.nodes(grid.point, grid.covariance, grid.offsets, weights)
     if sample is not training.rows and training.rows is not None:

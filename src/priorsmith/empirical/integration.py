@@ -58,18 +58,36 @@ def integrate(
     model: Model, summit: Summit, rules: list[tuple[Array, Array]], centres: int, steps: int
 ) -> Grid:
     """The product of a `standard_grid` for each axis, the first varying slowest."""
-    along = directions(model, summit)
-    point = summit.point[None]
-    log_volume = np.zeros(point.shape[:-1])
-    for i, (z, log_spacing) in enumerate(rules):
-        z, log_spacing = (
-            a.reshape(a.shape + (1,) * (point.ndim - 1 - a.ndim)) for a in (z, log_spacing)
-        )
-        moved = point[:, None] + z[..., None] * along[..., i, :]
-        log_volume = log_volume[:, None] + log_spacing + np.log(along[..., i, i])
-        point, log_volume = (a.reshape(-1, *a.shape[2:]) for a in (moved, log_volume))
+    point, log_volume, _ = _product(model, summit, rules)
     grid = over_coefficients(model, summit, point, centres, steps)
     return replace(grid, log_weights=grid.log_weights + log_volume)
+
+
+def _product(model: Model, summit: Summit, rules: list[tuple[Array, Array]]) -> list[Array]:
+    """Each node's point, its log volume, and its squared distance in standard deviations."""
+    along, point = directions(model, summit), summit.point[None]
+    columns = [point, np.zeros(point.shape[:-1]), np.zeros(point.shape[:-1])]
+    for i, rule in enumerate(rules):
+        z, log_spacing = (a.reshape(a.shape + (1,) * (point.ndim - 1 - a.ndim)) for a in rule)
+        moves = z[..., None] * along[..., i, :], log_spacing + np.log(along[..., i, i]), z * z
+        columns = [old[:, None] + move for old, move in zip(columns, moves, strict=True)]
+        columns = [column.reshape(-1, *column.shape[2:]) for column in columns]
+    return columns
+
+
+def normal_grid(model: Model, summit: Summit, rules: list[tuple[Array, Array]]) -> Grid:
+    """The same grid from the curvature at the mode alone, for rows enough to make that exact."""
+    d = len(model.axes)
+    point, log_volume, square = _product(model, summit, rules)
+    root = inverse_root(-summit.hessian[..., d:, d:])
+    offsets, weights = normal_rule(3 if root.shape[-1] else 1)
+    density = summit.value - square / 2 + log_volume + _log_volume(root)
+    covariance = np.broadcast_to(root.mT @ root, (len(point), *root.shape))
+    return Grid(point, covariance, offsets, np.log(weights)[:, None, None] + density)
+
+
+def _log_volume(root: Array) -> Array:
+    return np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(-1) + root.shape[-1] * LOG_ROOT_2PI
 
 
 def over_coefficients(model: Model, summit: Summit, point: Array, centres: int, steps: int) -> Grid:
@@ -91,7 +109,9 @@ def over_coefficients(model: Model, summit: Summit, point: Array, centres: int, 
     # The straight line through the mode is a good guess only near it.
     distance = np.abs(coordinates - summit.point[..., :d]).max(axis=-1, keepdims=True, initial=0)
     guess = summit.point[..., d:] + (point - summit.point)[..., d:] / np.maximum(distance, 1)
-    inner = ascend(model.holding(coordinates), guess, tolerance=1e-6, steps=steps)
+    inner = ascend(
+        model.holding(coordinates), guess, tolerance=1e-6 if k > 1 else 1e-4, steps=steps
+    )
     root = _trusted_root(model, coordinates, inner.hessian)
     point = np.concatenate([coordinates, inner.point], axis=-1)
     offsets, weights = normal_rule(centres)
@@ -103,7 +123,7 @@ def over_coefficients(model: Model, summit: Summit, point: Array, centres: int, 
         around = np.repeat(point[None], centres, axis=0)
         around[..., -1] += z * root[..., 0, 0]
         density = model.objective(around) + z**2 / 2
-    volume = np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(-1) + k * LOG_ROOT_2PI
+    volume = _log_volume(root)
     log_weights = np.where(outside, -np.inf, log_weights + density + volume)
     return Grid(
         point, root.mT @ root, offsets, np.where(np.isnan(log_weights), -np.inf, log_weights)
@@ -154,8 +174,9 @@ def condensed(grid: Grid, axes: int) -> Grid:
     mean = mass @ point
     scatter = (mass[:, None] * (point - mean)).T @ (point - mean)
     spread = np.sqrt(scatter.diagonal()[:axes].max(initial=0))
-    if spread < 0.2:
-        z, weights = normal_rule(1 if spread < 0.01 else 2 if spread < 0.05 else 3)
+    count = 1 + np.searchsorted([0.01, 0.05, 0.2, 0.3, 0.6], spread)
+    if count < 4 or (axes > 1 and spread < 1.2):
+        z, weights = normal_rule(int(count))
         along = np.zeros((axes, len(mean)))
         if len(z) > 1:
             along = inverse_root(scatter[:axes, :axes] + 1e-20 * np.eye(axes)) @ scatter[:axes]

@@ -69,7 +69,8 @@ def solve_weights(
             new_positions = np.concatenate([new_positions, between])
         gains = new @ pull
         gap = total * np.log(max(highest, gains.max()))
-        if gap < tolerance and columns[0] != _BLEND:
+        searched = grid is None or close
+        if gap < tolerance and columns[0] != _BLEND and searched:
             break
         useful = (gains > 1) | (columns[0] == _BLEND)
         useful &= (new_columns < 0) | ~(new_columns[:, None] == columns).any(axis=1)
@@ -81,7 +82,7 @@ def solve_weights(
         keep = weights > 0
         active, weights, columns = active[keep], weights[keep], columns[keep]
         positions, marginal = positions[keep], weights @ active
-        if not moved:
+        if not moved and (searched or turn > 1):
             break
     if columns[0] == _BLEND:  # it is optimal too, as when columns repeat: take it apart
         used = np.flatnonzero(blend > 1e-15)
