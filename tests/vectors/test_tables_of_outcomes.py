@@ -56,6 +56,11 @@ def test_every_way_to_give_the_noise_agrees_with_arrays(run, roles):
     assert means(run(f"fit in.csv {roles} --out -")) == pytest.approx(expected)
 
 
+def test_the_file_may_follow_its_columns(run):
+    assert run(f"fit {ROLES} in.csv --json") == run(f"fit in.csv {ROLES} --json")
+    assert "40 rows" in run("apply normal(0,1) --estimate a --se 1 in.csv")
+
+
 def test_the_table_keeps_the_input_and_describes_each_outcome_and_a_contrast():
     roles = {"estimate": ["a", "b", "c"], "se": ["sa", "sb", "sc"], "correlation": CORRELATION}
     fit = ps.fit(FRAME, "normal", contrast=[1, -1, 0], **roles)

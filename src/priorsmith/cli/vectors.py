@@ -1,5 +1,6 @@
 """The column options of `fit` and `apply`, which can name several outcomes."""
 
+import os
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -38,3 +39,17 @@ class OutcomeColumns(Columns):
         if self.contrast:
             given["contrast"] = [parse_number(v, "--contrast") for v in split_commas(self.contrast)]
         return given
+
+
+def with_files_apart(arguments: list[str]) -> list[str]:
+    """In `fit --se 1 data.csv`, keep an option that takes several columns from taking the file."""
+    needed = {"fit": 1, "apply": 2}.get(arguments[0] if arguments else "", 0)
+    if "--" in arguments or not any(word.startswith("--") for word in arguments[1 : 1 + needed]):
+        return arguments
+    kept, option = arguments[:1], ""
+    files: list[str] = []
+    for word in arguments[1:]:
+        option = word if word.startswith("--") else option
+        listing = option in ("--estimate", "--se", "--sampling-variance") and kept[-1] != option
+        (files if listing and (word == "-" or os.path.exists(word)) else kept).append(word)
+    return [*kept, "--", *files] if files else arguments

@@ -35,8 +35,8 @@ def plot_shrinkage(
             prior.weights, prior.means[:, pair], prior.covariances[:, pair][..., pair]
         )
         axes.plot(*shadow.region(0.95).outline().T, color="#D55E00", label="95% of the prior")
-    axes.set_xlabel(names[first], parse_math=False)
-    axes.set_ylabel(names[second], parse_math=False)
+    for label, j in ((axes.set_xlabel, first), (axes.set_ylabel, second)):
+        label("outcome " * names[j].isdigit() + names[j], parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     return figure

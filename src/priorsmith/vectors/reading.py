@@ -40,6 +40,7 @@ def wants_vectors(data: Any, keywords: Mapping[str, Any]) -> bool:
 
 
 def read_outcomes(data: Any, keywords: Mapping[str, Any]) -> Outcomes:
+    keywords = {role: value for role, value in keywords.items() if value is not None}
     allowed = () if isinstance(data, Vectors) else (*SIZES, *PAIRS, *_OTHERS)
     if unknown := [role for role in keywords if role not in allowed]:
         raise InputError(

@@ -11,6 +11,7 @@ from .terms import identifier, number
 
 def with_density(prior: NormalMixture, smooth: bool) -> tuple[NormalMixture, str]:
     """The prior with any flat component thickened, if that is allowed, and a remark on it."""
+    prior = prior[0] if prior.batch_shape == (1,) else prior
     if prior.batch_shape:
         raise InputError(f"got {prior!r}; pick one, as in posterior[0]")
     held, sd = prior.weights > 0, prior.std()
