@@ -1,5 +1,6 @@
 """Nuisance parameters: the normal sample, integrated likelihoods, and double-exponential noise."""
 
+# ruff: noqa: E501  (tables of cases read best with a row on each line)
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -75,6 +76,7 @@ def test_a_large_offset_does_not_disturb_the_spread():
         (lambda: ps.normal_posterior(X, "flat"), "flat-sd"),
         (lambda: ps.NormalInverseGamma(0, 0, 1, 1), "k must be positive"),
         (lambda: ps.Integrated(normal, "log-flat", x=[1.0]), "finite"),
+        (lambda: ps.Integrated(normal, "log-flat", x=[0.0]), "finite"),
         (lambda: ps.Integrated(normal, "vague", x=[1.0]), "log-flat"),
     ],
 )

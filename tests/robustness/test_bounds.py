@@ -1,5 +1,6 @@
 """Bounds over a contamination class: published values, brute force, and the laws they obey."""
 
+# ruff: noqa: E501  (tables of cases read best with a row on each line)
 import numpy as np
 import pytest
 from scipy import stats
@@ -206,8 +207,11 @@ def test_bounds_follow_a_change_of_units(unit, shift, shape):
     )
 
 
-def test_a_likelihood_that_dies_too_slowly_has_no_upper_bound():
-    lowest, highest = ranges(ps.Variances([2, 2], [1, 5]), ps.InverseGamma(3, 4)).mean()
+@pytest.mark.parametrize("shape", SHAPES[:2])
+def test_a_likelihood_that_dies_too_slowly_has_no_upper_bound(shape):
+    lowest, highest = ranges(
+        ps.Variances([2, 2], [1, 5]), ps.InverseGamma(3, 4), shape=shape
+    ).mean()
     assert highest[0] == np.inf and 0 < lowest[0] < 2 < highest[1] < 4
 
 
@@ -280,6 +284,7 @@ def test_unimodal_contaminations_peak_at_the_mode_of_the_base(base, mode):
         (lambda: ps.Contaminated("normal", 0.1), "distribution"),
         (lambda: ps.Contaminated(BASE, 0.1, mode=1), "mode"),
         (lambda: ps.posterior_range(ps.Estimates(1, 1), BASE), "Contaminated"),
+        (lambda: ps.sensitivity(ps.Vectors([[1, 2], [3, 1], [0, 5]], np.eye(2))), "one outcome"),
         (lambda: ranges(ps.Counts(1)), "between 0 and inf"),
         (lambda: ranges(ps.Estimates(1, 1)).probability(2, 1), "low below high"),
         (lambda: ranges(ps.Estimates(1, 1)).flip(level=95), "level"),

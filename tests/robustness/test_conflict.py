@@ -1,5 +1,7 @@
 """Conflict scores, and the calibration of a whole fit."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -46,7 +48,7 @@ def test_pairs_with_no_formula_agree_with_direct_integration(data, prior, tail):
     edges = np.unique(np.clip([-np.inf, -30, -1, 0, 0.3, 1, 5, 25, 35, np.inf], *prior.support()))
     pieces = [
         integrate.quad(lambda t: tail(t) * prior.pdf(t), a, b, epsabs=1e-14)[0]
-        for a, b in zip(edges, edges[1:], strict=False)
+        for a, b in pairwise(edges)
     ]
     assert scores(prior, data) == pytest.approx([2 * sum(pieces)], rel=1e-5)
 

@@ -65,6 +65,15 @@ def test_with_no_prior_the_default_fit_is_the_base(rows, capsys):
         assert found["mean_lowest"][row] < means[row] < found["mean_highest"][row]
 
 
+def test_pooled_rows_give_one_answer_and_never_overwrite_their_file(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("estimate,se\n3,2\n5,2\n3.5,2\n4.5,2\n")
+    result = ps.sensitivity(path, ps.Normal(0, 2.19**0.5), 0.2, pooled=True)
+    assert result.table()["mean_highest"].to_list() == pytest.approx([4.5387975117])
+    with pytest.raises(ps.InputError, match="input file"):
+        result.write(path)
+
+
 def test_a_rate_needs_a_threshold_to_be_decided():
     result = ps.sensitivity(ps.Counts([30, 2], 10), ps.Gamma(2, rate=2))
     assert "decision" not in result.table().columns and "Give a threshold" in str(result)
@@ -117,6 +126,7 @@ def test_a_column_of_raw_values_gives_the_t_interval(tmp_path, capsys):
         (["robust", "ROWS", "--save", "prior.json"], "--ml2"),
         (["robust", "ROWS", "--prior", PRIOR, "--between", "2:1"], "low below high"),
         (["robust", "ROWS", "--prior", PRIOR, "--out", "ROWS"], "input file"),
+        (["robust", "ROWS", "--prior", PRIOR, "--ml2", "--pooled", "--out", "ROWS"], "same"),
         (["sample", "ROWS"], "--column"),
         (["sample", "ROWS", "--column", "se"], "improper"),
         (["sample", "ROWS", "--prior", "flat"], "--prior"),

@@ -16,6 +16,7 @@ from ..solvers.arrays import Array
 from .fitting import apply, fit
 from .inputs import Source
 from .results import Result
+from .vectors import VectorResult
 
 if TYPE_CHECKING:
     from ..tables import Table
@@ -32,7 +33,9 @@ def posterior_range(
     """
     if not isinstance(doubt, Contaminated):
         raise InputError(f"the class of priors is Contaminated(base, epsilon), got {doubt!r}")
-    base = _under(doubt.base, data, pooled, options)
+    if isinstance(data, Result):
+        raise InputError("pass the rows, as fit.data, with the fit as the base; or use sensitivity")
+    base, _ = _under(doubt.base, data, pooled, options)
     return PosteriorRange(base.posterior, doubt.epsilon, doubt.shape, doubt.mode)
 
 
@@ -43,7 +46,7 @@ def sensitivity(
     shape: str = "any",
     *,
     mode: float | None = None,
-    between: tuple[float | None, float | None] | None = None,
+    between: tuple[float | None, ...] | None = None,
     pooled: bool = False,
     **options: Any,
 ) -> "Sensitivity":
@@ -55,35 +58,49 @@ def sensitivity(
     between: an interval whose probability is bounded too.
     """
     check_doubt(epsilon, shape, mode)
-    if isinstance(data, Result):
+    if isinstance(data, Result | VectorResult):
         if prior is not None or pooled or options:
             raise InputError("a result has its prior and its columns already")
-        base = data
+        base, source = _scalar(data), data.source
     elif prior is not None:
-        base = _under(prior, data, pooled, options)
+        base, source = _under(prior, data, pooled, options)
     elif pooled:
         raise InputError("pooled rows are one unit, which cannot fit a prior: supply one")
     else:
-        base = fit(data, **options)
-    return Sensitivity(base, PosteriorRange(base.posterior, epsilon, shape, mode), between)
+        base = _scalar(fit(data, **options))
+        source = base.source
+    return Sensitivity(base, PosteriorRange(base.posterior, epsilon, shape, mode), source, between)
 
 
-def _under(prior: Any, data: Any, pooled: bool, options: dict[str, Any]) -> Result:
+def _under(prior: Any, data: Any, pooled: bool, options: dict[str, Any]) -> tuple[Result, Source]:
+    """The rows under the prior, and what was read: they differ when the rows are pooled."""
     if pooled:
-        if any(options.pop(name, None) is not None for name in ("by", "covariates")):
+        by, covariates = options.pop("by", None), options.pop("covariates", None)
+        if by is not None or covariates is not None:
             raise InputError("pooled rows are one unit, so they have no groups or covariates")
-        return apply(prior, pool(Source.of(data, options).data)[0])
+        source = Source.of(data, options)
+        return apply(prior, pool(source.data)[0]), source
     # A fit's own rows are in it already; applying it to them would count them twice.
     own = isinstance(prior, Result) and isinstance(data, Likelihood) and data is prior.data
-    return prior if own and not options else apply(prior, data, **options)
+    result = prior if own and not options else _scalar(apply(prior, data, **options))
+    return result, result.source
+
+
+def _scalar(result: Any) -> Result:
+    if not isinstance(result, Result):
+        raise InputError("bounds are for one outcome at a time; choose one column of estimates")
+    return result
 
 
 class Sensitivity(Result):
     """A result whose table holds bounds. `range` has them as arrays, and `base` is the original."""
 
-    def __init__(self, base: Result, range: PosteriorRange, between: Any = None) -> None:
+    def __init__(
+        self, base: Result, range: PosteriorRange, read: Source, between: Any = None
+    ) -> None:
         super().__init__(base.source, base.design, base.posterior.segments)
         self.base, self.range, self.posterior = base, range, base.posterior
+        self._read = read
         if between is not None and np.shape(between) != (2,):
             raise InputError(f"between is a pair (low, high), got {between!r}")
         self._between = None if between is None else range.event(*between)
@@ -103,7 +120,7 @@ class Sensitivity(Result):
             )
         if self._between is not None:
             found["prob_between"] = ranges.bounds(self._between)
-        columns = {}
+        columns: dict[str, Array] = {}
         for name, (base, lowest, highest, _) in found.items():
             stem = name.removeprefix("posterior_")
             columns |= {name: base, f"{stem}_lowest": lowest, f"{stem}_highest": highest}
@@ -127,8 +144,13 @@ class Sensitivity(Result):
         table = super().output(level, threshold)
         return table.with_results({"statement": self.statements(level, threshold)})
 
-    def row_notes(self) -> list[RowNote]:
-        return self.base.row_notes()
+    def write(self, path: Any, level: float = 0.95, threshold: float = 0) -> None:
+        if self._read.table:
+            self._read.table.protect(path)
+        super().write(path, level, threshold)
+
+    def _odd_rows(self) -> list[RowNote]:
+        return self.base._odd_rows()
 
     def _notes(self) -> list[str]:
         return self.base.notes
@@ -146,8 +168,10 @@ class Sensitivity(Result):
             )
         origin = "fitted to them" if hasattr(self.base, "fitted_prior") else "that was given"
         rows = f"{len(self.data):,} row{'s' * (len(self.data) > 1)}"
-        if self.source.observed:
-            entries.insert(0, ("Read", " ".join(self.source.observed.reading)))
+        if self._read is not self.source:
+            rows = f"the {len(self._read.data):,} rows, pooled as one,"
+        if self._read.observed:
+            entries.insert(0, ("Read", " ".join(self._read.observed.reading)))
         entries += [("Note", f"{note[0].upper()}{note[1:]}.") for note in self.notes]
         lines = [
             fill(

@@ -122,7 +122,9 @@ def normal_posterior(x: Any, prior: Any = "reference") -> NormalPosterior:
     centred = values - values[0]  # so that equal values give exactly no spread
     n, mean = len(values), float(values[0] + centred.mean())
     squares = float(np.sum((centred - centred.mean()) ** 2))
-    update = _improper if isinstance(prior, str) else _conjugate
+    if squares < 1e-250 and centred.any():
+        raise InputError("the values are too small to square; change the units")
+    update: Any = _improper if isinstance(prior, str) else _conjugate
     *parameters, evidence = map(float, update(prior, n, mean, squares))
     return NormalPosterior(*parameters, prior, n, len(given) - n, evidence)  # type: ignore[call-arg,arg-type]
 

@@ -1,6 +1,6 @@
 """`priorsmith ess`: a prior's effective sample size."""
 
-from math import isnan
+from math import isfinite, isnan
 
 
 def ess(
@@ -46,3 +46,5 @@ def ess(
     print(f"Effective sample size, in {size.unit}:")
     print(f"  {moments} by moments, from the prior's mean and variance")
     print(f"  {elir} by ELIR, the expected local information ratio")
+    if not isfinite(size.elir):
+        print("ELIR needs a smooth prior with no very vague part; `approximate` gives a near one.")

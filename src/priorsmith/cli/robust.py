@@ -1,6 +1,6 @@
 """`priorsmith robust`: what if part of the prior is wrong?"""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -60,9 +60,9 @@ def robust(
     """
     import priorsmith as ps
 
-    output.check(save, prior)
+    output.check(save, prior, file if ml2 else None)
     base = None if prior is None else parse_distribution(prior)
-    options = {"by": by, "covariates": covariates, **columns.keywords()}
+    options: dict[str, Any] = {"by": by, "covariates": covariates, **columns.keywords()}
     if save and not ml2:
         raise InputError("bounds have no one prior to save; add --ml2 for the likeliest")
     if ml2:

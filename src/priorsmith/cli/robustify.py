@@ -10,7 +10,7 @@ def robustify(
     weight: float = 0.2,
     se: float | None = None,
     vague: str | None = None,
-    result: Result = Result(),  # noqa: B008
+    result: Result = Result(),
 ) -> None:
     """Add a vague component to a prior, so that it gives way to data that contradict it.
 

@@ -50,14 +50,21 @@ class Integrated(Custom):
         super().__init__(_Integral(log_density, prior), support=support, weights=weights, **columns)
         # The integral is far too dear to repeat inside other integrals, so it is tabulated once.
         with np.errstate(all="ignore"):
-            self.unit = np.where(np.isfinite(self.width), self.width, 1)
+            self.unit = np.nan_to_num(self.chart().se, nan=1, posinf=1)
             grid = ladder(self.peak, self.unit, np.array([0.5, 1.5])).T
             self.centre = climb(
                 lambda at, own: self[own].log_density(self.link.inverse(at)), grid, 1e-9
             )[1]
-            top = self.log_density(self.link.inverse(self.centre))
-            spiked = (top == np.inf) | (self.unit < 1e-13 * np.abs(self.centre))
-            refuse_rows(spiked, np.inf, "log_density", "the integral must be finite at its peak")
+            # Beside an infinite spike, the slightest step loses much of the height.
+            close = ladder(self.centre, self.unit, np.array([1e-6])).T
+            left, top, right = self.log_density(self.link.inverse(close))
+            spiked = top - np.maximum(left, right) > 1
+            refuse_rows(
+                spiked,
+                np.full(len(self), np.inf),
+                "log_density",
+                "its highest value must be finite",
+            )
             self.table = self._tabulate()
         self.peak, self.row = self.centre, np.arange(len(self))
         self.__dict__["column_names"] = (*self.column_names, "row")
@@ -93,14 +100,15 @@ class _Integral:
     def __init__(self, log_density: Callable[..., Array], prior: Any) -> None:
         if isinstance(prior, str) and prior not in _IMPROPER:
             raise InputError(f"an improper prior is 'flat' or 'log-flat', got {prior!r}")
-        self.log_density, self.prior, self.places = log_density, prior, np.empty(0)
+        self.log_density, self.prior = log_density, prior
+        self.places, self.share = np.empty(0), 1.0  # of its atoms, and of its density
         if not (isinstance(prior, str) or callable(prior)):
             self.places, self.masses, smooth = atoms_of(single(prior))
             self.prior = None
             if smooth:
-                self.prior = Mixture.of(
-                    np.concatenate([w for w, _ in smooth]), *(p for _, p in smooth)
-                )
+                weights = np.concatenate([own for own, _ in smooth])
+                self.share = weights.sum()
+                self.prior = Mixture.of(weights / self.share, *(part for _, part in smooth))
 
     def __call__(self, theta: Array, **columns: Array) -> Array:
         arrays = np.broadcast_arrays(theta, *columns.values())
@@ -122,7 +130,7 @@ class _Integral:
 
         terms = [likelihood(self.places) + log(self.masses)] if len(self.places) else []
         if self.prior is not None:
-            terms.append(self._continuous(likelihood, theta))
+            terms.append(self._continuous(likelihood, theta) + np.log(self.share))
         return log_sum_exp(np.hstack(terms).T)
 
     def _continuous(self, likelihood: Callable[[Array], Array], theta: Array) -> Array:
@@ -143,29 +151,21 @@ class _Integral:
         terms = integrand(nodes.reshape(len(theta), -1)) + log(weights.reshape(len(theta), -1))
         if isinstance(prior, str):  # an integrand that has not died out at an end diverges
             ends = integrand(np.array([reach]) + 0 * theta).max(axis=1, keepdims=True)
-            terms = np.where(ends > terms.max(axis=1, keepdims=True) - 10, np.inf, terms)
+            dies = (ends < terms.max(axis=1, keepdims=True) - 10) | (ends == -np.inf)
+            terms = np.where(dies, terms, np.inf)
         return terms
 
 
 def _marks(prior: Distribution | str, link: Link, count: int) -> tuple[Array, Array]:
     """Panel edges that resolve the prior, and a wider ladder on which to look for the peak."""
-    centre, width, kinks = np.zeros(count), 1.0, []
+    centre, width, breaks = np.zeros(count), 1.0, []
     if not isinstance(prior, str):
-        whole = (
-            prior
-            if not isinstance(prior, Mixture)
-            else Mixture.of(prior.weights / prior.weights.sum(axis=0), *prior.parts)
-        )
-        left, middle, right = (np.ravel(link.forward(whole.ppf(p))) for p in (0.16, 0.5, 0.84))
+        left, middle, right = (np.ravel(link.forward(prior.ppf(p))) for p in (0.16, 0.5, 0.84))
         centre, width = centre + middle, (right - left) / 2
-        parts = prior.parts if isinstance(prior, Mixture) and not prior.batch_shape else [prior]
-        kinks = [
-            link.forward(np.reshape(kink, (1, -1) if part is not prior else (-1, 1)))
-            + 0 * centre[:, None]
-            for part in parts
-            for kink in part.kinks()
-        ]
-    edges = np.hstack([ladder(centre, width, _AROUND_PRIOR), *kinks])
-    return edges, ladder(
-        centre, width, np.geomspace(0.5, 1e12 if link.name == "identity" else 1e3, 16)
-    )
+        # A prior for each theta has a break for each; a mixture has one for each component.
+        for part in prior.parts if isinstance(prior, Mixture) else [prior]:
+            for place in (*part.kinks(), *(part.support() if part is not prior else ())):
+                place = np.reshape(place, (-1, 1) if prior.batch_shape else (1, -1))
+                breaks.append(link.forward(place) + 0 * centre[:, None])
+    far = np.geomspace(0.5, 1e12 if link.name == "identity" else 1e3, 16)
+    return np.hstack([ladder(centre, width, _AROUND_PRIOR), *breaks]), ladder(centre, width, far)

@@ -161,7 +161,7 @@ def calibration(result: Any) -> Calibration:
     """Check the prior of a result from `fit` or `apply` against the rows that it was used on."""
     posteriors = getattr(result, "posterior", result)
     if not isinstance(posteriors, Posteriors):
-        raise InputError(f"calibration takes the result of fit or apply, got {result!r}")
+        raise InputError("calibration takes the result of fit or apply, for one outcome")
     (at_most, at_least), scores = predictive_tails(posteriors), conflict(posteriors)
     weights = ~np.isnan(scores) * 1.0
     if posteriors.data.weights is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,12 @@ from ..empirical.dictionaries import EXACT_UP_TO, fit_weights, log_likelihoods, 
 from ..empirical.fitted import FittedPrior
 from ..empirical.nodes import GroupNote, Solution
 from ..empirical.nonparametric import lattice
-from ..empirical.sample import SUMMARISE_FROM, Sample, Training
+from ..empirical.sample import Sample, Training
 from ..errors import InputError
 from ..likelihoods import Likelihood
 from ..solvers.arrays import Array, log
 from ..solvers.weights import Weights
-from .extremes import Rows, Uniforms, families
+from .extremes import Rows, families
 from .mode import mode_of
 
 SHAPES = ("any", "unimodal", "symmetric")
@@ -50,23 +51,23 @@ class Contaminated:
 
     def solve(self, training: Training) -> Solution:
         base = single(self.base)
-        cheap = self.shape == "any" or getattr(training.data, "gaussian", False)
-        sample = training.sample(EXACT_UP_TO if cheap else SUMMARISE_FROM, self.shape != "any")
+        sample = training.sample(EXACT_UP_TO, thinned=self.shape != "any")
         rows = sample.data[0, :]
         mode = 0.0
         if self.shape != "any":
             mode = float(modes(prior_for_rows(rows, base), rows, self.mode)[0])
         kept = log(1 - self.epsilon) + log_marginal(rows, base)
 
-        def columns(members: Distribution) -> Array:
-            return np.logaddexp(kept, log(self.epsilon) + log_likelihoods(sample, members))
+        def blended(log_marginals: Array) -> Array:
+            return np.logaddexp(kept, log(self.epsilon) + log_marginals)
 
-        line, notes = _Line(self.shape, mode, rows), []
+        line = _Line(self.shape, mode, rows)
+        notes: list[str] = []
         if len(rows) == 1 or self.epsilon == 0:
             place = np.array([line.likeliest()])
             found = Weights(np.zeros(1, int), place, np.ones(1), 0.0, 0.0)
         else:
-            found, notes = line.best_mixture(sample, columns)
+            found, notes = line.best_mixture(sample, blended)
         order = np.argsort(~np.isnan(found.positions), kind="stable")
         found = found._replace(positions=found.positions[order], weights=found.weights[order])
         doubt, values = line.mixture(found.positions, found.weights)
@@ -151,7 +152,7 @@ class _Line:
         with np.errstate(all="ignore"):
             if self.shape == "any":
                 return float(row.link.forward(rows.highest(-np.inf, np.inf)[1])[0])
-            lines: list[Uniforms] = families(rows, self.shape, mode, None)  # type: ignore[assignment]
+            lines: list[Any] = families(rows, self.shape, mode, None)
             level = rows.highest(-np.inf, np.inf)[0]
             found = [line.search(lambda height, *_: height - level - 1, 1e-13) for line in lines]
             best = int(np.argmax([height for height, _ in found]))
@@ -170,7 +171,7 @@ class _Line:
         return float(z * line.sides[-1])
 
     def best_mixture(
-        self, sample: Sample, columns: Callable[[Distribution], Array]
+        self, sample: Sample, blended: Callable[[Array], Array]
     ) -> tuple[Weights, list[str]]:
         link, notes = self.rows.link, []
         if self.shape == "any":
@@ -190,15 +191,31 @@ class _Line:
         found = fit_weights(
             sample,
             1e-13 if len(self.rows) < 100 else 1e-8,
-            columns(Point.of(fixed)) if len(fixed) else None,
+            blended(log_likelihoods(sample, Point.of(fixed))) if len(fixed) else None,
             positions,
-            lambda places: columns(self.members(places)),
+            lambda places: blended(self._log_marginals(sample, places)),
         )
         if self.shape == "any":
             places, at_end = found.positions.copy(), np.isnan(found.positions)
             places[at_end] = link.forward(fixed[found.columns[at_end] - len(positions)])
             found = found._replace(positions=places)
         return found, notes
+
+    @cached_property
+    def _lines(self) -> list[Any]:
+        modes = np.full(len(self.rows), self.mode)
+        return families(Rows(self.rows, self.rows.raw), self.shape, modes, None)
+
+    def _log_marginals(self, sample: Sample, positions: Array) -> Array:
+        if self.shape == "any":
+            return log_likelihoods(sample, self.members(positions))
+
+        def column(z: float) -> Array:
+            with np.errstate(all="ignore"):
+                line = self._lines[-1 if z > 0 else 0]
+                return line.at(np.minimum(abs(z), line.limit)[None])[0][0]
+
+        return np.reshape([column(z) for z in positions], (len(positions), len(self.rows)))
 
     def _distances(self, sample: Sample) -> Array:
         """Ends for the uniforms: at the data, where a marginal changes fast, and evenly in logs."""

@@ -47,8 +47,7 @@ class Rows:
     def __init__(self, data: Likelihood, near: Array) -> None:
         self.data, self.link, self.near = with_ordinary_rows(data), data.link, near
         self.flat = data.silent if data.silent.any() else None
-        floor, ceiling = self.link.reach()
-        self.reach = floor, min(ceiling, 300) if self.link.name == "log" else ceiling
+        self.reach = self.link.reach()
 
     def position(self, theta: Array) -> Array:
         return (
@@ -67,10 +66,13 @@ class Rows:
         near = self.position(self.near)
         if self.flat is not None:
             estimate = np.where(self.flat, near, estimate)
-        positions = [ladder(estimate, se, _AROUND_PEAK).T, ladder(near, se, np.array([0.3])).T]
+        ladders = [ladder(estimate, se, _AROUND_PEAK).T, ladder(near, se, np.array([0.3])).T]
         if self.link.name != "identity":  # within a few units, the link's own bends matter too
-            positions.append(ladder(0 * near + estimate, 1, np.array([1.1, 2.7, 7, 17])).T)
-        return self.link.inverse(np.clip(np.vstack(positions), *self.reach))
+            ladders.append(ladder(estimate, 1, np.array([1.1, 2.7, 7, 17])).T)
+        positions = np.vstack(ladders)
+        if self.link.name == "log":  # leave room beyond, to see whether a bound runs away
+            positions = np.minimum(positions, np.maximum(estimate, near) + 60)
+        return self.link.inverse(np.clip(positions, *self.reach))
 
     def highest(self, low: float, high: float) -> tuple[Array, Array]:
         """The greatest log likelihood on a closed interval, and where it is."""

@@ -30,7 +30,7 @@ class Bounds(NamedTuple):
     base: Array
     lowest: Array
     highest: Array
-    flip: Array | None = None  # the least epsilon at which a probability can cross a level
+    flip: Array = None  # the least epsilon at which a probability can cross a level
 
 
 class _Base(NamedTuple):
@@ -84,8 +84,8 @@ class PosteriorRange:
         """
         if side not in ("above", "below"):
             raise InputError(f"side is 'above' or 'below', got {side!r}")
-        ends = (threshold, None) if side == "above" else (None, threshold)
-        return self.bounds(self.event(*ends, closed="neither"), level).flip
+        low, high = (threshold, None) if side == "above" else (None, threshold)
+        return self.bounds(self.event(low, high, "neither"), level).flip
 
     def curve(self, row: int = 0, epsilons: Array = None) -> tuple[Array, Array, Array]:
         """Epsilons, and one row's lowest and highest posterior mean at each: a plot's arrays."""
@@ -139,7 +139,9 @@ class PosteriorRange:
             )
             if event is None:
                 scale = base.sd + np.nan_to_num(found[2] - found[1], posinf=0) / 4
-                return found, np.broadcast_to(ACCURACY * scale, found.shape)
+                return found, np.broadcast_to(
+                    ACCURACY / 3 * scale, found.shape
+                )  # a kink can hide a little
             logs = np.log(np.maximum(found, TINY))
             return logs, ACCURACY * (1 + logs**2 / 4)
 

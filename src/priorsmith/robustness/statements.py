@@ -68,7 +68,7 @@ def _range(noun: str, epsilon: float, mean: float, lowest: float, highest: float
     if mean != mean:
         return ""
     size, width = max(abs(lowest), abs(highest)), highest - lowest
-    digits = 3 + int(np.log10(size / width)) if 0 < width < size else 3
+    digits = min(3 + int(np.log10(size / width)), 12) if 0 < width < size else 3
     mean, lowest, highest = (f"{value:.{digits}g}" for value in (mean, lowest, highest))  # type: ignore[assignment]
     return (
         f"The best estimate of the {noun} is {mean}; if {100 * epsilon:g}% of the prior is wrong, "
@@ -92,6 +92,8 @@ def of_table(question: Question, ranges: PosteriorRange, columns: Columns) -> li
     share = f"{100 * ranges.epsilon:g}%"
     mode = "the prior's own peak" if ranges.mode is None else f"{ranges.mode:g}"
     doubt = f"Up to {share} of the prior may be wrong, and replaced by {_SHAPES[ranges.shape]}."
+    if ranges.shape == "symmetric" and ranges.posterior.data.link.name != "identity":
+        doubt += f" It must fit within the range of a {question.noun}, so this is a mild test."
     entries = [("Doubt", doubt.format(mode))]
     moves = _moves(columns)
     if len(known := np.sort(moves[~np.isnan(moves)])) > 1:

@@ -6,6 +6,7 @@ the row alone. So a tail is the prior's cdf averaged over that law, whatever the
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
@@ -20,7 +21,6 @@ from ..distributions import (
     Point,
     StudentT,
 )
-
 from ..distributions.counts import Count
 from ..distributions.mixture import stack_rows
 from ..likelihoods import Counts, Likelihood, Proportions, Variances
@@ -64,7 +64,7 @@ class Tails:
         for weights, part in self.closed:
             for block in blocks(len(weights), 8 * len(data)):
                 own = part if block.stop - block.start == len(weights) else part[block]
-                total += (weights[block] * _by_formula(data, data.predict(own))).sum(axis=1)
+                total += (weights[block] * _by_formula(data, own)).sum(axis=1)
         if self.rest is not None:
             shared = self.rest.batch_shape == (1,)
             each = 300 if self.tabulate else 300 * len(self.rest.weights)
@@ -103,8 +103,8 @@ def _as_normals(weights: Array, t: StudentT, data: Likelihood) -> tuple[Array, D
     return next(Mixture.of(np.exp(log_weights), normals).flattened(weights).split())
 
 
-def _by_formula(data: Likelihood, marginal: Distribution) -> Array:
-    x = data.observed
+def _by_formula(data: Likelihood, components: Distribution) -> Array:
+    x, marginal = data.observed, cast(Distribution, data.predict(components))
     if not isinstance(marginal, Count):
         return np.array([marginal.cdf(x), marginal.sf(x)])
     top = np.minimum(x, marginal.support()[1] * (1 - 1e-15))

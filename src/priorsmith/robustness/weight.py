@@ -43,7 +43,7 @@ def effective_sample_size(
     one, size = _observation(prior, se, trials, exposure, df)
     if one is None:
         raise InputError("a prior on the line is worth so many observations of a given sd: give se")
-    mean, variance = np.float64(prior.mean()), np.float64(prior.var())
+    mean, variance = np.array([prior.mean(), prior.var()])
     with np.errstate(all="ignore"):
         a, b, c = (float(np.squeeze(term)) for term in one.noise_law())
         # The mean noise variance over the prior's: the weight that the best linear rule gives it.
@@ -157,7 +157,7 @@ def _elir(prior: Mixture, one: Likelihood) -> float:
     return np.nan if unsettled else gains.sum()
 
 
-def _slopes(part: Distribution, link: Link, position: Array) -> tuple[Array, Array]:
+def _slopes(part: Distribution, link: Link, position: Array) -> Array:
     """The slope of each component's log density on the link scale, and minus its curvature."""
     theta = link.inverse(position)
     if isinstance(part, Beta) and link.name == "logit":
