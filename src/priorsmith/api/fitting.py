@@ -15,7 +15,7 @@ from ..distributions import Distribution
 from ..empirical.coding import LOG_SE, column_names
 from ..empirical.doubts import doubts
 from ..empirical.fitted import ByGroup, FittedPrior
-from ..empirical.learn import Batch, Plan, learn, make_plan
+from ..empirical.learn import BY_MOMENTS, Batch, Plan, learn, make_plan
 from ..empirical.nodes import GroupNote, NodePriors, RowDesign
 from ..empirical.request import Request
 from ..errors import InputError, RowNote
@@ -25,6 +25,7 @@ from ..vectors.reading import wants_vectors
 from . import narrative
 from .inputs import MOST_SLOPES, Design, Source, make_design, renumbered
 from .results import Result
+from .streaming.opening import open_stream
 from .vectors import apply_vectors, fit_vectors, is_for_vectors
 
 
@@ -40,6 +41,7 @@ def fit(
     covariates: Any = None,
     by: Any = None,
     pooled: bool = False,
+    cluster: str | None = None,
     **columns: Any,
 ) -> "Fit":
     """Learn the prior behind many noisy rows.
@@ -53,12 +55,22 @@ def fit(
         available, and moves the spread of estimates too.
     by: a column, or a label for each row; each group gets its own prior.
     pooled: all rows measure one parameter, as for a contamination class.
+    cluster: the address of a Dask scheduler whose workers can read the file or folder.
+
+    Large files, folders and Dask frames are taken a batch at a time.
     """
     if wants_vectors(data, columns):
         others = {"free": free, "bounds": bounds, "hyperprior": hyperprior, "points": points}
-        others |= {"covariates": covariates, "by": by, "pooled": pooled}
+        others |= {"covariates": covariates, "by": by, "pooled": pooled, "cluster": cluster}
         return fit_vectors(data, family, method, fixed, columns, **others)  # type: ignore[return-value]
     request = Request.checked(fixed, free, bounds, hyperprior, points)
+    whole = f"{method} with covariates" if covariates is not None and method in BY_MOMENTS else None
+    if stream := open_stream(
+        data, columns, cluster, by, covariates, "pooling" if pooled else whole
+    ):
+        from .streaming.results import StreamedFit
+
+        return StreamedFit(stream, family, method, request)
     source, constant = Source.of(data, columns), 0.0
     if pooled:
         if by is not None or covariates is not None:
@@ -302,13 +314,24 @@ def typical_prior(batch: Batch, slopes: Sequence[str]) -> dict[str, Array]:
     }  # type: ignore[index]
 
 
-def apply(prior: Any, data: Any, covariates: Any = None, by: Any = None, **columns: Any) -> Result:
+def apply(
+    prior: Any,
+    data: Any,
+    covariates: Any = None,
+    by: Any = None,
+    cluster: str | None = None,
+    **columns: Any,
+) -> Result:
     """Each new row's posterior under a prior: a distribution, a fit, or a loaded one.
 
     A table supplies the groups and covariates by their names in the fit; with arrays, pass them.
     """
     if wants_vectors(data, columns) or is_for_vectors(prior):
-        return apply_vectors(prior, data, columns, covariates=covariates, by=by)  # type: ignore[return-value]
+        return apply_vectors(prior, data, columns, covariates=covariates, by=by, cluster=cluster)  # type: ignore[return-value]
+    if stream := open_stream(data, columns, cluster, by, covariates):
+        from .streaming.results import apply_in_batches
+
+        return apply_in_batches(prior, stream)
     source = Source.of(data, columns)
     fitted = getattr(prior, "fitted_prior", prior)
     if not isinstance(fitted, FittedPrior):

@@ -221,7 +221,7 @@ def _covariates(source: Source, given: Any) -> list[tuple[str, Column | None]]:
     if (
         isinstance(given, list | tuple)
         and all(isinstance(v, str) for v in given)
-        and (len(given) != len(source.data) or len(given) < 3)
+        and (len(given) != len(source.data) or len(given) < 3 or _names(source, given))
     ):
         if len(set(given)) < len(given):
             raise InputError(f"a covariate is named twice in {list(given)}")

@@ -21,7 +21,8 @@ from .nonparametric import nonparametric
 from .request import Request
 from .sample import Sample, Training
 
-METHODS = ("hierarchical", "ml2", "moments", *moments.NORMAL_ONLY)
+BY_MOMENTS = ("moments", *moments.NORMAL_ONLY)
+METHODS = ("hierarchical", "ml2", *BY_MOMENTS)
 
 
 class Plan(NamedTuple):
@@ -134,18 +135,18 @@ def learn(
         )  # type: ignore[index]
         counts = np.maximum(sizes, totals)
     needs = plan.needs + (0 if covariates is None else covariates.shape[1])
-    failures = {int(g): _too_few(sizes[g], needs) for g in np.flatnonzero(counts < needs)}
+    failures = {int(g): too_few(sizes[g], needs) for g in np.flatnonzero(counts < needs)}
     starts = np.cumsum(sizes) - sizes
 
     def solve(members: Array) -> Batch | None:
         if rows is None:
-            sample = _sample(data, covariates, (None, slice(None)), None)
+            sample = sample_of(data, covariates, (None, slice(None)), None)
         else:
             place = np.arange(sizes[members].max())
             real = place < sizes[members, None]
             index = rows[starts[members, None] + place * real]
-            sample = _sample(data, covariates, index, None if real.all() else real)
-        tangled = _collinear(sample)
+            sample = sample_of(data, covariates, index, None if real.all() else real)
+        tangled = collinear(sample)
         if tangled.any():
             failures.update(dict.fromkeys(members[tangled].tolist(), COLLINEAR))
             return None if tangled.all() else solve(members[~tangled])
@@ -164,7 +165,7 @@ def learn(
 COLLINEAR = "a covariate is constant, or a combination of the others, so its slope cannot be found"
 
 
-def _too_few(rows: int, needs: int) -> str:
+def too_few(rows: int, needs: int) -> str:
     if rows == 0:
         return "there are no observations to fit: every row is missing or carries no information"
     if rows == 1 and needs == 2:
@@ -172,7 +173,7 @@ def _too_few(rows: int, needs: int) -> str:
     return f"{rows} rows are too few to fit a prior with these covariates; it needs {needs}"
 
 
-def _sample(data: Likelihood, covariates: Array | None, index: Any, real: Array | None) -> Sample:
+def sample_of(data: Likelihood, covariates: Array | None, index: Any, real: Array | None) -> Sample:
     rows = data[index]
     weights = np.broadcast_to(1.0, rows.observed.shape) if rows.weights is None else rows.weights
     weights = weights if real is None else weights * real
@@ -181,7 +182,7 @@ def _sample(data: Likelihood, covariates: Array | None, index: Any, real: Array 
     )
 
 
-def _collinear(sample: Sample) -> Array:
+def collinear(sample: Sample) -> Array:
     if sample.covariates is None:
         return np.zeros(sample.shape[0], bool)
     x = sample.covariates - sample.covariates.mean(axis=1, keepdims=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from ..bayes.rule import cost, mixture_log_marginal
 from ..distributions import Distribution, Mixture, Normal, Point
@@ -104,6 +105,9 @@ class Model:
         The terms are weighted log marginals, (..., groups, rows), with each centre moved by
         `nudge`. Without covariates a block's rows are summed into one first.
         """
+        if over_all := self.sample.over_all:
+            bare = self.on(self.sample[:, :1])
+            return over_all(lambda batch: bare.on(batch)._sum_over_rows(point, nudge, reduce))
         values, coefficients = self.values(point), point[..., len(self.axes) :]
         shapes, base = self._shapes(values)
         shapes = Mixture.lift(shapes, max(point.ndim, np.ndim(nudge) + 1))
@@ -322,6 +326,11 @@ def _coefficient_prior(model: Model, request: Request, vague: Array) -> Coeffici
         given, first = request.hyperprior.get(name), i < model.intercept
         if given is None and first:
             rows[:, 0] = average
+            if np.ndim(model.sample.data.size):
+                # Tilted like Jeffreys's prior. One that is level on the link scale puts so much
+                # mass on vanishing rates that, after no events, its intervals end too low.
+                logit = model.sample.data.link.name == "logit"
+                mean[:, 0] = sd[:, 0] ** 2 * (0.5 - logit * expit(model.base))
         elif isinstance(given, Normal):
             mean[:, i], sd[:, i] = given.loc - model.base * first, given.scale
         elif given == "flat":

@@ -1,5 +1,6 @@
 """Rows as the methods see them: groups side by side, at up to three levels of detail."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,6 +27,8 @@ class Sample:
     covariates: Array | None = None  # (groups, rows, covariates)
     offset: Array = 0.0  # a known move of each row's centre
     blur: Array = 0.0  # for a summary's point, the sd of the estimates that it stands for
+    # If these few rows stand for too many to hold: adds up a function over batches of them all.
+    over_all: Callable[[Callable[["Sample"], list[Array]]], list[Array]] | None = None
 
     @cached_property
     def chart(self) -> Chart:
@@ -132,6 +135,11 @@ class Training:
 
     def without_covariates(self) -> "Training":
         return Training(replace(self.rows, covariates=None))  # type: ignore[type-var]
+
+    def less(self, offsets: Callable[[Array], Array]) -> "Training":
+        """The rows, with their centres moved by this function of their covariates."""
+        rows: Sample = self.rows  # type: ignore[assignment]
+        return Training(Sample(rows.data, rows.weights, offset=offsets(rows.covariates)))
 
     def sample(self, exact_up_to: float, thinned: bool = True) -> Sample:
         """The rows themselves if there are at most this many, and otherwise their summary."""

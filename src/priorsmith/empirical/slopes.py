@@ -44,8 +44,7 @@ class Slopes:
         return covariates @ self.values - self.middle @ self.values
 
     def residuals(self, training: Training) -> Training:
-        rows: Sample = training.rows  # type: ignore[assignment]
-        return Training(Sample(rows.data, rows.weights, offset=self.offsets(rows.covariates)))
+        return training.less(self.offsets)
 
     def added_to(self, nodes: Nodes) -> Nodes:
         """Nodes that were fitted to the residuals, as nodes for the rows."""

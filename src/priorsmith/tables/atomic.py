@@ -35,3 +35,23 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """The same for a new folder. One that holds anything is never replaced."""
+    try:
+        target = Path(path).expanduser().resolve()
+        if target.exists() and any(target.iterdir()):
+            raise InputError(f"cannot write {path}: the folder is not empty")
+        temporary = target.with_name(f".priorsmith-{os.urandom(6).hex()}")
+        try:
+            temporary.mkdir()
+            if target.exists():
+                shutil.copymode(target, temporary)
+            yield temporary
+            temporary.replace(target)
+        finally:
+            shutil.rmtree(temporary, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error

@@ -27,7 +27,7 @@ from .writing import flat
 MAX_WORKBOOK_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_SHEET_CELLS = 50_000_000
-_SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767  # Excel's own limits
+SHEET_ROWS, _CELL_CHARACTERS = 1_048_576, 32_767  # Excel's own limits
 _DATE_FORMATS: dict[type, str] = {
     pl.Date: "yyyy-mm-dd",
     pl.Time: "hh:mm:ss",
@@ -156,9 +156,9 @@ def _as_shown(cells: pl.Series) -> pl.Series:
 def write_workbook(table: Table, file: IO[bytes]) -> None:
     import xlsxwriter
 
-    if len(table) >= _SHEET_ROWS or len(table.header) > MAX_COLUMNS:
+    if len(table) >= SHEET_ROWS or len(table.header) > MAX_COLUMNS:
         raise InputError(
-            f"a sheet holds {_SHEET_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns, and the table "
+            f"a sheet holds {SHEET_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns, and the table "
             f"has {len(table):,} and {len(table.header):,}: write .csv or .parquet"
         )
     frame = [_for_excel(table, cells) for cells in table.typed()]

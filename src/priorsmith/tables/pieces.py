@@ -113,9 +113,8 @@ def files_in(source: str | os.PathLike[str]) -> list[str]:
     return sorted(found, key=lambda name: re.sub("[0-9]+", lambda m: m[0].zfill(20), name))
 
 
-def cut(name: str, top: Path, size: Size, decimal: str | None) -> Iterator[Piece]:
+def cut(name: str, path: Path, top: Path, size: Size, decimal: str | None) -> Iterator[Piece]:
     """The pieces of a file, which is `top` or lies under it."""
-    path = Path(name).expanduser().absolute()
     folders = (part.partition("=") for part in path.relative_to(top).parts[:-1])
     constants = tuple((unquote(key), unquote(value)) for key, sign, value in folders if sign)
     with reading_errors(name), path.open("rb") as file:

@@ -16,7 +16,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from ..errors import InputError
-from .atomic import atomic_path
+from .atomic import atomic_folder, atomic_path
 
 if TYPE_CHECKING:
     from .table import Table
@@ -35,11 +35,24 @@ def output_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
     return extension, zipped
 
 
+def is_folder(path: str | os.PathLike[str]) -> bool:
+    """A name that ends in a slash asks for a folder of Parquet files."""
+    return os.fspath(path).endswith(("/", os.sep))
+
+
+def part_name(number: int) -> str:
+    return f"part-{number:06d}.parquet"
+
+
 def write(table: "Table", path: str | os.PathLike[str]) -> None:
     if path == "-":
         sys.stdout.flush()
         write_text(table, sys.stdout.buffer)
         sys.stdout.buffer.flush()
+        return
+    if is_folder(path):
+        with atomic_folder(path) as folder, _disk_errors():
+            table.typed().write_parquet(folder / part_name(0))
         return
     extension, zipped = output_format(path)
     with atomic_path(path) as temporary, temporary.open("wb") as file:

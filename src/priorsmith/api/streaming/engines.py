@@ -1,0 +1,141 @@
+"""Map and merge over batches. `Local` uses this machine; `cluster.Cluster` does the same on Dask."""
+
+import pickle
+import shutil
+import tempfile
+import weakref
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import cached_property, reduce
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...errors import InputError
+from ..progress import tracked
+
+T = TypeVar("T")
+Nodes = Sequence[Any]  # a value for each batch, which is not computed until it is needed
+Values = Generator[Any, None, None]
+# Each batch spreads over all the cores by itself. A second one fills the gaps; more cost memory.
+_AT_ONCE = 2
+
+
+class Local:
+    """Nodes are functions of no arguments, and what is kept is kept in temporary files."""
+
+    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
+        """`work` on each batch's entry of every column, be that a node or a plain value."""
+        return [_Later(work, own) for own in zip(*columns, strict=True)]
+
+    def keep(self, nodes: Nodes) -> Nodes:
+        """The same values, computed only once."""
+        return [_Kept(node, self._file()) for node in nodes]
+
+    def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
+        """The values in order. `slow` ones take turns in this thread, where an interrupt lands."""
+        values = (node() for node in nodes) if slow else _ahead(nodes)
+        with closing(values):
+            yield from tracked(values, title, len(nodes))
+
+    def one(self, work: Callable[..., T], *arguments: Any) -> T:
+        (value,) = self.each(self.map(work, *zip(arguments)), "Reading")
+        return value
+
+    def total(self, nodes: Nodes, merge: Callable[[T, T], T], title: str) -> T:
+        with closing(self.each(nodes, title)) as values:
+            return reduce(merge, values)
+
+    def bulky(self, nodes: Nodes, title: str, shared: Path) -> Values:
+        """As `each`, for values that hold rows. All who take part can write in `shared`."""
+        return self.each(nodes, title)
+
+    def regroup(self, nodes: Nodes, bins: int, title: str, slow: bool = False) -> Nodes:
+        """From dicts of parts by bin, a list of parts for each bin."""
+        files = [_Bin(self._file()) for _ in range(bins)]
+        with closing(self.each(nodes, title, slow)) as values:
+            for parts in values:
+                for number, part in parts.items():
+                    files[number].add(part)
+        return files
+
+    def _file(self) -> Path:
+        with _spooling():
+            return Path(self._folder, str(next(_numbers)))
+
+    @cached_property
+    def _folder(self) -> str:
+        """Private to the user, and gone with the result that needs it."""
+        folder = tempfile.mkdtemp(prefix="priorsmith-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+
+_numbers = count()
+
+
+def _ahead(nodes: Nodes) -> Values:
+    running: deque[Future] = deque()
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        for node in nodes:
+            done = [running.popleft().result()] if len(running) == _AT_ONCE else []
+            running.append(threads.submit(node))
+            yield from done
+        while running:
+            yield running.popleft().result()
+
+
+class _Node:
+    def __call__(self) -> Any:
+        raise NotImplementedError
+
+
+class _Later(_Node):
+    def __init__(self, work: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        self.work, self.arguments = work, arguments
+
+    def __call__(self) -> Any:
+        return self.work(*(own() if isinstance(own, _Node) else own for own in self.arguments))
+
+
+class _Bin(_Node):
+    """A list in a file, which goes when this does."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.length = path, 0
+        weakref.finalize(self, path.unlink, missing_ok=True)
+
+    def add(self, value: Any) -> None:
+        with _spooling(), self.path.open("ab" if self.length else "wb") as file:
+            pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+        self.length += 1
+
+    def __call__(self) -> Any:
+        if not self.length:
+            return []
+        with _spooling(), self.path.open("rb") as file:
+            return [pickle.load(file) for _ in range(self.length)]
+
+
+class _Kept(_Bin):
+    def __init__(self, node: _Node, path: Path) -> None:
+        super().__init__(path)
+        self.node: _Node | None = node
+
+    def __call__(self) -> Any:
+        if self.node is None:
+            return super().__call__()[0]
+        self.add(value := self.node())
+        self.node = None  # lets go of the files that it was made from
+        return value
+
+
+@contextmanager
+def _spooling() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f"cannot use temporary files in {tempfile.tempdir or 'any folder'}"
+        raise InputError(f"{place}: {error.strerror}; set TMPDIR to a folder with room") from error

@@ -1,0 +1,163 @@
+"""Priors from batches: small groups from their rows, and large ones from summaries that add."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...empirical.doubts import doubts
+from ...empirical.learn import COLLINEAR, Batch, Plan, collinear, learn, sample_of, too_few
+from ...empirical.request import Request
+from ...empirical.sample import Sample, Training, binnable
+from ...likelihoods import Likelihood
+from ...likelihoods.base import Chart
+from ...likelihoods.summary import Anchor, Summary
+from ...solvers.arrays import Array, in_parallel
+from ..fitting import typical_prior
+from ..progress import working
+from .engines import Local, Nodes
+from .ranks import Sorted, medians, merged_by_key
+from .rows import Rows, Shelves, runs
+
+_STAND_INS = 20_000  # rows that show where to start the search for slopes
+Learnt = tuple[list[Batch], dict[int, str]]
+
+
+def learn_in_batches(
+    engine: Local, rows: Nodes, count: int, template: Likelihood, plan: Plan, request: Request
+) -> Learnt:
+    """As `learn`, except that each batch's notes hold its doubts, and its rows are gone."""
+    rows = engine.map(Rows.usable, rows)
+    shelves = Shelves.of(engine, rows, count)
+    absent = np.flatnonzero((shelves.of_group < 0) & ~shelves.large)[:-1]
+    batches, failures = [], dict.fromkeys(absent.tolist(), too_few(0, plan.needs))
+    small = engine.map(partial(_learn_shelf, plan, request), shelves.filled(engine, rows))
+    for own, failed in engine.each(small, "Fitting groups", slow=True):
+        batches, failures = batches + own, failures | failed
+
+    def solve(group: int, training: Training) -> Batch:
+        solution = plan.solve(training)
+        failures.update({group: reason for mask, reason in solution.failures[::-1] if mask[0]})
+        return _detached(Batch(np.array([group]), training, solution), plan, request)
+
+    large = np.flatnonzero(shelves.large).tolist()
+    if large and not request.covariates:
+        rows = engine.map(lambda own: replace(own, groups=shelves.large_groups(own)), rows)
+        summaries = summarise(engine, rows)
+        with working("Fitting"):
+            batches += in_parallel(
+                lambda g: solve(g, Training(None, summaries[g], template)), large
+            )
+        return batches, failures
+    for group in large:
+        own = engine.map(lambda own, group=group: own[own.groups == group], rows)
+        training = Scattered.of(engine, engine.keep(own), group)
+        if collinear(training.rows)[0]:  # type: ignore[arg-type]
+            failures[group] = COLLINEAR
+        else:
+            batches.append(solve(group, training))
+    return batches, failures
+
+
+def _learn_shelf(plan: Plan, request: Request, rows: Rows) -> Learnt:
+    members, groups = np.unique(rows.groups, return_inverse=True)
+    batches, failures = learn(plan, rows.data, rows.covariates, groups, len(members))
+    batches = [
+        _detached(replace(own, groups=members[own.groups]), plan, request) for own in batches
+    ]
+    return batches, {int(members[group]): reason for group, reason in failures.items()}
+
+
+def _detached(batch: Batch, plan: Plan, request: Request) -> Batch:
+    """Work out all that needs the rows, so that they can be left behind."""
+    solution, values = batch.solution, batch.solution.values
+    if plan.family == "auto" and "mean" not in values:
+        values = {**typical_prior(batch, request.covariates), **values}
+    solution = replace(solution, values=values, notes=doubts(batch, plan, request))
+    return Batch(batch.groups, Training(None), solution)
+
+
+def summarise(
+    engine: Local, rows: Nodes, offsets: Callable[[Array], Array] | None = None
+) -> dict[int, Summary]:
+    """Each group's summary, about the same anchor as if all its rows were in memory."""
+
+    def charts(rows: Rows) -> Mapping[int, tuple[Chart, Array | None]]:
+        groups = {group: rows[index] for group, index in runs(rows.groups)}
+        return {
+            group: (
+                binnable(own.data, own.data.chart(), offsets(own.covariates) if offsets else None),
+                own.data.weights,
+            )
+            for group, own in groups.items()
+        }
+
+    def ordered(rows: Rows) -> dict[tuple[int, int], Sorted]:
+        found = charts(rows).items()
+        return {(g, i): Sorted.of(chart[i], w) for g, (chart, w) in found for i in (0, 1)}
+
+    middle = medians(engine, engine.keep(engine.map(ordered, rows)))
+
+    def summaries(rows: Rows) -> dict[int, Summary]:
+        found = charts(rows).items()
+        return {g: Summary.of(*own, Anchor(middle[g, 0], middle[g, 1])) for g, own in found}
+
+    merge = partial(merged_by_key, lambda *both: Summary.merged(list(both)))
+    return engine.total(engine.map(summaries, rows), merge, "Summarising")
+
+
+@dataclass(frozen=True, eq=False)
+class Scattered(Training):
+    """One large group with covariates. A few rows set the scale; every likelihood sums them all."""
+
+    engine: Any = None
+    batches: Nodes = ()
+    group: int = 0
+
+    @classmethod
+    def of(cls, engine: Local, batches: Nodes, group: int) -> "Scattered":
+        sizes = np.array(
+            list(engine.each(engine.map(lambda r: len(r.groups), batches), "Counting"))
+        )
+        batches = [own for own, size in zip(batches, sizes, strict=True) if size]
+
+        def over_all(work: Callable[[Sample], list[Array]]) -> list[Array]:
+            sums = engine.map(lambda rows: work(_sample(rows)), batches)
+            return engine.total(sums, lambda a, b: list(map(np.add, a, b)), "Finding slopes")
+
+        pick = partial(_stand_ins, max(1, sizes.sum() // _STAND_INS))
+        few = Rows.joined(list(engine.each(engine.map(pick, batches), "Sketching")))
+        sample = replace(_sample(few), over_all=over_all)
+        return cls(sample, None, few.data[:1], engine, batches, group)
+
+    @property
+    def size(self) -> float:
+        return np.inf
+
+    @cached_property
+    def sketch(self) -> Sample:
+        return Training(replace(self.rows, over_all=None)).sketch  # type: ignore[type-var]
+
+    def without_covariates(self) -> Training:
+        return self.less(None)
+
+    def less(self, offsets: Callable[[Array], Array] | None) -> Training:
+        summary = summarise(self.engine, self.batches, offsets)[self.group]
+        return Training(None, summary, self.template)
+
+
+def _sample(rows: Rows) -> Sample:
+    return sample_of(rows.data, rows.covariates, (None, slice(None)), None)
+
+
+def _stand_ins(stride: int, rows: Rows) -> Rows:
+    """Every so many rows, with the weight of those between, and the extremes of each column."""
+    columns = np.column_stack([*rows.data.chart()[:2], rows.covariates])
+    picked = np.unique(np.r_[0 : len(columns) : stride, columns.argmin(0), columns.argmax(0)])
+    weights = np.ones(len(columns)) if rows.data.weights is None else rows.data.weights
+    regular, own = picked % stride == 0, weights[picked]
+    own[regular] *= (weights.sum() - own[~regular].sum()) / own[regular].sum()
+    few = rows[picked]
+    return replace(few, data=few.data.replace(weights=own))

@@ -1,0 +1,138 @@
+"""Medians and s-values of values that are spread over batches, by bins that split where needed.
+
+Each pass counts every batch's sorted values below a set of edges. The counts add, so the answer
+does not depend on how the rows were ordered or cut.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from ...solvers.arrays import Array
+from .engines import Local, Nodes
+
+_STEP = 6e-5  # the most that an s-value changes within a bin
+_TIED = 1e-12  # values that differ by less than this share differ by rounding
+_WAYS = 1024  # a bin that holds a median is split this many ways
+_LFSR_EDGES = expit(np.r_[-np.inf, np.arange(-700, -20, 0.5), np.arange(-20, 20, 0.04)])
+
+
+class Sorted(NamedTuple):
+    values: Array
+    weights: Array | None
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None) -> "Sorted":
+        """Without the NaNs, which sort last."""
+        known = len(values) - np.count_nonzero(np.isnan(values))
+        if weights is None:
+            return cls(np.sort(values)[:known], None)
+        order = np.argsort(values)[:known]
+        return cls(values[order], weights[order])
+
+
+class _Counts(NamedTuple):
+    """For each edge: the weight and the sum of the values up to it, and the nearest on each side."""
+
+    weight: Array
+    total: Array
+    below: Array
+    above: Array
+
+    @classmethod
+    def of(cls, column: Sorted, edges: Array) -> "_Counts":
+        values, weights = column
+        at = np.searchsorted(values, edges, "right")
+        weight = at * 1.0 if weights is None else np.r_[0, np.cumsum(weights)][at]
+        total = np.r_[0, np.cumsum(values if weights is None else values * weights)][at]
+        padded = np.r_[-np.inf, values, np.inf]
+        return cls(weight, total, padded[at], padded[at + 1])
+
+    def plus(self, other: "_Counts") -> "_Counts":
+        ways = (np.add, np.add, np.maximum, np.minimum)
+        return _Counts(*(way(a, b) for way, a, b in zip(ways, self, other, strict=True)))
+
+    @property
+    def spans(self) -> tuple[Array, Array]:
+        """The least and the greatest value in each bin; the wrong way round if it is empty."""
+        return self.above[:-1], self.below[1:]
+
+
+def merged_by_key(merge: Callable, first: Mapping, second: Mapping) -> dict:
+    return {**second, **{k: merge(v, second[k]) if k in second else v for k, v in first.items()}}
+
+
+def _refined(
+    engine: Local, columns: Nodes, start: Array, ways: Callable[[_Counts], Array], title: str
+) -> dict[Hashable, _Counts]:
+    """Split each bin as many ways as `ways` asks, until it asks for no more.
+
+    Each of `columns` is a dict of `Sorted`, by a key such as the group.
+    """
+    first, found = np.r_[-np.inf, start, np.inf], {}
+    edges: dict | None = None
+    while edges is None or edges:
+        nodes = engine.map(partial(_count, edges, first), columns)
+        counted = engine.total(nodes, partial(merged_by_key, _Counts.plus), title)
+        found |= counted
+        added = {key: _splits(*own.spans, ways(own)) for key, own in counted.items()}
+        old = edges or {}
+        edges = {k: np.union1d(old.get(k, first), new) for k, new in added.items() if len(new)}
+    return found
+
+
+def _count(edges: dict | None, first: Array, columns: Mapping) -> dict[Hashable, _Counts]:
+    wanted = dict.fromkeys(columns, first) if edges is None else edges
+    return {key: _Counts.of(own, wanted[key]) for key, own in columns.items() if key in wanted}
+
+
+def _splits(low: Array, high: Array, ways: Array) -> Array:
+    """Edges in even steps of a float's bits, which no outlier stretches. No bin straddles 0."""
+    split = (ways > 1) & (low < high)
+    low, high, ways = low[split], high[split], ways[split].astype(int)
+    first, last = (np.sign(end).astype(int) * np.abs(end).view(np.int64) for end in (low, high))
+    own = np.repeat(np.arange(len(ways)), ways - 1)
+    step = np.arange(len(own)) - np.r_[0, np.cumsum(ways - 1)][own] + 1
+    bits = first[own] + ((last - first)[own] * (step / ways[own])).astype(np.int64)
+    return np.sign(bits) * np.abs(bits).view(np.float64)
+
+
+def medians(engine: Local, columns: Nodes) -> dict[Hashable, float]:
+    """Exactly what `weighted_median` gives for each whole column."""
+
+    def middle(counts: _Counts) -> Array:
+        halves = counts.weight[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12])
+        return np.searchsorted(counts.weight[1:], halves)
+
+    def ways(counts: _Counts) -> Array:
+        return _WAYS * np.isin(np.arange(len(counts.weight) - 1), middle(counts))
+
+    found = _refined(engine, columns, np.zeros(1), ways, "Finding the centre")
+    return {key: float(own.below[1:][middle(own)].sum() / 2) for key, own in found.items()}
+
+
+def s_value_curves(engine: Local, lfsr: Nodes) -> dict[Hashable, tuple[Array, Array]]:
+    """For each column of lfsr, points between which its s-values can be interpolated."""
+
+    def running(counts: _Counts) -> Array:
+        alone = np.maximum(counts.below, min(counts.above[0], 1))
+        return np.divide(counts.total, counts.weight, out=alone, where=counts.weight > 0)
+
+    def apart(counts: _Counts) -> Array:
+        low, high = counts.spans
+        return high * (1 - _TIED) > low
+
+    def ways(counts: _Counts) -> Array:
+        steps = np.diff(running(counts)) / _STEP
+        return np.where((steps > 1) & apart(counts), np.ceil(1.5 * steps) + 2, 0)
+
+    curves = {}
+    for key, counts in _refined(engine, lfsr, _LFSR_EDGES, ways, "Ranking").items():
+        (low, high), s = counts.spans, running(counts)
+        if (filled := low <= high).any():
+            start = np.where(apart(counts), s[:-1], s[1:])
+            curves[key] = np.c_[low, high][filled].ravel(), np.c_[start, s[1:]][filled].ravel()
+    return curves
