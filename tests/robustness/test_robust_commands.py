@@ -111,9 +111,17 @@ def test_a_column_of_raw_values_gives_the_t_interval(tmp_path, capsys):
     assert (found["mu"]["lower"], found["mu"]["upper"]) == pytest.approx(
         (4.0630253296, 5.7703080038)
     )
-    assert found["notes"] == ["left out 1 missing value"]
+    assert found["notes"] == ["left out 1 row with no value"]
     conjugate = printed(capsys, "sample", str(path), "--prior", "normal-inverse-gamma(4, 2, 3, 2)")
     assert "4.688" in conjugate and "before the data" in conjugate
+
+
+def test_a_totals_row_is_not_a_value(tmp_path, capsys):
+    path = tmp_path / "values.csv"
+    path.write_text("name,mg\na,4.2\nb,5.1\nc,3.8\nTotal,13.1\n")
+    found = json.loads(printed(capsys, "sample", str(path), "--json"))
+    assert found["count"] == 3 and "Row 4 looks like a total" in found["notes"][0]
+    assert json.loads(printed(capsys, "sample", str(path), "--json", "--keep-totals"))["count"] == 4
 
 
 @pytest.mark.parametrize(

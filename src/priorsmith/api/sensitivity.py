@@ -61,7 +61,8 @@ def sensitivity(
     if isinstance(data, Result | VectorResult):
         if prior is not None or pooled or options:
             raise InputError("a result has its prior and its columns already")
-        base, source = _scalar(data), data.source
+        base = _scalar(data)
+        source = base.source
     elif prior is not None:
         base, source = _under(prior, data, pooled, options)
     elif pooled:

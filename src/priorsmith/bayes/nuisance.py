@@ -88,9 +88,8 @@ class NormalPosterior(NormalInverseGamma):
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"left out {self.missing:,} missing value{'s' * (self.missing > 1)}"] * bool(
-            self.missing
-        )
+        rows = f"{self.missing:,} row{'s' * (self.missing > 1)}"
+        notes = [f"left out {rows} with no value"] * bool(self.missing)
         if self.a <= 1:
             notes.append("with so few values the variance has no finite mean; use its median")
         return notes

@@ -21,6 +21,7 @@ def sample(
     prior: str = "reference",
     level: float = 0.95,
     json: bool = False,
+    keep_totals: bool = False,
     sheet: str | None = None,
     decimal: Literal[".", ","] | None = None,
 ) -> None:
@@ -41,19 +42,31 @@ def sample(
         The probability inside each interval.
     json
         Print JSON in place of the summary.
+    keep_totals
+        Use a row that looks like a total or a mean of the others, which is left out by default.
     sheet
         The sheet of an Excel workbook, by name or by number from 1.
     decimal
         The decimal mark, where numbers such as 1,234 could be read two ways.
     """
+    import numpy as np
+
     from ..bayes.nuisance import normal_posterior
     from ..tables import read_table
+    from ..tables.observed import totals_remark
+    from ..tables.totals import labelled_totals, summed_totals
 
     if not 0 < level < 1:
         raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
     stated, table = _parse_prior(prior), read_table(file, sheet=sheet, decimal=decimal)
+    if not len(table):
+        raise table.error("there are no observations: the table has no rows")
     name = _only_numbers(table) if column is None else table.cells(column).name
-    values = table.numbers(name)
+    values, notes = table.numbers(name), list(table.remarks)
+    totals = labelled_totals(table, [name]) | summed_totals([values], len(table))
+    if totals.any() and not keep_totals:
+        values = np.where(totals, np.nan, values)
+        notes.append(totals_remark(int(totals.sum()), int(totals.argmax())))
     try:
         posterior = normal_posterior(values, stated)
     except InputError as error:
@@ -65,7 +78,7 @@ def sample(
         key: [float(v) for v in (own.median(), *own.interval(level))] for key, own in shown.items()
     }
     found["sigma"] = [value**0.5 for value in found["sigma2"]]
-    notes = [*table.remarks, *posterior.notes]
+    notes += posterior.notes
     if json:
         facts = {"column": name, "rows": len(table), "count": posterior.count, "prior": prior}
         facts |= {
@@ -117,6 +130,8 @@ def _parse_prior(text: str) -> Any:
 
 def _only_numbers(table: "Table") -> str:
     numeric = [name for name in table.columns if table.is_numeric(name)]
-    if len(numeric) != 1:
+    if not numeric:
+        raise table.error(f"there is no column of numbers; it has {table.listing()}")
+    if len(numeric) > 1:
         raise table.error(f"say which column holds the values with --column, of {table.listing()}")
     return numeric[0]

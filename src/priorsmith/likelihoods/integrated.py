@@ -17,6 +17,7 @@ from ..solvers.quadrature import find_peak, ladder, panel_rule
 from .custom import Custom
 
 MOST_ROWS = 20_000
+_DIVERGES = 1e300  # stands for infinity, which a sum in logs cannot take
 _IMPROPER = {"flat": IDENTITY, "log-flat": LOG}
 _AROUND_PEAK = np.array([1, 2.2, 3.6, 5.5, 8, 11, 15, 21, 30, 50, 150, 1e3, 1e5])
 _AROUND_PRIOR = np.array([1.5, 4, 12])
@@ -131,7 +132,8 @@ class _Integral:
         terms = [likelihood(self.places) + log(self.masses)] if len(self.places) else []
         if self.prior is not None:
             terms.append(self._continuous(likelihood, theta) + np.log(self.share))
-        return log_sum_exp(np.hstack(terms).T)
+        total = log_sum_exp(np.hstack(terms).T)
+        return np.where(total >= _DIVERGES, np.inf, total)
 
     def _continuous(self, likelihood: Callable[[Array], Array], theta: Array) -> Array:
         """Log terms of a quadrature whose panels follow the integrand's peak, and the prior."""
@@ -152,7 +154,7 @@ class _Integral:
         if isinstance(prior, str):  # an integrand that has not died out at an end diverges
             ends = integrand(np.array([reach]) + 0 * theta).max(axis=1, keepdims=True)
             dies = (ends < terms.max(axis=1, keepdims=True) - 10) | (ends == -np.inf)
-            terms = np.where(dies, terms, np.inf)
+            terms = np.where(dies, terms, _DIVERGES)
         return terms
 
 
