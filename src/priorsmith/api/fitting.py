@@ -301,9 +301,8 @@ def typical_prior(batch: Batch, slopes: Sequence[str]) -> dict[str, Array]:
     places = np.arange(len(batch.groups))
     design = RowDesign(places)
     if slopes:
-        covariates = batch.training.rows.covariates  # type: ignore[union-attr]
         design = RowDesign(
-            places, np.median(covariates, axis=1), np.log(batch.training.frame.noise)
+            places, batch.training.middle_covariates, np.log(batch.training.frame.noise)
         )
     prior = NodePriors(nodes, sample.data.link, design).prior(places)
     coefficients = sum(np.einsum("mjg,jgk->kg", own.weights, own.coefficients) for own in nodes)

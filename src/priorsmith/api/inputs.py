@@ -34,7 +34,8 @@ class Source:
         if isinstance(data, Likelihood):
             if keywords:
                 raise InputError(
-                    f"unexpected {next(iter(keywords))}=: it is no option, and these data have no columns to choose"
+                    f"unexpected {next(iter(keywords))}=: it is no option, "
+                    "and these data have no columns to choose"
                 )
             return cls(data)
         from ..tables import Table, observe, read_table
@@ -60,7 +61,8 @@ class Source:
         array = np.asarray(values)
         if array.shape != (len(self.data),):
             raise InputError(
-                f"{name} needs one value for each of {len(self.data):,} rows, got shape {array.shape}"
+                f"{name} needs one value for each of {len(self.data):,} rows, "
+                f"got shape {array.shape}"
             )
         return ArrayColumn(array, name)
 
@@ -262,7 +264,8 @@ def _code(
     levels = term.levels or ()
     if not 1 < len(levels) <= MOST_SLOPES:
         raise source.error(
-            f"a categorical covariate needs 2 to {MOST_SLOPES} levels, and this has {len(levels):,}; for many, use by",
+            f"a categorical covariate needs 2 to {MOST_SLOPES} levels, "
+            f"and this has {len(levels):,}; for many, use by",
             None,
             column.name,
         )

@@ -12,6 +12,7 @@ def apply(
     file: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
+    cluster: str | None = None,
     output: Output = Output(),
     columns: OutcomeColumns = OutcomeColumns(),
 ) -> None:
@@ -25,8 +26,12 @@ def apply(
         A file from --save, or a distribution such as "beta(2, 30)".
     file
         The new rows, with the columns of any groups and covariates that the prior was fitted with.
+    cluster
+        The address of a Dask scheduler, whose workers see the same files.
     """
     from .. import api
 
     output.check(prior)
-    output.deliver(api.apply(parse_distribution(prior), file, **columns.keywords()))
+    with output.working():
+        result = api.apply(parse_distribution(prior), file, cluster=cluster, **columns.keywords())
+    output.deliver(result)

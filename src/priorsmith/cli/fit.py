@@ -21,6 +21,7 @@ def fit(
     by: Several = None,
     covariates: Several = None,
     save: str | None = None,
+    cluster: str | None = None,
     output: Output = Output(),
     columns: OutcomeColumns = OutcomeColumns(),
 ) -> None:
@@ -31,7 +32,7 @@ def fit(
     Parameters
     ----------
     file
-        CSV, TSV, Parquet or Excel; - reads standard input.
+        CSV, TSV, Parquet or Excel, or a folder of them, of any size; - reads standard input.
     family
         auto or nonparametric for any data. Estimates: normal, laplace, student-t, point-normal,
         point-laplace, scale-mixture, unimodal. Counts: gamma, log-normal. Proportions: beta,
@@ -56,6 +57,8 @@ def fit(
         Columns that move the prior's centre; also log(COLUMN), factor(COLUMN) and log_se.
     save
         Save the prior as JSON, for apply and export.
+    cluster
+        The address of a Dask scheduler, whose workers see the same files.
     """
     from .. import api
 
@@ -63,19 +66,22 @@ def fit(
         return text if text in ("flat", "log-flat") else parse_distribution(text)
 
     output.check(save)
-    result = api.fit(
-        file,
-        family,
-        method,
-        fixed=parse_settings(split_commas(fixed), "--fixed", lambda v: parse_number(v, "--fixed")),
-        free=split_commas(free),
-        bounds=parse_settings(bounds, "--bounds", parse_bounds),
-        hyperprior=parse_settings(hyperprior, "--hyperprior", hyperprior_of),
-        points=[parse_number(point, "each of --points") for point in split_commas(points)] or None,
-        covariates=covariates,
-        by=by,
-        **columns.keywords(),
-    )
-    if save:
-        result.save(save)
-    output.deliver(result)
+    with output.working():
+        result = api.fit(
+            file,
+            family,
+            method,
+            fixed=parse_settings(
+                split_commas(fixed), "--fixed", lambda v: parse_number(v, "--fixed")
+            ),
+            free=split_commas(free),
+            bounds=parse_settings(bounds, "--bounds", parse_bounds),
+            hyperprior=parse_settings(hyperprior, "--hyperprior", hyperprior_of),
+            points=[parse_number(point, "each of --points") for point in split_commas(points)]
+            or None,
+            covariates=covariates,
+            by=by,
+            cluster=cluster,
+            **columns.keywords(),
+        )
+    output.deliver(result, save)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -17,7 +18,8 @@ Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 @dataclass(frozen=True, kw_only=True)
 class Output:
     out: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    """Write the table here (.csv, .tsv, .gz, .parquet, .xlsx); - prints it as CSV."""
+    """Write the table here (.csv, .tsv, .gz, .parquet, .xlsx; NAME/ for a folder of Parquet
+    files); - prints it as CSV."""
     json: bool = False
     """Print JSON in place of the summary."""
     level: float = 0.95
@@ -34,14 +36,35 @@ class Output:
         paths = [os.path.realpath(path) for path in (self.out, *others) if path and path != "-"]
         if len(set(paths)) < len(paths):
             raise InputError("two of the files that are named are the same; give each its own name")
+        if self.out and self.out != "-":
+            from ..tables.writing import rehearse
 
-    def deliver(self, result: Any) -> None:
-        if self.out:
+            rehearse(self.out)
+
+    def working(self) -> AbstractContextManager[Any]:
+        from ..api.progress import working
+
+        return working("Working")
+
+    def deliver(self, result: Any, save: str | None = None) -> None:
+        """The table is the likelier to fail, so no saved prior is replaced until it is written."""
+        for path in filter(None, (save, self.out)):
+            getattr(result, "protect", lambda _: None)(path)
+        if self.out == "-":
+            if save:
+                result.save(save)  # the reader may close the pipe early
             result.write(self.out, self.level, self.threshold)
+            return
+        with self.working():
+            if self.out:
+                result.write(self.out, self.level, self.threshold)
+            found = result.to_dict() if self.json else result.summary(self.level, self.threshold)
+            if save:
+                result.save(save)
         if self.json:
-            print_json(result.to_dict())
-        elif self.out != "-":
-            print(result.summary(self.level, self.threshold))
+            print_json(found)
+        else:
+            print(found)
             print(
                 f"\nWrote {self.out}." if self.out else "\nAdd --out FILE for each row's posterior."
             )

@@ -133,6 +133,11 @@ class Training:
             chart, offset = chart._replace(sheet=chart.sheet % 2), level * _OFFSET_STEP
         return Sample(self.data.from_chart(chart), weights[None], None, offset, blur[None])  # type: ignore[arg-type]
 
+    @property
+    def middle_covariates(self) -> Array:
+        """Their medians, as (groups, covariates)."""
+        return np.median(self.rows.covariates, axis=1)  # type: ignore[union-attr, arg-type]
+
     def without_covariates(self) -> "Training":
         return Training(replace(self.rows, covariates=None))  # type: ignore[type-var]
 
@@ -143,7 +148,7 @@ class Training:
 
     def sample(self, exact_up_to: float, thinned: bool = True) -> Sample:
         """The rows themselves if there are at most this many, and otherwise their summary."""
-        if self.size <= exact_up_to or self.summary is None:
+        if (self.rows is not None and self.size <= exact_up_to) or self.summary is None:
             return self.rows  # type: ignore[return-value]
         return self._thinned if thinned else self.points(self.summary)
 

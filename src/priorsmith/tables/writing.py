@@ -44,6 +44,18 @@ def part_name(number: int) -> str:
     return f"part-{number:06d}.parquet"
 
 
+def rehearse(path: str | os.PathLike[str]) -> None:
+    """Refuse now what could not be written after long work. Nothing is changed."""
+    if not is_folder(path):
+        output_format(path)
+    with suppress(_Rehearsed), (atomic_folder if is_folder(path) else atomic_path)(path):
+        raise _Rehearsed
+
+
+class _Rehearsed(Exception):
+    pass
+
+
 def write(table: "Table", path: str | os.PathLike[str]) -> None:
     if path == "-":
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""Map and merge over batches. `Local` uses this machine; `cluster.Cluster` does the same on Dask."""
+"""Map and merge over batches. `Local` uses this machine; `Cluster` does the same on Dask."""
 
 import pickle
 import shutil

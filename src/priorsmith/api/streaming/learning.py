@@ -39,7 +39,8 @@ def learn_in_batches(
 
     def solve(group: int, training: Training) -> Batch:
         solution = plan.solve(training)
-        failures.update({group: reason for mask, reason in solution.failures[::-1] if mask[0]})
+        if reasons := [reason for mask, reason in solution.failures if mask[0]]:
+            failures[group] = reasons[0]
         return _detached(Batch(np.array([group]), training, solution), plan, request)
 
     large = np.flatnonzero(shelves.large).tolist()
@@ -139,6 +140,14 @@ class Scattered(Training):
     @cached_property
     def sketch(self) -> Sample:
         return Training(replace(self.rows, over_all=None)).sketch  # type: ignore[type-var]
+
+    @property
+    def middle_covariates(self) -> Array:
+        def ordered(rows: Rows) -> dict[int, Sorted]:
+            return {i: Sorted.of(column, None) for i, column in enumerate(rows.covariates.T)}  # type: ignore[union-attr]
+
+        middle = medians(self.engine, self.engine.keep(self.engine.map(ordered, self.batches)))
+        return np.array([[middle[i] for i in sorted(middle)]])  # type: ignore[type-var]
 
     def without_covariates(self) -> Training:
         return self.less(None)

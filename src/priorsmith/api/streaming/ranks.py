@@ -35,7 +35,7 @@ class Sorted(NamedTuple):
 
 
 class _Counts(NamedTuple):
-    """For each edge: the weight and the sum of the values up to it, and the nearest on each side."""
+    """For each edge: the weight and sum of the values up to it, and the nearest on each side."""
 
     weight: Array
     total: Array

@@ -31,7 +31,7 @@ from .survey import Survey, survey
 
 
 class StreamedResult(Result):
-    """Findings and files take little memory. What has a value for each row is loaded if asked for."""
+    """Findings and files take little memory. Values for each row are loaded if asked for."""
 
     def __init__(self, found: Survey, parts: Nodes, scorer: Scorer) -> None:
         self._survey, self._parts, self._scorer = found, parts, scorer

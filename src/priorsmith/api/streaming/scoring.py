@@ -7,10 +7,12 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from ...bayes.rowwise import GivenPrior
+from ...bayes.rowwise import GivenPrior, RowPriors, posterior_of
 from ...bayes.rule import prior_for_rows
 from ...empirical.fitted import FittedPrior
+from ...likelihoods import Likelihood
 from ...robustness.conflict import Calibration
 from ...solvers.arrays import Array
 from ..inputs import Design, Source
@@ -139,7 +141,24 @@ def _scored(result: Result, options: Options) -> tuple[Columns, Sums]:
 def _score_batch(
     scorer: Scorer, options: Options, shelves: Shelves, rows: Rows
 ) -> tuple[Columns, Sums]:
-    return _scored(scorer.result(replace(rows, groups=shelves.large_groups(rows))), options)
+    result = scorer.result(replace(rows, groups=shelves.large_groups(rows)))
+    columns, sums = _scored(result, options)
+    if options and not np.isnan(columns["lfsr"]).all() and _repeats(rows):
+        # Equal rows must tie in the ranking, but each batch interpolates with errors of its own.
+        (columns["lfsr"],) = result.posterior.evaluate(_exact_lfsr, 1)
+    return columns, sums
+
+
+def _repeats(rows: Rows) -> bool:
+    """Whether many rows are equal, as when they were rounded to a few digits."""
+    known = pl.DataFrame(rows.data.columns).drop("weights", strict=False).drop_nans()
+    return known.n_unique() < 0.998 * len(known)
+
+
+def _exact_lfsr(data: Likelihood, priors: RowPriors, rows: Array) -> tuple[Array, Array]:
+    posterior = posterior_of(data, priors, rows)
+    lfsr = np.minimum(posterior.sf(0.0), posterior.below(0.0)) + posterior.pmf(0.0)
+    return np.minimum(lfsr, 1), 0
 
 
 def _score_shelf(scorer: Scorer, options: Options, rows: Rows) -> tuple[Array, Columns, Sums]:
