@@ -22,6 +22,7 @@ class Distribution:
     """
 
     positive: ClassVar[tuple[str, ...]] = ()  # parameters that must be above 0
+    endless: ClassVar[tuple[str, ...]] = ()  # parameters that may be infinite
     dear: ClassVar[bool] = False  # whether its cdf costs ten times a normal's or more
     static: ClassVar[tuple[str, ...]] = ()  # fields that are not arrays
     own_axes: ClassVar[dict[str, int]] = {}  # trailing axes of a parameter that are not the batch
@@ -33,7 +34,9 @@ class Distribution:
                 array = np.array(value, dtype=float)
             except (TypeError, ValueError):
                 raise InputError(f"{kind}'s {name} must be a number, got {value!r}") from None
-            good = np.isfinite(array) & (array > 0 if name in self.positive else True)
+            good = (np.isfinite(array) | (array == np.inf) & (name in self.endless)) & (
+                array > 0 if name in self.positive else True
+            )
             if not good.all():
                 need = "positive and finite" if name in self.positive else "finite"
                 raise InputError(f"{kind}'s {name} must be {need}, got {array[~good][0]:g}")
@@ -96,6 +99,17 @@ class Distribution:
             return f"<{type(self).__name__}, one for each of {_count(self.batch_shape)} rows>"
         shown = (f"{k}={v:.6g}" for k, v in self.parameters.items() if np.ndim(v) == 0)
         return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _repr_html_(self) -> str | None:
+        from ..output.notebook import of_distribution
+
+        return of_distribution(self)
+
+    def plot(self, ax: Any = None, label: str | None = None, color: Any = None) -> Any:
+        """Draw the density and any point masses, and return the matplotlib axes."""
+        from ..output.plots import plot_distribution
+
+        return plot_distribution(self, ax, label, color)
 
     # What a subclass supplies
 

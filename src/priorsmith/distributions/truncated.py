@@ -44,6 +44,7 @@ class TruncatedNormal(Piece):
     step: Array
     start: Array
     width: Array
+    positive = endless = ("width",)
 
     @classmethod
     def between(cls, loc: Array, scale: Array, low: Array, high: Array) -> Self:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distributions import Mixture
-from ..likelihoods import Likelihood
+from ..likelihoods import Likelihood, Variances
 from ..solvers.arrays import Array, log_sum_exp
 from ..solvers.quadrature import normal_rule
 from . import candidates
@@ -95,8 +95,8 @@ def _flexible(
     sample, frame = still.working, still.frame
     estimate, se, _ = sample.chart
     spiked = nulls and sample.total(np.abs(estimate) < se)[0] > 0.02 * frame.count[0]
-    # As for a shape with a centre, a scale and a chance of 0.1; then a charge for each cluster.
-    entry = -np.log(frame.count) - 3.9 - count * slope_cost(frame)
+    # As for a shape with a centre (vaguer for rates), a scale and a chance of 0.1.
+    entry = -np.log(frame.count) - (3.9 if nulls else 7.5) - count * slope_cost(frame)
 
     def scored(found: Flexible, nodes: Nodes) -> Scored:
         clusters = _CLUSTER_COST * np.log(frame.count) * (found.clusters - 1)
@@ -120,11 +120,13 @@ def _flexible(
 
 def _far_tail(data: Likelihood, frame: Frame) -> Nodes:
     """A very light, very wide component, so that a far-out new row is believed."""
-    centre, width = {
-        "identity": (frame.origin, 1e3 * frame.unit),
-        "log": (frame.origin + 7, np.full_like(frame.unit, 2)),
-        "logit": (0 * frame.origin, np.full_like(frame.unit, 2)),
-    }[data.link.name]
+    centre, width = 0 * frame.origin, np.full_like(frame.unit, 2)
+    if data.link.name == "identity":
+        centre, width = frame.origin, 1e3 * frame.unit
+    elif isinstance(data, Variances):  # an inverse gamma reaches far up, so it starts far down
+        centre, width = frame.origin - 12, 0.45 * width
+    elif data.link.name == "log":
+        centre = frame.origin + 7
     shapes = Mixture.lift(data.kernel(0.0, width[None], 0.0), 2)
     coefficients, weights = centre[None, :, None], np.full((1, 1, len(width)), 1e-11)
     return Nodes(shapes, coefficients, np.zeros((*coefficients.shape, 1)), np.zeros(1), weights)

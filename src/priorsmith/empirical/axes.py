@@ -222,4 +222,4 @@ def _default_density(
 
 def centre_sd(unit: Array, link: Link) -> Array:
     """The sd of the default normal hyperprior on a centre."""
-    return 1000 * unit if link.name == "identity" else 4 + 2 * unit
+    return 1000 * unit if link.name == "identity" else np.maximum(4, 1.5 * unit)

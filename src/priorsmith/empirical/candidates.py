@@ -8,6 +8,7 @@ import numpy as np
 from ..distributions import Distribution, Mixture, Point
 from ..likelihoods import Likelihood
 from ..solvers.arrays import Array
+from ..solvers.links import Link
 from .axes import Axis
 from .families import SCALE, Centre, Parametric
 from .sample import Frame
@@ -33,6 +34,14 @@ SMOOTH = (
 )
 _OUTLIERS = len(SMOOTH) - 1  # its last component spans the data, whatever the scale
 
+# A wide gamma, beta or inverse gamma is skewed on the link scale. Three narrow ones are not.
+_EVEN_BELL = Shape("normal", 0.6, (0.19, 0.62, 0.19), (-1.3, 0, 1.3), (0.6, 0.6, 0.6))
+
+
+def smooth(link: Link) -> tuple[Shape, ...]:
+    return SMOOTH if link.name == "identity" else (*SMOOTH, _EVEN_BELL)
+
+
 # Exact nulls take the weight that is left over. Offsets and widths are the other effects' own.
 WITH_NULLS = (
     Shape("mostly-null", 0.040, (0.6, 0.05), (0, 0), (0.95, 1.47)),
@@ -49,6 +58,15 @@ WITH_NULLS = (
 # The hyperprior on the scale, in units of the data's spread. Calibrated by simulation: real
 # effects are expected to be large, and beside many nulls, to add up to little.
 _SMOOTH_SCALE, _NULL_SCALE = 1.7, 0.28
+
+
+def smooth_chances(shapes: tuple[Shape, ...], frame: Frame) -> Array:
+    """(shapes, groups). Short-tailed shapes fade as rows grow: under heavy noise no number of rows
+    rules them out, and on their chance alone they would shorten every interval.
+    """
+    fading = np.clip((frame.count / 12) ** -0.7, 0.05, 1)
+    short = ("two-humped", "flat")
+    return np.array([shape.chance * fading ** (shape.name in short) for shape in shapes])
 
 
 def null_chances(frame: Frame) -> Array:
@@ -77,24 +95,27 @@ def spikes(data: Likelihood, frame: Frame) -> list[Mixture]:
     ]
 
 
-def wary_of_zero(scale: Axis, smooth: bool) -> Axis:
+def wary_of_zero(scale: Axis, centred: bool, link: Link) -> Axis:
     """The scale with a hyperprior that has a Cauchy's tail, but vanishes at 0.
 
     A half-Cauchy is highest there. When few rows happen to agree, that gives intervals that miss
-    more often than 5% of the time.
+    more often than 5% of the time. On a log scale the tail is tapered, since a vast spread means
+    that nearly every rate is 0.
     """
-    unit = (_SMOOTH_SCALE if smooth else _NULL_SCALE) * scale.typical
+    unit = (_SMOOTH_SCALE if centred else _NULL_SCALE) * scale.typical
+    taper = np.inf if link.name == "identity" else 1.5 * np.maximum(unit, 1)
 
     def log_prior(width: Array) -> Array:
         square = (width / unit) ** 2
-        return np.log(square) - 2 * np.log1p(square) - np.log(np.pi / 4 * unit)
+        density = np.log(square) - 2 * np.log1p(square) - np.log(np.pi / 4 * unit)
+        return density - (width / taper) ** 2 / 2
 
     return replace(scale, log_prior=log_prior)
 
 
 def smooth_shapes(data: Likelihood) -> Parametric:
     """Every smooth shape as one family, whose `choice` picks among them."""
-    table = _table(SMOOTH)
+    table = _table(smooth(data.link))
 
     def build(frame: Frame, scale: Array, choice: Array) -> Distribution:
         weights, offsets, widths = table[:, :, choice]

@@ -39,9 +39,10 @@ class Entrants:
 
     @classmethod
     def smooth(cls, training: Training, request: Request, charge: Array = 0.0) -> Self:
-        chances = np.array([[shape.chance] for shape in candidates.SMOOTH])
+        shapes = candidates.smooth(training.data.link)
+        log_chances = np.log(candidates.smooth_chances(shapes, training.frame)) - charge
         family = candidates.smooth_shapes(training.data)
-        return cls._at_modes(family, candidates.SMOOTH, np.log(chances) - charge, training, request)
+        return cls._at_modes(family, shapes, log_chances, training, request)
 
     @classmethod
     def with_nulls(cls, training: Training, request: Request, charge: Array) -> Self:
@@ -60,7 +61,10 @@ class Entrants:
     ) -> Self:
         frame, sketch = training.frame, training.sketch
         model = make_model(family, sketch, frame, request, bayes=True, vagueness=_VAGUENESS)
-        axes = (candidates.wary_of_zero(model.axes[0], model.intercept), *model.axes[1:])
+        axes = (
+            candidates.wary_of_zero(model.axes[0], model.intercept, sketch.data.link),
+            *model.axes[1:],
+        )
         model = replace(model, axes=axes, fixed={"choice": np.arange(len(shapes))[:, None]})
         typical = np.stack([axis.coordinate(axis.typical) for axis in axes], axis=-1)
         scan = np.tile(typical, (4, 1, 1, 1))

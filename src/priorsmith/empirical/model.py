@@ -293,6 +293,9 @@ def make_model(
 
     held = centre and not intercept and parameters[-1].name != centre.name
     unit = np.hypot(frame.unit, frame.origin - base) if held else frame.unit
+    if link.name != "identity":
+        # Rare events have a huge se on the link scale, which is no sign of a huge spread.
+        unit = np.maximum(np.sqrt(np.maximum(unit**2 - frame.noise**2, 0)), np.minimum(unit, 0.45))
     fixed = {p.name: v for p in parameters if (v := fixed_value(p, request)) is not None}
     axes = tuple(
         make_axis(p, request, frame, unit, link, bayes) for p in parameters if p.name not in fixed

@@ -84,10 +84,13 @@ def solve_weights(
         positions, marginal = positions[keep], weights @ active
         if not moved and (searched or turn > 1):
             break
-    if columns[0] == _BLEND:  # it is optimal too, as when columns repeat: take it apart
-        used = np.flatnonzero(blend > 1e-15)
-        columns, positions = np.r_[columns[1:], used], np.r_[positions[1:], places[used]]
-        weights = np.r_[weights[1:], weights[0] * blend[used]]
+    if columns[0] == _BLEND:  # it is optimal too, as when all columns are in use: take it apart
+        on_grid = weights[0] * blend + np.bincount(
+            columns[columns >= 0], weights[columns >= 0], len(blend)
+        )
+        used, off = np.flatnonzero(on_grid > 1e-15), columns == -1
+        columns, positions = np.r_[used, columns[off]], np.r_[places[used], positions[off]]
+        weights = np.r_[on_grid[used], weights[off]]
     value = float(frequencies @ (np.log(marginal) + top))
     return Weights(columns, positions, weights, value, max(float(gap), 0.0))
 

@@ -1,0 +1,214 @@
+"""Time everything: python benchmarks/speed.py [SECTION ...]
+
+Sections: peers, groups, features, commands, memory, and the scripts that time the other features
+(elicit_speed, robust_speed, vectors, denoising, reading). With none named, all of them run.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import best_time, duration, heading, peer, show
+from shapes import SHAPES, estimates, rates
+
+import priorsmith as ps
+from priorsmith.empirical import moments
+from priorsmith.empirical.families import parametric_families
+from priorsmith.empirical.learn import family_names
+
+KINDS = ("counts", "proportions", "variances")
+
+
+def moments_of(data, family):
+    """From arrays to each row's posterior mean and sd."""
+    fit = ps.fit(type(data)(**data.columns), family)
+    fit.posterior.mean(), fit.posterior.std()
+    return fit
+
+
+def table_of(data, **options):
+    fit = ps.fit(type(data)(**data.columns), **options)
+    fit.table()
+    return fit
+
+
+def beside(label, shape, data, work, job, extra=None):
+    theirs, seconds = peer(job, {**data.columns, **(extra or {})}), best_time(work)
+    cells = ["not run"] + [""] * 2
+    if theirs:
+        gain = (
+            "" if theirs["loglik"] is None else f"{work().log_likelihood - theirs['loglik']:+.2f}"
+        )
+        cells = [duration(theirs["seconds"]), f"{theirs['seconds'] / seconds:,.0f}x", gain]
+    show(label, shape, f"{len(data):,}", duration(seconds), *cells)
+
+
+def peers():
+    heading("Beside the peers", "job", "data", "rows", "ours", "peer", "ratio", "log likelihood")
+    jobs = {"scale-mixture": "ash-normal", "unimodal": "ash-uniform", "nonparametric": "mixsqp"}
+    for rows in (1000, 100_000):
+        for shape in SHAPES:
+            data = estimates(shape, rows)
+            for family, job in jobs.items():
+                beside(family, shape, data, partial(moments_of, data, family), job)
+            job = "ash-intervals" if rows == 1000 else "ash"
+            beside("default table", shape, data, partial(table_of, data), job)
+        for kind in KINDS[:2]:
+            data = rates(kind, rows)
+            beside(
+                "nonparametric",
+                kind,
+                data,
+                partial(moments_of, data, "nonparametric"),
+                f"mixsqp-{kind}",
+            )
+    for rows in (8, 100):
+        data = estimates("sparse", rows)
+        for family, job in jobs.items():
+            beside(family, "sparse", data, partial(moments_of, data, family), job)
+        beside("default table", "sparse", data, partial(table_of, data), "ash-intervals")
+        beside(
+            "normal ml2",
+            "sparse",
+            data,
+            partial(table_of, data, family="normal", method="ml2"),
+            "metafor",
+        )
+
+
+def groups():
+    heading(
+        "10,000 groups of 20, beside a loop of metafor",
+        "job",
+        "data",
+        "rows",
+        "ours",
+        "peer",
+        "ratio",
+        "log likelihood",
+    )
+    data, by = estimates("two humps", 200_000), np.arange(200_000) // 20
+    for label, options in (("normal ml2", {"family": "normal", "method": "ml2"}), ("default", {})):
+        beside(
+            label,
+            "two humps",
+            data,
+            partial(table_of, data, by=by, **options),
+            "metafor-loop",
+            {"group": by},
+        )
+
+
+def features():
+    """Every likelihood, family and method, with its whole table."""
+    sizes = (100, 1000, 10_000, 100_000, 1_000_000)
+    heading("Fit and table", "data", "family", "method", *(f"{n:,} rows" for n in sizes), "per row")
+
+    def line(name, make, family="auto", method=None, options=lambda rows: {}):
+        times = []
+        for rows in sizes:
+            work = partial(table_of, make(rows), family=family, method=method, **options(rows))
+            times.append(best_time(work, 0.2))
+        show(
+            name,
+            family,
+            method or "",
+            *map(duration, times),
+            f"{times[-1] / sizes[-1] * 1e6:.2f} us",
+        )
+
+    makers = {"estimates": partial(estimates, "sparse")} | {k: partial(rates, k) for k in KINDS}
+    for name, make in makers.items():
+        for family in family_names(make(10)):
+            methods = [None]
+            if family in parametric_families(make(10)):
+                methods = ["hierarchical", "ml2"] + ["moments"] * (family in moments.FAMILIES)
+                methods += moments.NORMAL_ONLY * (family == "normal")
+            for method in methods:
+                line(name, make, family, method)
+    for shape in SHAPES[1:]:
+        line(shape, partial(estimates, shape))
+    line("t errors", lambda rows: ps.Estimates(**estimates("sparse", rows).columns, df=6))
+
+    def covariates(rows):
+        return {"covariates": np.random.default_rng(0).normal(size=(rows, 3))}
+
+    line("3 covariates", partial(estimates, "two humps"), options=covariates)
+    line("3 covariates", partial(estimates, "two humps"), "normal", "ml2", covariates)
+    line("10 groups", makers["estimates"], options=lambda rows: {"by": np.arange(rows) % 10})
+
+
+def commands():
+    heading("Whole commands, start-up included", "command", "time")
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(label, *command):
+            work = partial(subprocess.run, command, check=True, capture_output=True, cwd=folder)
+            show(label, duration(best_time(work, 3)))
+
+        for name, data in {
+            "1k": estimates("sparse", 1000),
+            "100k": estimates("sparse", 100_000),
+            "1m": estimates("sparse", 1_000_000),
+            "counts": rates("counts", 100_000),
+            "trials": rates("proportions", 10),
+        }.items():
+            pl.DataFrame(data.columns).write_csv(Path(folder, f"{name}.csv"))
+        for words in (
+            "--help",
+            "fit 1k.csv --out o.csv",
+            "fit 1k.csv --family normal --method ml2 --save p.json",
+            "fit 100k.csv --out o.csv",
+            "fit 1m.csv --out o.csv",
+            "fit counts.csv --out o.csv",
+            "fit 100k.csv --report r.html",
+            "apply p.json 100k.csv --out o.csv",
+            "compare 1k.csv --families auto normal nonparametric",
+            "predict counts.csv --out o.csv",
+            "historical trials.csv",
+            "robust 100k.csv --out o.csv",
+            "export p.json --to stan",
+            "elicit gamma --mean 5 --sd 3",
+            "maxent --low 0 --mean 5",
+            "denoise 100k.csv --column estimate --out o.csv",
+        ):
+            run(f"priorsmith {words}", sys.executable, "-m", "priorsmith", *words.split())
+        if shutil.which("Rscript"):
+            script = "library(ashr); d <- read.csv('1k.csv'); write.csv(ash(d$estimate, d$se)$result, 'o.csv')"
+            run("Rscript: load ashr, fit and write 1k.csv", "Rscript", "-e", script)
+
+
+def memory():
+    heading("Peak memory beyond the data, a million rows", "job", "MB")
+    data = estimates("heavy tails", 1_000_000)
+    jobs = {
+        family: partial(moments_of, data, family)
+        for family in ("scale-mixture", "unimodal", "nonparametric")
+    }
+    for label, work in {**jobs, "default table": partial(table_of, data)}.items():
+        tracemalloc.start()
+        work()
+        show(label, round(tracemalloc.get_traced_memory()[1] / 1e6))
+        tracemalloc.stop()
+
+
+def script(name, *arguments):
+    print(f"\n## {name}\n", flush=True)
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name(f"{name}.py"), *arguments], check=False
+    )
+
+
+SECTIONS = {section.__name__: section for section in (peers, groups, features, commands, memory)}
+SECTIONS |= {name: partial(script, name) for name in ("elicit_speed", "robust_speed", "reading")}
+SECTIONS |= {name: partial(script, name, "speed") for name in ("vectors", "denoising")}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SECTIONS:
+        SECTIONS[name]()
