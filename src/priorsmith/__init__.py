@@ -12,6 +12,7 @@ _HOMES = {
     "bayes": "log_marginal posterior predictive",
     "api": "fit apply compare Fit Result",
     "api.forecasts": "historical_prior",
+    "api.totals": "Total",
     "api.sensitivity": "posterior_range sensitivity Sensitivity",
     "robustness": "Contaminated PosteriorRange calibration effective_sample_size robustify",
     "bayes.nuisance": "normal_posterior NormalInverseGamma",
@@ -31,6 +32,7 @@ __all__ = list(_HOME_OF)
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api import *  # noqa: F403
     from .api.sensitivity import Sensitivity, posterior_range, sensitivity  # noqa: F401
+    from .api.totals import Total  # noqa: F401
     from .bayes import *  # noqa: F403
     from .bayes.nuisance import NormalInverseGamma, normal_posterior  # noqa: F401
     from .distributions import *  # noqa: F403

@@ -26,6 +26,7 @@ class Source:
     data: Likelihood
     table: "Table | None" = None
     observed: "Observed | None" = None
+    keywords: Mapping[str, Any] = field(default_factory=dict)  # how it was asked to be read
 
     @classmethod
     def of(cls, data: Any, keywords: Mapping[str, Any]) -> "Source":
@@ -43,7 +44,7 @@ class Source:
         roles, options = split_keywords(keywords)
         table = data if isinstance(data, Table) else read_table(data, **options)
         observed = observe(table, roles)
-        return cls(observed.data, table, observed)
+        return cls(observed.data, table, observed, keywords)
 
     def error(self, problem: str, row: int | None = None, column: str | None = None) -> InputError:
         return (

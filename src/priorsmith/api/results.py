@@ -16,12 +16,13 @@ from ..robustness.conflict import Calibration, calibration, conflict
 from ..solvers.arrays import Array
 from . import narrative
 from .inputs import Design, Source
+from .showing import Showing
 
 if TYPE_CHECKING:
     from ..tables import Table
 
 
-class Result:
+class Result(Showing):
     """Everything is computed when it is first asked for."""
 
     def __init__(

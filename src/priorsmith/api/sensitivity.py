@@ -193,5 +193,12 @@ class Sensitivity(Result):
         results["statement"] = self.statements(level, threshold)
         return {**self.base.to_dict(), **doubt, "level": level, "threshold": threshold, **results}
 
+    def plot(self, row: int | None = None, ax: Any = None) -> Any:  # type: ignore[override]
+        """As `range.plot`, with the rows' names."""
+        from ..output.plots import plot_bounds
+        from ..output.view import View
+
+        return plot_bounds(self.range, row, ax, View(self.base).names)
+
     def __repr__(self) -> str:
         return f"<sensitivity of {len(self.data):,} rows; print it for a summary>"

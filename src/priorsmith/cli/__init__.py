@@ -34,9 +34,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from cyclopts import App, CycloptsError, Parameter
 
     from ..errors import InputError
+    from .reporting import ARGUMENTS
     from .vectors import with_files_apart
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    ARGUMENTS.set(arguments)
     app = App(
         name="priorsmith",
         help="Build Bayesian priors from data or knowledge, use them, and check how much they "

@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from .parsing import parse_distribution
-from .results import Output
+from .reporting import ReportedOutput
 from .vectors import OutcomeColumns
 
 
@@ -13,7 +13,7 @@ def apply(
     /,
     *,
     cluster: str | None = None,
-    output: Output = Output(),
+    output: ReportedOutput = ReportedOutput(),
     columns: OutcomeColumns = OutcomeColumns(),
 ) -> None:
     """Give each row of a table its posterior under a saved or stated prior.
@@ -31,7 +31,7 @@ def apply(
     """
     from .. import api
 
-    output.check(prior)
+    output.check_input(file, columns.keywords(), prior)
     with output.working():
         result = api.apply(parse_distribution(prior), file, cluster=cluster, **columns.keywords())
     output.deliver(result)

@@ -3,7 +3,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from .parsing import parse_bounds, parse_distribution, parse_number, parse_settings, split_commas
-from .results import Output, Several
+from .reporting import ReportedOutput
+from .results import Several
 from .vectors import OutcomeColumns
 
 
@@ -22,7 +23,7 @@ def fit(
     covariates: Several = None,
     save: str | None = None,
     cluster: str | None = None,
-    output: Output = Output(),
+    output: ReportedOutput = ReportedOutput(),
     columns: OutcomeColumns = OutcomeColumns(),
 ) -> None:
     """Learn the prior behind a table of noisy numbers, and give each row its posterior.
@@ -65,7 +66,7 @@ def fit(
     def hyperprior_of(text: str) -> Any:
         return text if text in ("flat", "log-flat") else parse_distribution(text)
 
-    output.check(save)
+    output.check_input(file, columns.keywords(), save)
     with output.working():
         result = api.fit(
             file,

@@ -12,9 +12,10 @@ from cyclopts import Group, Parameter
 from ..errors import InputError
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+GROUP = Group("Output", sort_key=0)
 
 
-@Parameter(name="*", group=Group("Output", sort_key=0), negative=())
+@Parameter(name="*", group=GROUP, negative=())
 @dataclass(frozen=True, kw_only=True)
 class Output:
     out: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -46,7 +47,7 @@ class Output:
 
         return working("Working")
 
-    def deliver(self, result: Any, save: str | None = None) -> None:
+    def deliver(self, result: Any, save: str | None = None, total: Any = None) -> None:
         """The table is the likelier to fail, so no saved prior is replaced until it is written."""
         for path in filter(None, (save, self.out)):
             getattr(result, "protect", lambda _: None)(path)
@@ -62,9 +63,9 @@ class Output:
             if save:
                 result.save(save)
         if self.json:
-            print_json(found)
+            print_json({**found, "total": total.to_dict()} if total else found)
         else:
-            print(found)
+            print(f"{found}\n{total}" if total else found)
             print(
                 f"\nWrote {self.out}." if self.out else "\nAdd --out FILE for each row's posterior."
             )

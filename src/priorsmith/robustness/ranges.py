@@ -1,7 +1,7 @@
 """The lowest and highest value of a posterior quantity over a contamination class."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -58,6 +58,12 @@ class PosteriorRange:
     def __repr__(self) -> str:
         doubt = f"epsilon {self.epsilon:g}, shape {self.shape}"
         return f"<posterior ranges of {len(self.posterior):,} rows: {doubt}>"
+
+    def plot(self, row: int | None = None, ax: Any = None) -> Any:
+        """Draw the leading rows' ranges of the mean, or one row's against epsilon; as axes."""
+        from ..output.plots import plot_bounds
+
+        return plot_bounds(self, row, ax)
 
     def at(self, epsilon: float) -> Self:
         """The same rows and base, with another share in doubt."""

@@ -44,11 +44,11 @@ def part_name(number: int) -> str:
     return f"part-{number:06d}.parquet"
 
 
-def rehearse(path: str | os.PathLike[str]) -> None:
+def rehearse(path: str | os.PathLike[str], table: bool = True) -> None:
     """Refuse now what could not be written after long work. Nothing is changed."""
-    if not is_folder(path):
+    if table and not is_folder(path):
         output_format(path)
-    with suppress(_Rehearsed), (atomic_folder if is_folder(path) else atomic_path)(path):
+    with suppress(_Rehearsed), (atomic_folder if table and is_folder(path) else atomic_path)(path):
         raise _Rehearsed
 
 

@@ -82,6 +82,14 @@ def open_stream(
     return Stream(engine, name, tables, numbers, roles, *names, path)  # type: ignore[arg-type]
 
 
+def rows_if_large(name: str) -> int:
+    """The rows of a folder or a large file, counted without parsing them; otherwise 0."""
+    path = Path(name).expanduser().absolute()
+    if not (path.is_dir() or (path.is_file() and path.stat().st_size > SMALL_BYTES)):
+        return 0
+    return sum(piece.rows for own in _pieces(Local(), name, path, None) for piece in own)
+
+
 def _names(given: Any) -> list[str] | None:
     """Columns' names, or None for values."""
     given = [] if given is None else [given] if isinstance(given, str) else given

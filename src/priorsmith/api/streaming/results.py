@@ -139,7 +139,14 @@ class StreamedResult(Result):
     @cached_property
     def source(self) -> Source:  # type: ignore[override]
         data, table = self.data, writing.joined(self._loaded(self._survey.tables))
-        return Source(data, table, replace(self.specimen.observed, data=data, table=table))  # type: ignore[type-var]
+        stream = self._survey.stream
+        table = replace(table, place=replace(table.place, name=stream.name))
+        observed = replace(self.specimen.observed, data=data, table=table)  # type: ignore[type-var]
+        roles = {k: v for k, v in vars(stream.roles).items() if v is not None and v is not False}
+        return Source(data, table, observed, roles)
+
+    def _odd_rows(self) -> list:
+        return self.data.row_notes()
 
     @property
     def design(self) -> Design:  # type: ignore[override]

@@ -1,0 +1,55 @@
+"""The outputs of `fit` and `apply` that are for people: the report, and the winners' total."""
+
+import shlex
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from cyclopts import Parameter
+
+from ..errors import InputError
+from .results import GROUP, Output
+
+ARGUMENTS: ContextVar[list[str]] = ContextVar("arguments")  # as typed, for the report to quote
+
+
+@Parameter(name="*", group=GROUP, negative=())
+@dataclass(frozen=True, kw_only=True)
+class ReportedOutput(Output):
+    report: str | None = None
+    """Write a self-contained HTML page here, for a reader who is no statistician."""
+    total: bool = False
+    """For A/B tests: add up the significant winners, corrected for the winner's curse."""
+    launched: str | None = None
+    """Add up the rows that this yes-or-no column marks instead."""
+
+    @property
+    def _adds_up(self) -> bool:
+        return self.total or self.launched is not None
+
+    def check_input(self, file: str, keywords: dict[str, Any], *others: str | None) -> None:
+        """`check`, and refuse what a report or a total could not be made from."""
+        self.check(self.report, *others)
+        if self.report is None and not self._adds_up:
+            return
+        from ..api.showing import check_showable
+
+        if self.report == "-":
+            raise InputError("--report writes a file; give it a name, such as report.html")
+        if self._adds_up and self.out == "-" and not self.report:
+            raise InputError("--out - prints the table alone; for the total, use --out FILE")
+        check_showable(file, keywords, self.report)
+
+    def deliver(self, result: Any, save: str | None = None, total: Any = None) -> None:
+        if (self.report or self._adds_up) and not hasattr(result, "report"):
+            raise InputError("a report or a total is for one outcome, and this prior has several")
+        for path in filter(None, (save, self.out, self.report)):
+            getattr(result, "protect", lambda _: None)(path)
+        with self.working():
+            total = result.total(self.launched, self.level) if self._adds_up else None
+            if self.report:
+                command = shlex.join(["priorsmith", *ARGUMENTS.get()])
+                result.report(self.report, self.level, self.threshold, total=total, command=command)
+        super().deliver(result, save, total)
+        if self.report and not self.json and self.out != "-":
+            print(f"Wrote {self.report}.")

@@ -1,0 +1,81 @@
+"""One distribution: its density as a curve, and its point masses as stems."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...distributions import Distribution, Mixture
+from ...distributions.atoms import atoms_of, single
+from ...solvers.arrays import Array
+from .canvas import BLUE, canvas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FAINT = 1e-3  # a share of the probability that is too small to see
+_MOST_STEMS = 150
+
+
+def plot_distribution(
+    prior: Any, ax: "Axes | None" = None, label: str | None = None, color: Any = None
+) -> "Axes":
+    prior, ax = single(prior), canvas(ax)
+    drawn = len(ax.get_lines())
+    color = color or (f"C{drawn}" if drawn else BLUE)
+    ceiling = ax.get_ylim()[1] if ax.has_data() else 0
+    if prior.integer:
+        low, high = prior.ppf([_FAINT, 1 - _FAINT])
+        places = np.unique(np.rint(np.linspace(low, high, _MOST_STEMS)))
+        masses, smooth = prior.pmf(places), []
+        ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    else:
+        places, masses, smooth = atoms_of(prior)
+    share = sum(weights.sum() for weights, _ in smooth)
+    if share < 1e-6:
+        _stems(ax, places, masses, color, label)
+        top = masses.max()
+    else:
+        weights = np.concatenate([weights for weights, _ in smooth]) / share
+        spread = Mixture.of(weights, *(part for _, part in smooth))
+        top = share * _density(ax, spread, share, color, label)
+        seen = masses > _FAINT
+        if seen.any():
+            # A mass has no density, so its stem is drawn to stand out, and labelled with its size.
+            places, masses = places[seen], masses[seen]
+            heights = 1.2 * top * masses / masses.max()
+            _stems(ax, places, heights, color, None)
+            for i in np.argsort(-masses)[:3] if label is None else ():
+                text = f"{100 * masses[i]:.3g}% at {places[i]:.4g}"
+                at = {"xytext": (7, 0), "textcoords": "offset points", "va": "center"}
+                ax.annotate(text, (places[i], heights[i]), color=color, **at)
+            top = heights.max()
+    ax.set_ylim(0, max(1.08 * top, ceiling))
+    ax.set_ylabel("Probability" if share < 1e-6 else "Density")
+    return ax
+
+
+def _stems(ax: "Axes", places: Array, heights: Array, color: Any, label: str | None) -> None:
+    ax.vlines(places, 0, heights, color=color, linewidth=1.6)
+    ax.plot(places, heights, "o", color=color, label=label, ms=5 if len(places) < 50 else 2)
+
+
+def _density(
+    ax: "Axes", spread: Distribution, share: float, color: Any, label: str | None
+) -> float:
+    """Draw a density that holds this share, and say how high it is worth following."""
+    quantiles = spread.ppf(np.r_[2 * _FAINT, np.linspace(0.025, 0.975, 39), 1 - 2 * _FAINT])
+    # Heavy tails would squeeze the body into a line.
+    first, last = quantiles[[2, -3]]
+    low = max(quantiles[0], first - 0.8 * (last - first))
+    high = min(quantiles[-1], last + 0.8 * (last - first))
+    ends = np.array(spread.support(), float)
+    low, high = np.clip([low - 0.06 * (high - low), high + 0.06 * (high - low)], *ends)
+    x = np.unique(np.r_[np.linspace(low, high, 401), quantiles.clip(low, high)])
+    density = spread.pdf(x)
+    # Nor should a needle or a pole flatten the rest.
+    average = np.diff(spread.cdf(np.linspace(low, high, 41))).max() / ((high - low) / 40 or 1)
+    top = min(np.nanmax(density), 2.5 * average)
+    density = share * np.minimum(density, 1e3 * top)
+    ax.plot(x, density, color=color, label=label, linewidth=2)
+    ax.fill_between(x, density, color=color, alpha=0.12, linewidth=0)
+    return top
