@@ -97,7 +97,7 @@ def _shape(values: dict, prior: Distribution | None) -> str:
     if weights[best] < 0.7:
         text = f"Uncertain, so several are averaged. The likeliest is {text[0].lower()}{text[1:]}"
     nulls = 0 if prior is None else prior.pmf(0)
-    return text + f" About {nulls:.0%} of the effects may be exactly 0." * bool(nulls > 0.1)
+    return text + f" {nulls:.0%} or more of the effects may be exactly 0." * bool(nulls > 0.1)
 
 
 def shrinkage(result: "Result", columns: Columns) -> str:

@@ -20,7 +20,7 @@ from .slopes import Slopes
 FLEXIBLE_FROM = 64  # rows; with fewer, a fitted shape is mostly noise
 JOINT_SLOPES_UP_TO = 3000  # rows; with more, slopes are found first and the shape after
 _HOPELESS = 12.0  # nats behind the best candidate
-_CLUSTER_COST = 0.75  # times log n, for each of a flexible prior's clusters after the first
+_CLUSTER_COST = 0.75  # times log n, for each of a flexible prior's clusters; half for the first
 
 
 class Scored(NamedTuple):
@@ -96,10 +96,10 @@ def _flexible(
     estimate, se, _ = sample.chart
     spiked = nulls and sample.total(np.abs(estimate) < se)[0] > 0.02 * frame.count[0]
     # As for a shape with a centre (vaguer for rates), a scale and a chance of 0.1.
-    entry = -np.log(frame.count) - (3.9 if nulls else 7.5) - count * slope_cost(frame)
+    entry = -np.log(frame.count) - (2.5 if nulls else 6) - count * slope_cost(frame)
 
     def scored(found: Flexible, nodes: Nodes) -> Scored:
-        clusters = _CLUSTER_COST * np.log(frame.count) * (found.clusters - 1)
+        clusters = _CLUSTER_COST * np.log(frame.count) * (found.clusters - 0.5)
         name = "flexible-with-null" if found.nulls > 0.25 else "flexible"
         return Scored(name, nodes, found.log_likelihood + entry - clusters)
 

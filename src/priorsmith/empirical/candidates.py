@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln
 
 from ..distributions import Distribution, Mixture, Point
 from ..likelihoods import Likelihood
@@ -55,10 +56,6 @@ WITH_NULLS = (
     Shape("mostly-null", 0.002, (0.09, 0.03), (-0.85, -0.7), (0.4, 0.9)),
 )
 
-# The hyperprior on the scale, in units of the data's spread. Calibrated by simulation: real
-# effects are expected to be large, and beside many nulls, to add up to little.
-_SMOOTH_SCALE, _NULL_SCALE = 1.7, 0.28
-
 
 def smooth_chances(shapes: tuple[Shape, ...], frame: Frame) -> Array:
     """(shapes, groups). Short-tailed shapes fade as rows grow: under heavy noise no number of rows
@@ -95,19 +92,21 @@ def spikes(data: Likelihood, frame: Frame) -> list[Mixture]:
     ]
 
 
-def wary_of_zero(scale: Axis, centred: bool, link: Link) -> Axis:
+def wary_of_zero(scale: Axis, centred: bool, link: Link, count: Array) -> Axis:
     """The scale with a hyperprior that has a Cauchy's tail, but vanishes at 0.
 
     A half-Cauchy is highest there. When few rows happen to agree, that gives intervals that miss
     more often than 5% of the time. On a log scale the tail is tapered, since a vast spread means
-    that nearly every rate is 0.
+    that nearly every rate is 0. The constants were calibrated by simulation.
     """
-    unit = (_SMOOTH_SCALE if centred else _NULL_SCALE) * scale.typical
+    unit = scale.typical * (1.7 if centred else np.clip(0.03 * count, 0.28, 0.7))
     taper = np.inf if link.name == "identity" else 1.5 * np.maximum(unit, 1)
+    power = np.clip(24 / count, 1.2, 2) if centred else 2  # more rows need less protection
+    constant = betaln((power + 1) / 2, 0.5) + np.log(unit / 2)
 
     def log_prior(width: Array) -> Array:
         square = (width / unit) ** 2
-        density = np.log(square) - 2 * np.log1p(square) - np.log(np.pi / 4 * unit)
+        density = power / 2 * np.log(square) - (1 + power / 2) * np.log1p(square) - constant
         return density - (width / taper) ** 2 / 2
 
     return replace(scale, log_prior=log_prior)

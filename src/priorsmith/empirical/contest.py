@@ -62,7 +62,7 @@ class Entrants:
         frame, sketch = training.frame, training.sketch
         model = make_model(family, sketch, frame, request, bayes=True, vagueness=_VAGUENESS)
         axes = (
-            candidates.wary_of_zero(model.axes[0], model.intercept, sketch.data.link),
+            candidates.wary_of_zero(model.axes[0], model.intercept, sketch.data.link, frame.count),
             *model.axes[1:],
         )
         model = replace(model, axes=axes, fixed={"choice": np.arange(len(shapes))[:, None]})

@@ -3,12 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..bayes.rule import condition, cost
-from ..distributions import Distribution, Mixture, Normal, Point
+from ..distributions import (
+    Distribution,
+    Laplace,
+    LogitNormal,
+    LogNormal,
+    Mixture,
+    Normal,
+    Point,
+    StudentT,
+)
 from ..likelihoods import Likelihood
 from ..solvers.arrays import Array
 from ..solvers.links import Link
@@ -170,8 +179,25 @@ def _over_centres(mixture: Mixture, shares: Array) -> Mixture:
             spread = (weights * (variance + (mean - centre) ** 2)).sum(axis=1)
             members.append(Mixture.of(total, kind.matching(centre[:, 0], spread)))
         else:
-            members.append(Mixture.of(own, part).flattened(shares))
+            members.append(Mixture.of(own, _overlapping(part, shares)).flattened(shares))
     return members[0] if len(members) == 1 else Mixture.join([1.0] * len(members), members)
+
+
+def _overlapping(part: Any, shares: Array) -> Distribution:
+    """Copies that are narrower than the gaps between their centres, widened until they meet.
+
+    The centres draw in by as much, so the mean and variance on the link scale stay as they were.
+    """
+    if not isinstance(part, Laplace | StudentT | LogNormal | LogitNormal):
+        return part
+    shares = (shares + 1e-300) / (shares + 1e-300).sum(axis=0)
+    middle = (shares * part.loc).sum(axis=1, keepdims=True)
+    between = (shares * (part.loc - middle) ** 2).sum(axis=1, keepdims=True) + 1e-300
+    gain = 2 if isinstance(part, Laplace) else 1
+    moved = np.clip(3.5 / len(shares) - gain * part.scale**2 / between, 0, 1)
+    loc = middle + (part.loc - middle) * np.sqrt(1 - moved)
+    scale = np.sqrt(part.scale**2 + moved * between / gain)
+    return part.of(*{**part.parameters, "loc": loc, "scale": scale}.values())
 
 
 class GroupNote(NamedTuple):

@@ -1,5 +1,7 @@
 """The sum of several rows' parameters. They share a learnt prior, so their errors go together."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,12 @@ from ..bayes.rule import condition
 from ..distributions import Mixture
 from ..distributions.mixture import stack_rows
 from ..likelihoods import Estimates
-from ..solvers.arrays import Array, blocks, log, normalise
+from ..solvers.arrays import TINY, Array, blocks, log, normalise
 from .nodes import NodePriors, Nodes
 
-_MOST_ROWS = 20_000  # of one group, for measuring what the rows say about their prior
+RIDGE = 1.0
 _NUDGE = 0.01  # of a row's se
+_SLIGHT = 1e-3  # a layer of nodes with less weight is taken as it is
 
 
 class Sums(NamedTuple):
@@ -22,112 +25,151 @@ class Sums(NamedTuple):
     weights: Array
     means: Array
     variances: Array
-    shared: Array  # (groups,): what the sum's variance has beyond its rows' own variances
+    apart: Array  # (groups,): the variance that the sum would have if its rows were independent
+
+    @property
+    def shared(self) -> Array:
+        """What a common prior adds to that."""
+        within = (self.weights * self.variances).sum(axis=0)
+        return within + _variance(self.weights, self.means) - self.apart
 
 
-def sums_over_nodes(
-    data: Estimates, priors: NodePriors, rows: Array, counts: Array, plug_in: bool
-) -> Sums:
-    """The law of total variance for the sum of `counts` times each parameter.
+@dataclass(frozen=True, eq=False)
+class Summands:
+    """Ordinary `rows` under one batch of priors. Row i enters its group's sum counts[i] times."""
 
-    `rows` are all the ordinary rows under these priors. With `plug_in`, a lone node is an
-    estimate and not a posterior, so it gains its estimation error.
-    """
-    size = priors.nodes[0].weights.shape[-1]
-    places = np.zeros(len(data), int) if size == 1 else priors.design.groups
-    chosen = rows[counts[rows] > 0]
-    weights = stack_rows([nodes.weights.reshape(-1, size) for nodes in priors.nodes])
-    means, variances, apart = np.zeros(weights.shape), np.zeros(weights.shape), np.zeros(size)
-    pulls = [np.zeros(nodes.coefficients.shape) for nodes in priors.nodes]
-    for block in blocks(len(chosen), priors.cost(data, chosen[:1]) // 4):
-        own = chosen[block]
-        design, place = priors.design.take(own), places[own]
-        posteriors = [condition(data[own], n.at(priors.link, design)[1])[1] for n in priors.nodes]
-        mean = stack_rows([p.mean().reshape(-1, len(own)) for p in posteriors])
-        variance = stack_rows([p.var().reshape(-1, len(own)) for p in posteriors])
-        np.add.at(means.T, place, (mean * counts[own]).T)
-        np.add.at(variances.T, place, (variance * counts[own]).T)
-        np.add.at(apart, place, counts[own] * _variance(weights[:, place], mean))
-        if design.covariates is not None:
-            x = _with_intercept(design.covariates) * counts[own, None]
-            for pull, posterior in zip(pulls, posteriors, strict=True):
-                # Tweedie: a posterior mean follows its prior's centre as far as it ignores its row.
-                follows = 1 - posterior.var().mean(axis=0) / data.se[own] ** 2
-                np.add.at(pull.swapaxes(0, 1), place, follows.T[..., None] * x[:, None])
+    data: Estimates
+    priors: NodePriors
+    rows: Array
+    counts: Array
 
-    extra = []
-    for nodes, pull, mean in zip(priors.nodes, pulls, _layers(priors, means), strict=True):
-        more = np.zeros(nodes.weights.shape)
-        if priors.design.covariates is not None and len(nodes.offsets) > 1:
-            # The offsets move all rows' centres in step, though slopes move them in opposite
-            # directions. Trade that spread for the coefficients' own.
-            share = nodes.weights / np.maximum(nodes.weights.sum(axis=0), 1e-300)
-            mean[:] = (share * mean).sum(axis=0)
-            more += np.einsum("ngi,ngij,ngj->ng", pull, nodes.covariance, pull)
-        if plug_in and nodes.weights.shape[1] == 1 and nodes.weights.max() > 1e-6:
-            more += _estimation_variance(data, priors, nodes, rows, counts, places)
-        extra.append(more.reshape(-1, size))
-    added = stack_rows(extra)
-    shared = _variance(weights, means) - apart + (weights * added).sum(axis=0)
-    return Sums(weights, means, variances + added, shared)
+    @property
+    def size(self) -> int:
+        return self.priors.nodes[0].weights.shape[-1]
 
+    @cached_property
+    def places(self) -> Array:
+        return np.zeros(len(self.data), int) if self.size == 1 else self.priors.design.groups
 
-def _layers(priors: NodePriors, flat: Array) -> list[Array]:
-    """Views of a (nodes, groups) array, each shaped as one layer's weights."""
-    shapes = [nodes.weights.shape for nodes in priors.nodes]
-    pieces = np.split(flat, np.cumsum([shape[0] * shape[1] for shape in shapes])[:-1])
-    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+    @cached_property
+    def chosen(self) -> Array:
+        return self.rows[self.counts[self.rows] > 0]
+
+    def added(self, values: Array, rows: Array) -> Array:
+        """Sum the last axis, which is these rows', within each group."""
+        if self.size == 1:
+            return values.sum(axis=-1, keepdims=True)
+        sums = np.zeros((*values.shape[:-1], self.size))
+        np.add.at(sums.T, self.places[rows], values.T)
+        return sums
+
+    def sums(self, approximate: bool) -> Sums:
+        """The law of total variance, over the nodes.
+
+        `approximate` says that the nodes are no exact posterior: they are a plugged-in estimate,
+        or a few shapes that stand for all. Their sums then gain the error of that.
+        """
+        layers, apart = self._at_nodes()
+        for nodes, (weights, means, variances) in zip(self.priors.nodes, layers, strict=True):
+            if approximate and weights.sum(axis=0).max() > _SLIGHT:
+                share = weights / (weights.sum(axis=0) + TINY)
+                freer, variance = self._if_freed(nodes)
+                variances += (freer - (share * means).sum(axis=0)) ** 2
+                variances += np.maximum(variance - _variance(share, means), 0)
+        return Sums(*map(np.vstack, zip(*layers, strict=True)), apart)  # type: ignore[call-arg]
+
+    def _at_nodes(self) -> tuple[list[Array], Array]:
+        """For each layer, its weights, means and variances; and the rows' own variances, added."""
+        data, priors = self.data, self.priors
+        layers = [np.stack([n.weights, 0 * n.weights, 0 * n.weights]) for n in priors.nodes]
+        pulls = [np.zeros(nodes.coefficients.shape).transpose(0, 2, 1) for nodes in priors.nodes]
+        weights = np.vstack([nodes.weights.reshape(-1, self.size) for nodes in priors.nodes])
+        apart = np.zeros(self.size)
+        for block in blocks(len(self.chosen), priors.cost(data, self.chosen[:1]) // 4):
+            rows, moments = self.chosen[block], []
+            design, counts = priors.design.take(rows), self.counts[rows]
+            for nodes, layer, pull in zip(priors.nodes, layers, pulls, strict=True):
+                posterior = condition(data[rows], nodes.at(priors.link, design)[1])[1]
+                own = np.stack(np.broadcast_arrays(posterior.mean(), posterior.var()))
+                layer[1:] += self.added(own * counts, rows)
+                moments.append(own.reshape(2, -1, len(rows)))
+                if design.covariates is not None:
+                    # By Tweedie, a mean follows its prior's centre as far as it ignores its row.
+                    follows = counts * (1 - own[1].mean(axis=0) / data.se[rows] ** 2)
+                    x = np.vstack([np.ones(len(rows)), design.covariates.T])
+                    pull += self.added(follows[:, None] * x, rows)
+            (means, variances), shares = np.hstack(moments), weights[:, self.places[rows]]
+            each = (shares * variances).sum(axis=0) + _variance(shares, means)
+            apart += self.added(each * counts, rows)
+        for nodes, layer, pull in zip(priors.nodes, layers, pulls, strict=True):
+            if priors.design.covariates is not None and len(nodes.offsets) > 1:
+                # Offsets move all rows' centres in step, though a slope moves them opposite ways.
+                # Trade that spread for the one that the coefficients' covariance gives.
+                layer[1] = (layer[0] * layer[1]).sum(axis=0) / (layer[0].sum(axis=0) + TINY)
+                layer[2] += np.einsum("nig,ngij,njg->ng", pull, nodes.covariance, pull)
+        return [layer.reshape(3, -1, self.size) for layer in layers], apart
+
+    def _if_freed(self, layer: Nodes) -> tuple[Array, Array]:
+        """Each sum's mean and variance if the leading node's prior could bend in many ways.
+
+        With I the rows' information on those ways, s their score and d the sum's response, one
+        Newton step moves the sum by d' I⁻¹ s, and its variance is d' I⁻¹ d.
+        """
+        data, design, nodes = self.data, self.priors.design, _leading(layer)
+        members = np.maximum(self.added(np.ones(len(self.rows)), self.rows), 1)
+        noise = np.exp(self.added(np.log(data.se[self.rows]), self.rows) / members)
+        x = np.empty((0, len(data)))
+        if design.covariates is not None and not layer.covariance.any():
+            known = design.covariates[self.rows]
+            x = ((design.covariates - known.mean(axis=0)) / known.std(axis=0)).T
+
+        def bends(rows: Array) -> tuple[Array, Array, Array]:
+            prior = nodes.at(self.priors.link, design.take(rows))[1].map_parts(lambda v: v[:, 0, 0])
+            return _bends(data[rows], prior, noise[self.places[rows]], x[:, rows])
+
+        ways = len(bends(self.rows[:1])[1])
+        total, (response, score) = np.zeros(self.size), np.zeros((2, ways, self.size))
+        for block in blocks(len(self.chosen), ways):
+            rows = self.chosen[block]
+            means, _, moves = bends(rows)
+            total += self.added(means * self.counts[rows], rows)
+            response += self.added(moves * self.counts[rows], rows)
+        # Ways that the rows cannot see are held near their natural size, not left unbounded.
+        information = np.tile(RIDGE * np.eye(ways), (self.size, 1, 1))
+        for block in blocks(len(self.rows), ways):
+            rows = self.rows[block]
+            scores = bends(rows)[1]
+            weighted = scores if data.weights is None else scores * data.weights[rows]
+            score += self.added(weighted, rows)
+            if self.size == 1:
+                information += weighted @ scores.T
+            else:
+                information += self.added(weighted[:, None] * scores, rows).T
+        solved = np.linalg.solve(information, response.T[..., None])[..., 0].T
+        return total + (solved * score).sum(axis=0), (solved * response).sum(axis=0)
 
 
 def _variance(weights: Array, values: Array) -> Array:
     return (weights * (values - (weights * values).sum(axis=0)) ** 2).sum(axis=0)
 
 
-def _with_intercept(covariates: Array) -> Array:
-    return np.column_stack([np.ones(len(covariates)), covariates])
+def _leading(layer: Nodes) -> Nodes:
+    """Each group's weightiest node, at the middle of its centres."""
+    weights = layer.weights.sum(axis=0)
+    best = weights.argmax(axis=0)[None], np.arange(weights.shape[1])[None]
+    return Nodes(
+        layer.shapes.map(lambda value: value[best], weights.shape),
+        layer.coefficients[best],
+        0 * layer.covariance[best],
+        np.zeros(1),
+        np.ones((1, *best[0].shape)),
+        None if layer.power is None else layer.power[best],
+        layer.pivot,
+    )
 
 
-def _estimation_variance(
-    data: Estimates, priors: NodePriors, nodes: Nodes, rows: Array, counts: Array, places: Array
-) -> Array:
-    """By the delta method, over the ways in which a plugged-in prior could have come out otherwise.
-
-    It is d' I⁻¹ d, where I is the rows' information on those ways, and d the sum's response.
-    """
-    size = nodes.weights.shape[-1]
-    noise = np.bincount(places[rows], np.log(data.se[rows]), size)
-    unit = np.exp(noise / np.maximum(np.bincount(places[rows], minlength=size), 1))
-    covariates = None if nodes.covariance.any() else priors.design.covariates
-    if covariates is not None:
-        covariates = (covariates - covariates[rows].mean(axis=0)) / covariates[rows].std(axis=0)
-
-    def directions(own: Array) -> tuple[Array, Array]:
-        prior = nodes.at(priors.link, priors.design.take(own))[1].map_parts(lambda v: v[:, 0, 0])
-        x = np.empty((0, len(own))) if covariates is None else covariates[own].T
-        return _perturbations(data[own], prior, unit[places[own]], x)
-
-    ways = len(directions(rows[:1])[0])
-    response, information = np.zeros((size, ways)), np.zeros((size, ways, ways))
-    chosen = rows[counts[rows] > 0]
-    for block in blocks(len(chosen), ways):
-        own = chosen[block]
-        np.add.at(response, places[own], (directions(own)[1] * counts[own]).T)
-    stride = 1 if size > 1 else len(rows) // _MOST_ROWS + 1
-    for block in blocks(len(rows[::stride]), ways):
-        own = rows[::stride][block]
-        frequency = stride * (1.0 if data.weights is None else data.weights[own])
-        scores = (directions(own)[0] * np.sqrt(frequency)).T
-        if size == 1:
-            information += scores.T @ scores
-        else:
-            np.add.at(information, places[own], scores[:, None] * scores[..., None])
-    # Ways that the rows cannot see are held near their natural size, rather than left unbounded.
-    information += np.eye(ways) / 4
-    return (response * np.linalg.solve(information, response[..., None])[..., 0]).sum(axis=-1)
-
-
-def _perturbations(data: Estimates, prior: Mixture, unit: Array, x: Array) -> tuple[Array, Array]:
-    """How each row's log marginal and posterior mean respond, as (ways, rows) each.
+def _bends(data: Estimates, prior: Mixture, noise: Array, x: Array) -> tuple[Array, Array, Array]:
+    """Posterior means; then how each row's log marginal and mean respond, as (ways, rows) each.
 
     The ways are each component's log weight and place, the variance of them all, and the slopes
     on `x`. To move a prior is to move its row the other way, so any prior can be nudged.
@@ -140,13 +182,14 @@ def _perturbations(data: Estimates, prior: Mixture, unit: Array, x: Array) -> tu
         every = [np.broadcast_to(posterior.mean(), own.shape) for own, posterior in updates]
         means.append(stack_rows(every) + shift)
     share, log_marginal = normalise(log_joint[0])
-    shares = np.exp(np.array(log_joint) - log_marginal)
-    gaps = np.array(means) - (share * means[0]).sum(axis=0)
+    # A row thousands of standard errors out must not overflow.
+    shares = np.exp(np.minimum(np.array(log_joint) - log_marginal, 20))
+    mean = (share * means[0]).sum(axis=0)
     # A natural size for a move: the noise, or the prior's own spread where that is larger.
-    scale = np.hypot(unit, np.nan_to_num(prior.std(), posinf=0)) / step
+    scale = np.hypot(noise, np.nan_to_num(prior.std(), posinf=0)) / step
     found = []
-    for (still, up, down), base in ((shares, prior.weights), (shares * gaps, 0)):
+    for (still, up, down), base in ((shares, prior.weights), (shares * (means - mean), 0)):
         place = (up - down) / 2 * scale
         spread = (up + down - 2 * still).sum(axis=0) / 2 * scale**2
         found.append(np.vstack([still - base, place, spread, place.sum(axis=0) * x]))
-    return found[0], found[1]
+    return mean, found[0], found[1]
