@@ -40,8 +40,8 @@ def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str
     vanishing = tails < np.log(TINY) + 1
     np.minimum(np.exp(tails, out=tails), 1, out=tails)
     tails[vanishing] = 0
-    for ends in out[:2]:
-        ends[np.abs(ends) < 1e-12 * out[3]] = 0  # an end that rests on an atom at 0 is exactly 0
+    if signed:  # an interpolated end that rests on an atom at 0 is exactly 0
+        out[:2][np.abs(out[:2]) < 1e-12 * (out[1] - out[0])] = 0
     names = ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper")
     columns = dict(zip(names, [*out[2:4], *out[:2]], strict=True))
     columns["prob_above"], columns["prob_below"] = tails[signed:][:2]
