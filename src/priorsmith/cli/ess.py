@@ -47,4 +47,4 @@ def ess(
     print(f"  {moments} by moments, from the prior's mean and variance")
     print(f"  {elir} by ELIR, the expected local information ratio")
     if not isfinite(size.elir):
-        print("ELIR needs a smooth prior with no very vague part; `approximate` gives a near one.")
+        print("ELIR needs a smooth prior with no very vague part; ps.approximate makes one.")
