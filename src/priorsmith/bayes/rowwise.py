@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..likelihoods import Likelihood
 from ..likelihoods.base import Chart
 from ..solvers import patches
 from ..solvers.arrays import Array, blocks, in_parallel, serial_blas
+from ..solvers.caching import cached_property
 from .rule import condition, cost, with_ordinary_rows, with_special_rows
 
 ACCURACY = 4e-5  # the error allowed in an interpolated value, in posterior sds

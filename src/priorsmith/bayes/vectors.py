@@ -1,7 +1,6 @@
 """Bayes' rule for vectors under a mixture of normals, a block of rows at a time."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from ..distributions.multivariate import (
 from ..errors import InputError
 from ..likelihoods.vectors import Vectors
 from ..solvers.arrays import Array, in_parallel, log, normalise
+from ..solvers.caching import cached_property
 from ..solvers.gaussian import Whitened, along_axes, whiten
 
 

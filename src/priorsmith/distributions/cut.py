@@ -1,7 +1,6 @@
 """Named families truncated to stated limits."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import special
 
 from ..errors import InputError
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 from ..solvers.quadrature import panel_rule
 from .base import Distribution

@@ -1,12 +1,12 @@
 """The geometric distribution, as a prior on whole numbers."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from .base import Distribution
 from .line import Point
 from .mixture import Mixture

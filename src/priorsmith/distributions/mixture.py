@@ -1,7 +1,6 @@
 """A weighted sum of distributions: continuous, discrete or both."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from itertools import groupby
 from typing import Any, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..solvers.arrays import Array, log, log_sum_exp
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 from .base import Distribution, common_shape
 from .foreign import as_distribution

@@ -1,12 +1,12 @@
 """A tabulated prior, which may jump and may have tails too heavy for a mean."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from ..solvers.quadrature import panel_rule
 from .tabulated import Tabulated
 

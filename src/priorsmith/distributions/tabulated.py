@@ -1,12 +1,12 @@
 """A density with no closed form, held at quadrature nodes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
 from ..solvers.arrays import Array, log, normalise
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 from ..solvers.quadrature import PANEL_NODES, PANEL_WEIGHTS, panel_rule
 from .base import Distribution

@@ -1,13 +1,13 @@
 """Densities cut to an interval: the pieces of a posterior under a uniform or a Laplace."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.special import erfcx, exprel
 
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from ..solvers.quadrature import panel_rule
 from .base import Distribution
 

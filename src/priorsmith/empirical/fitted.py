@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from ..distributions import Distribution, Mixture, Normal, Point
 from ..errors import InputError
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 from .coding import LOG_SE, Term
 from .nodes import NodePriors, Nodes, RowDesign

@@ -6,7 +6,6 @@ each row's centre. Any family meets any likelihood here, through finite differen
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -17,6 +16,7 @@ from ..errors import InputError
 from ..likelihoods import Estimates
 from ..solvers.arrays import BLOCK, Array, blocks, in_parallel
 from ..solvers.ascent import Local, stencil
+from ..solvers.caching import cached_property
 from ..solvers.special import LOG_ROOT_2PI
 from .axes import Axis, centre_sd, fixed_value, make_axis, width_of
 from .families import Hyperparameter, Parametric

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..distributions import (
 )
 from ..likelihoods import Likelihood
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 
 

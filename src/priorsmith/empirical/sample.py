@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ..likelihoods.base import Chart
 from ..likelihoods.summary import Anchor, Summary
 from ..solvers.arrays import Array, weighted_median
 from ..solvers.ascent import least_squares
+from ..solvers.caching import cached_property
 
 SUMMARISE_FROM = 1000  # rows; fewer are used as they are
 _SKETCH_FROM = 150

@@ -1,7 +1,6 @@
 """The sum of several rows' parameters. They share a learnt prior, so their errors go together."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,9 @@ from ..distributions import Mixture
 from ..distributions.mixture import stack_rows
 from ..likelihoods import Estimates
 from ..solvers.arrays import TINY, Array, blocks, log, normalise
+from ..solvers.caching import cached_property
 from .nodes import NodePriors, Nodes
 
-RIDGE = 1.0
 _NUDGE = 0.01  # of a row's se
 _SLIGHT = 1e-3  # a layer of nodes with less weight is taken as it is
 
@@ -135,7 +134,7 @@ class Summands:
             total += self.added(means * self.counts[rows], rows)
             response += self.added(moves * self.counts[rows], rows)
         # Ways that the rows cannot see are held near their natural size, not left unbounded.
-        information = np.tile(RIDGE * np.eye(ways), (self.size, 1, 1))
+        information = np.tile(np.eye(ways), (self.size, 1, 1))
         for block in blocks(len(self.rows), ways):
             rows = self.rows[block]
             scores = bends(rows)[1]

@@ -1,6 +1,5 @@
 """What every kind of data supplies, and the checks that they share."""
 
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ..distributions import Distribution, Point
 from ..errors import InputError, RowNote, refuse_rows
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 
 LARGEST = 1e100  # squares and products of values stay finite below this

@@ -1,6 +1,5 @@
 """Estimates of several outcomes for each unit, with known sampling covariances."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ..distributions.multivariate import as_numbers
 from ..errors import InputError, RowNote, refuse_rows
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from ..solvers.gaussian import Noisy, covariance_fault
 
 MOST_OUTCOMES = 100

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache
 from threading import Lock, current_thread
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+
+from .caching import cached_property
 
 # Floats of any shape, scalars included. NumPy's own types cannot follow broadcasting.
 Array: TypeAlias = Any
@@ -16,6 +18,10 @@ U = TypeVar("U")
 
 BLOCK = 1 << 16  # elements in a temporary that stays in the processor's cache
 TINY = 1e-300
+
+# Freeing one large block raises glibc's thresholds, so that it reuses our temporaries' memory.
+# Otherwise it returns each to the system, and page faults make array arithmetic five times slower.
+np.empty(24 << 20, np.uint8)
 
 
 def log_sum_exp(values: Array) -> Array:

@@ -1,12 +1,12 @@
 """The map from an interval onto the line: identity, log or logit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, log_expit
 
 from .arrays import Array
+from .caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)
