@@ -40,6 +40,11 @@ def split(
         _by_spread(sphered, shares, count),
         _by_place(sphered, shares, count, axes.T @ white),
     ]
+    if len(sphered) > 2 and seen.all():
+        # Rows that lie on the leading line, as equal effects do, against those that leave it.
+        minor = axes[:, :-1].T @ white
+        lower = np.linalg.cholesky((minor * shares) @ minor.T)
+        tests.append(_by_size(np.linalg.solve(lower, minor), shares, count))
     evidence, side = sorted(tests, key=lambda test: -test[0])[choice]
     halves = np.array([side, ~side]) * shares
     portions = halves.sum(axis=1)
