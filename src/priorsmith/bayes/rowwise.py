@@ -149,14 +149,8 @@ class Posteriors(Distribution):
         self, statistic: Statistic, out: Array, rows: Array, priors: RowPriors, size: int
     ) -> Array:
         """Fill in what interpolation can, and return the other rows."""
-        ordinary = self.data.ordinary[rows]
-        left, rows = [rows[~ordinary]], rows[ordinary]
-        chart = (self.data if len(rows) == len(self) else self.data[rows]).chart()
-        sheets = np.unique(chart.sheet)
-        if len(sheets) > _MOST_SHEETS or self.data.from_chart(Chart(*np.ones((3, 1)))) is None:
-            return np.sort(np.concatenate([*left, rows]))
-        points = np.stack([chart.estimate, np.log(chart.se)])
-        for sheet in sheets:
+        left, sheets = self._charted(rows)
+        for sheet, points, own in sheets:
 
             def exact(nodes: Array, sheet: float = sheet) -> tuple[Array, Array]:
                 data: Any = self.data.from_chart(Chart(nodes[0], np.exp(nodes[1]), sheet))
@@ -165,9 +159,31 @@ class Posteriors(Distribution):
                 )
                 return np.hstack([p[0] for p in pieces]), np.hstack([p[1] for p in pieces])
 
-            mine = chart.sheet == sheet if len(sheets) > 1 else slice(None)
-            left.append(patches.interpolate(exact, points[:, mine], out, rows[mine]))
-        return np.sort(np.concatenate(left))
+            left = np.concatenate([left, patches.interpolate(exact, points, out, own)])
+        return np.sort(left)
+
+    def _charted(self, rows: Array) -> tuple[Array, list[tuple[float, Array, Array]]]:
+        """A segment's rows that have no place on a chart; and each sheet, its points and rows."""
+        known = vars(self).setdefault("_charts", {})
+        if rows[0] not in known:
+            ordinary = self.data.ordinary[rows]
+            placed = rows[ordinary]
+            chart = (self.data if len(placed) == len(self) else self.data[placed]).chart()
+            sheets, order = np.unique(chart.sheet), np.argsort(chart.estimate)
+            if len(sheets) > _MOST_SHEETS or not self.data.can_be_made_up:
+                return rows, []
+            owns = (
+                [order[chart.sheet[order] == sheet] for sheet in sheets]
+                if len(sheets) > 1
+                else [order]
+            )
+            points = np.stack([chart.estimate, np.log(chart.se)])
+            charts = [
+                (sheet, points.take(own, axis=1), placed[own])
+                for sheet, own in zip(sheets, owns, strict=False)
+            ]
+            known[rows[0]] = rows[~ordinary], charts
+        return known[rows[0]]
 
     def measure(self, measures: Sequence[tuple[Measure, int]], effort: float) -> Array:
         """Smooth measures of each row's posterior, each with its number of outputs, stacked."""
@@ -181,7 +197,11 @@ class Posteriors(Distribution):
             return self.evaluate(statistic, sum(outputs for _, outputs in chosen), effort)
 
         apart = len(measures) > 1 and any(self._smooth(*s, effort) > 3 for s in self.segments)
-        return np.vstack([of([measure]) for measure in measures]) if apart else of(measures)
+        if not apart:
+            return of(measures)
+        # On a middling table a measure has too few blocks to fill the cores, so each takes one.
+        spread = in_parallel if len(self) < 500_000 else map
+        return np.vstack(list(spread(lambda measure: of([measure]), measures)))  # type: ignore[operator]
 
     def _smooth(self, rows: Array, priors: RowPriors, effort: float) -> int:
         """The cost of a row in a segment that is worth interpolating, and otherwise 0."""

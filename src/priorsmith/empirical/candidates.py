@@ -25,7 +25,8 @@ class Shape(NamedTuple):
 
 SMOOTH = (
     Shape("normal", 0.46, (1, 0, 0), (0, 0, 0), (1, 1, 1)),
-    Shape("heavy-tailed", 0.10, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85)),
+    Shape("heavy-tailed", 0.09, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85)),
+    Shape("heavy-tailed", 0.02, (0.74, 0.25, 0.01), (0, 0, 0), (0.55, 1.3, 6)),
     Shape("peaked", 0.02, (0.8, 0.2, 0), (0, 0, 0), (0.3, 2.15, 1)),
     Shape("two-humped", 0.08, (0.5, 0.5, 0), (-0.95, 0.95, 0), (0.31, 0.31, 1)),
     Shape("flat", 0.14, (0.34, 0.32, 0.34), (-1.12, 0, 1.12), (0.37, 0.42, 0.37)),
@@ -67,8 +68,8 @@ def smooth_chances(shapes: tuple[Shape, ...], frame: Frame) -> Array:
 
 
 def null_chances(frame: Frame) -> Array:
-    """(shapes, groups). A share of nulls too high to leave these rows a few real effects is discounted,
-    since it would stand in for "all effects are 0", which few rows cannot show.
+    """(shapes, groups). A share of nulls too high to leave these rows a few real effects is
+    discounted, since it would stand in for "all effects are 0", which few rows cannot show.
     """
     chances, nulls = np.array([(s.chance, 1 - sum(s.weights)) for s in WITH_NULLS]).T[..., None]
     return chances * (1 - nulls ** (frame.count / 2.5)) ** 2

@@ -10,11 +10,12 @@ from ..solvers.ascent import Summit, inverse_root
 from . import candidates
 from .families import Parametric
 from .integration import Grid, condensed, integrate, pruned, standard_grid
-from .model import Model, make_model
+from .model import Model
 from .nodes import Nodes
 from .request import Request
 from .sample import Frame, Training
 from .search import climb, with_centres
+from .specification import make_model
 
 LEAST_WEIGHT = 2e-4  # of a node
 _MANY_ROWS = 400

@@ -17,11 +17,12 @@ from .integration import (
     standard_grid,
 )
 from .ml2 import placement, reported_values
-from .model import Model, make_model
+from .model import Model
 from .nodes import GroupNote, Solution
 from .request import Request
 from .sample import SUMMARISE_FROM, Training
 from .search import maximise
+from .specification import make_model
 
 _PROBES = np.array([3.0, 4.5, 6.5, 9, 13, 19, 28, 42, 65, 100, 200, 1e3, 1e5])
 # Nodes along each axis, by the number of axes: for few rows, and for many, which peak sharply.
@@ -35,25 +36,22 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
     sample = training.working
     model = make_model(family, sample, training.frame, request, bayes=True)
     summit = maximise(model, [training.sketch, sample])
-    few, d = training.count <= FEW_ROWS, len(model.axes)
-    data = sample.data
+    few, d, data = training.count <= FEW_ROWS, len(model.axes), sample.data
     gaussian = family is NORMAL and isinstance(data, Estimates) and data.gaussian
-    steps = np.diagonal(directions(model, summit), axis1=1, axis2=2)
-    sharp = not few and steps.max(initial=0) < _SHARP and all(axis.proper for axis in model.axes)
+    precise = gaussian and d == 1  # nodes are cheap: enough for a polynomial tail's fourth moment
+    sds = np.diagonal(directions(model, summit), axis1=1, axis2=2)
+    sharp = not few and sds.max(initial=0) < _SHARP and all(axis.proper for axis in model.axes)
+    failures: list[GroupNote] = []
     if sharp:
-        reach, tails, failures = np.full((d, 2, 1), 5.5), np.full((d, 1), np.inf), []
-        count = 13 if d == 1 else 9
+        reach, tails, count = np.full((d, 2, 1), 5.5), np.full((d, 1), np.inf), 13 if d == 1 else 9
     else:
-        # Far enough for the fourth moment of a polynomial tail, where nodes are cheap.
-        reach, tails, failures = _extent(
-            model, summit, 70 if gaussian and d == 1 else 22 if few else 14
-        )
-        count = 101 if gaussian and d == 1 else _NODES.get(d, (9, 7))[not few]
+        reach, tails, failures = _extent(model, summit, 70 if precise else 22 if few else 14)
+        count = 101 if precise else _NODES.get(d, (9, 7))[not few]
     rules = [standard_grid(-low, high, count) for low, high in reach]
-    centres = 3 if gaussian or not few else 11 if d < 2 else 5
     if sharp and training.count > _NORMAL_FROM:
         grid = normal_grid(model, summit, rules)
     else:
+        centres = 3 if gaussian or not few else 11 if d < 2 else 5
         grid = integrate(model, summit, rules, centres, steps=2 if gaussian else 12)
     log_evidence = grid.log_evidence
     failures.append(GroupNote(~np.isfinite(log_evidence), "the hyperpriors rule these data out"))
@@ -67,7 +65,7 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
 
     if training.count > (SUMMARISE_FROM if gaussian else FEW_ROWS):
         grid = condensed(grid, d)
-    grid, weights = pruned(grid, log_evidence, 1e-16 if gaussian and d == 1 else 1e-7)
+    grid, weights = pruned(grid, log_evidence, 1e-16 if precise else 1e-7)
     weights /= np.maximum(weights.sum(axis=(0, 1)), 1e-300)
     nodes = model.nodes(grid.point, grid.covariance, grid.offsets, weights)
     if sample is not training.rows and training.rows is not None:
@@ -110,9 +108,9 @@ def _extent(model: Model, summit: Summit, drop: float) -> tuple[Array, Array, li
             endless = (room < 1) | ((rate < 0.05) & (fallen[-1] < 700))
             for mask, side in zip(endless, ("shrinks", "grows"), strict=True):
                 reason = (
-                    f"the posterior is improper: as {axis.name} {side} without limit, its hyperprior "
-                    "has infinite mass and these rows do not rule that out; give it a proper one, "
-                    "such as a half-normal"
+                    f"the posterior is improper: as {axis.name} {side} without limit, its "
+                    "hyperprior has infinite mass and these rows do not rule that out; give it a "
+                    "proper one, such as a half-normal"
                 )
                 failures.append(GroupNote(mask, reason))
     if model.prior is not None and model.sample.data.link.name != "identity":

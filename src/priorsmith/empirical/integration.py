@@ -49,8 +49,7 @@ def directions(model: Model, summit: Summit) -> Array:
 
 def standard_grid(low: Array, high: Array, count: int) -> tuple[Array, Array]:
     """Nodes from `low` to `high` standard deviations, (count, *batch), and their log spacings."""
-    ends = np.arcsinh(np.array([low, high]) / _STRAIGHT)
-    t = np.linspace(*ends, count)
+    t = np.linspace(np.arcsinh(low / _STRAIGHT), np.arcsinh(high / _STRAIGHT), count)
     return _STRAIGHT * np.sinh(t), np.log(_STRAIGHT * np.cosh(t) * (t[1] - t[0]))
 
 

@@ -64,7 +64,7 @@ def make_plan(data: Likelihood, family: Any, method: str | None, request: Reques
         raise InputError(f"the {name} family is fitted by {only} alone{hint}")
     request.allow(["mean"] * (name in CENTRED), name)
     if family == "auto":
-        return Plan(name, only, partial(auto, request=request), FLEXIBLE_FROM, 400)
+        return Plan(name, only, partial(auto, request=request), FLEXIBLE_FROM, 1200)
     if request.covariates or request.hyperprior:
         raise InputError(
             f"the {name} family takes no covariates and no hyperprior; auto takes covariates"
@@ -128,12 +128,9 @@ def learn(
         sizes = np.bincount(groups[rows], minlength=group_count)
     counts = sizes
     if data.weights is not None:
-        totals = (
-            data.weights.sum()
-            if rows is None
-            else np.bincount(groups[rows], data.weights[rows], group_count)
-        )  # type: ignore[index]
-        counts = np.maximum(sizes, totals)
+        own = np.repeat(np.arange(len(sizes)), sizes)
+        weights = data.weights if rows is None else data.weights[rows]
+        counts = np.maximum(sizes, np.bincount(own, weights, group_count))
     needs = plan.needs + (0 if covariates is None else covariates.shape[1])
     failures = {int(g): too_few(sizes[g], needs) for g in np.flatnonzero(counts < needs)}
     starts = np.cumsum(sizes) - sizes

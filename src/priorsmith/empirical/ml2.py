@@ -5,11 +5,12 @@ import numpy as np
 from ..solvers.arrays import Array
 from ..solvers.ascent import ascend
 from .families import NORMAL, Parametric
-from .model import Model, make_model
+from .model import Model
 from .nodes import GroupNote, Solution
 from .request import Request
 from .sample import Training
 from .search import maximise
+from .specification import make_model
 
 _POLISH_UP_TO = 20_000  # rows; beyond it the summary's optimum is far closer than the data's
 ZERO_WIDTH = (
@@ -57,12 +58,10 @@ def plug_in(model: Model, point: Array, request: Request, **extra: Array) -> Sol
     notes = [GroupNote(flat & estimated, ZERO_WIDTH)]
     names = [axis.name for axis in model.axes] + model.family.names[:1] * model.intercept
     for i, name in enumerate(names):
-        for end, side in zip(
-            model.box,
-            ("lower", "upper")[:: -1 if i < len(model.axes) and model.axes[i].power < 0 else 1],
-            strict=True,
-        ):
-            touching = (point[:, i] == end[:, i]) & (~flat | (i >= len(model.axes)))
+        is_axis = i < len(model.axes)
+        sides = ("upper", "lower") if is_axis and model.axes[i].power < 0 else ("lower", "upper")
+        for end, side in zip(model.box, sides, strict=True):
+            touching = (point[:, i] == end[:, i]) & ~(flat & is_axis)
             notes.append(GroupNote(touching, f"the best {name} lies on its {side} boundary"))
     return Solution([nodes], {**values, **extra}, notes, **placement(model))
 

@@ -12,10 +12,11 @@ from ..solvers.ascent import Local, ascend, least_squares, stencil
 from ..solvers.roots import solve_increasing
 from .families import Parametric
 from .ml2 import plug_in
-from .model import Model, make_model
+from .model import Model
 from .nodes import GroupNote, Solution
 from .request import Request
 from .sample import Sample, Training
+from .specification import make_model
 
 NORMAL_ONLY = ("reml", "dersimonian-laird", "paule-mandel")
 FAMILIES = ("normal", "laplace", "gamma", "log-normal", "beta", "inverse-gamma")
@@ -110,7 +111,7 @@ def _log_moments(model: Model) -> tuple[Array, Array, Array]:
 
 
 def _regress(model: Model, precision: Array) -> tuple[Array, Array, Array]:
-    """Weighted least squares on the estimates: coefficients, residuals and the covariance's root."""
+    """Weighted least squares on the estimates: coefficients, residuals, covariance's root."""
     residual = model.sample.chart.estimate - model.base[:, None]
     coefficients, root = least_squares(model.design, residual, precision)
     return coefficients, residual - (model.design @ coefficients[..., None])[..., 0], root
@@ -134,7 +135,7 @@ def _dersimonian_laird(model: Model) -> tuple[Array, Array, Array]:
 
 
 def _paule_mandel(model: Model) -> tuple[Array, Array, Array]:
-    """The root of Q = its degrees of freedom. 1 / Q is concave, so Newton's steps never overshoot."""
+    """The root of Q = its degrees of freedom. 1 / Q is concave, so Newton cannot overshoot."""
     freedom, variance = model.frame.count - model.design.shape[-1], 0 * model.base
     for _ in range(200):
         precision = _precision(model.sample, variance)

@@ -57,7 +57,10 @@ class Nodes:
 
     def at(self, link: Link, rows: "RowDesign") -> tuple[Array, Mixture]:
         """Weights and priors for these rows, both with the batch (centres, nodes, rows)."""
-        pick = _picker(rows.groups, self.weights.shape[-1])
+
+        def pick(value: Array, axis: int) -> Array:
+            return value if value.shape[axis] == 1 else value.take(rows.groups, axis)
+
         shapes = self.shapes.map_parts(lambda value: pick(value, 2))
         if self.power is not None:
             relative = rows.log_se - np.log(pick(self.pivot, 0))
@@ -92,13 +95,6 @@ class RowDesign(NamedTuple):
 
     def take(self, rows: Array) -> "RowDesign":
         return RowDesign(*(None if column is None else column[rows] for column in self))
-
-
-def _picker(groups: Array | None, count: int):  # type: ignore[no-untyped-def]
-    def pick(value: Array, axis: int) -> Array:
-        return value if count == 1 or value.shape[axis] == 1 else value.take(groups, axis)
-
-    return pick
 
 
 @dataclass(frozen=True, eq=False)

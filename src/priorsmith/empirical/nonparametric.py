@@ -7,7 +7,7 @@ import numpy as np
 from ..bayes.rule import mixture_log_marginal
 from ..distributions import Mixture, Point
 from ..errors import InputError
-from ..likelihoods import Counts, Proportions
+from ..likelihoods import Counts, Estimates, Proportions
 from ..solvers.arrays import Array, weighted_median
 from .dictionaries import EXACT_UP_TO, fit_weights, log_likelihoods, solution_of
 from .nodes import GroupNote, Solution
@@ -80,9 +80,11 @@ def lattice(sample: Sample) -> Array:
     cells = np.unique(place + 1j * spacing)
     steps = np.unique((cells.real[:, None] + np.arange(-7, 8)) * cells.imag[:, None])
     positions = origin + finest / 4 * steps
-    if sample.data.link.name == "identity":
+    if isinstance(sample.data, Estimates):  # whose atoms lie within the estimates' range
         inside = np.searchsorted(positions, [estimate.min(), estimate.max()])
         return positions[max(inside[0] - 2, 0) : inside[1] + 2]
+    if sample.data.link.name == "identity":
+        return positions
     # Many rows with no events together see rates far below what any one of them does.
     depth = np.arange(0.3, np.log(sample.weights.sum()) + 2, 0.3)
     above = positions[-1] + depth if sample.data.link.name == "logit" else []

@@ -119,7 +119,7 @@ class Training:
         rows = self.rows
         if rows is None:
             return self.given_summary
-        if rows.shape[0] > 1 or rows.covariates is not None or not can_summarise(rows.data):
+        if rows.shape[0] > 1 or rows.covariates is not None or not rows.data.can_be_made_up:
             return None
         chart = Chart(*(column[0] if np.ndim(column) else column for column in rows.chart))
         weights = None if rows.weights.strides[1] == 0 else rows.weights[0]
@@ -178,10 +178,6 @@ class Training:
     @cached_property
     def frame(self) -> Frame:
         return Frame.of(self.working)
-
-
-def can_summarise(data: Likelihood) -> bool:
-    return data.from_chart(Chart(*np.ones((3, 1)))) is not None
 
 
 def binnable(data: Likelihood, chart: Chart, offset: Array | None = None) -> Chart:

@@ -13,20 +13,21 @@ from .sample import Sample
 
 def maximise(model: Model, stages: list[Sample]) -> Summit:
     """The best point for each group, found on the first sample and refined on the others."""
-    stages = list({id(sample): sample for sample in stages}.values())
-    rough = model.on(stages[0])
-    summit = climb(rough, _starts(rough), 1e-10 if len(stages) == 1 else 1e-3)
-    for sample in stages[1:]:
-        if len(summit.value) > 1:  # a sketch may misjudge a close race, so the leaders all go on
-            order = np.argsort(-summit.value[:, 0])
-            point, value = summit.point[order], summit.value[order, 0]
-            fresh = np.r_[True, -np.diff(value) > 0.01] & (
-                value > value[0] - 5 - 1e-3 * model.frame.count
-            )
-            summit = summit._replace(point=point[fresh][:3])
-        summit = climb(model.on(sample), summit.point)
+    first, *finer = {id(sample): sample for sample in stages}.values()
+    rough = model.on(first)
+    summit = climb(rough, _starts(rough), 1e-3 if finer else 1e-10)
+    for sample in finer:
+        summit = climb(model.on(sample), _leaders(summit, 5 + 1e-3 * model.frame.count))
     best = summit.value.argmax(axis=0), np.arange(summit.value.shape[1])
     return Summit(*(column[best] for column in summit))
+
+
+def _leaders(summit: Summit, margin: Array) -> Array:
+    """One group's distinct best points: a sketch may misjudge a close race, so all go on."""
+    order = np.argsort(-summit.value[:, 0])
+    value = summit.value[order, 0]
+    distinct = np.r_[True, value[:-1] > value[1:] + 0.01] & (value >= value[0] - margin)
+    return summit.point[order[distinct][:3]]
 
 
 def climb(model: Model, start: Array, tolerance: float = 1e-10, steps: int = 100) -> Summit:
@@ -40,31 +41,21 @@ def _starts(model: Model) -> Array:
     second peak along the first axis.
     """
     groups = np.arange(len(model.base))
+    if not model.axes:
+        return with_centres(model, np.zeros((len(groups), 0)))
     ladders = [np.clip(_ladder(model, axis), *axis.box()) for axis in model.axes]
-    coordinates = (
-        np.array([*product(*ladders)]).reshape(-1, len(ladders), len(groups)).mT
-        if ladders
-        else np.zeros((1, len(groups), 0))
-    )
-    points = with_centres(model, coordinates)
-    values = model.objective(points)
-    starts = [
-        point[value.argmax(axis=0), groups] for point, value in zip(points, values, strict=True)
-    ]
-    if ladders:
-        rungs = len(ladders[0])
-        points, values = (
-            np.swapaxes(a.reshape(len(a), rungs, -1, *a.shape[2:]), 0, 1) for a in (points, values)
-        )
-        points, values = (a.reshape(rungs, -1, *a.shape[3:]) for a in (points, values))
-        profile = np.pad(values.max(axis=1), [(1, 1), (0, 0)], constant_values=-np.inf)
-        inner = profile[1:-1]
-        lesser = (inner > profile[:-2]) & (inner >= profile[2:]) & (inner < inner.max(axis=0))
-        if lesser.any():
-            rung = np.where(
-                lesser.any(axis=0), np.where(lesser, inner, -np.inf).argmax(0), inner.argmax(0)
-            )
-            starts.append(points[rung, values[rung, :, groups].argmax(axis=1), groups])
+    points = with_centres(model, np.array([*product(*ladders)]).mT)
+    values = model.objective(points)  # (trial centres, nodes of the scan, groups)
+    starts = [own[value.argmax(axis=0), groups] for own, value in zip(points, values, strict=True)]
+
+    rung_of = np.arange(values.shape[1]) * len(ladders[0]) // values.shape[1]
+    profile = values.max(axis=0).reshape(len(ladders[0]), -1, len(groups)).max(axis=1)
+    padded = np.pad(profile, [(1, 1), (0, 0)], constant_values=-np.inf)
+    lesser = (profile > padded[:-2]) & (profile >= padded[2:]) & (profile < profile.max(axis=0))
+    if lesser.any():
+        rung = np.where(lesser | ~lesser.any(axis=0), profile, -np.inf).argmax(axis=0)
+        on_rung = np.where(rung_of[:, None] == rung, values, -np.inf).reshape(-1, len(groups))
+        starts.append(points.reshape(-1, *points.shape[2:])[on_rung.argmax(axis=0), groups])
     return np.array(starts)
 
 
@@ -75,26 +66,16 @@ def _ladder(model: Model, axis: Axis) -> Array:
     if parameter.kind == "spread":
         widest = 1.5 * (frame.reach + np.abs(frame.origin - model.base))
         widths = np.geomspace(np.minimum(frame.resolution, frame.noise / 2), widest, 9)
-        widths = np.sort(
-            np.vstack(
-                [widths * np.r_[axis.log_prior is not None, np.ones(8)][:, None], frame.unit]
-            ),
-            axis=0,
-        )
-        return axis.coordinate(np.clip(spread_of(parameter, widths, frame), *axis.limits))
-    if parameter.kind == "share":
-        shares = np.vstack([np.geomspace(np.minimum(1 / frame.count, 0.02), 0.3, 4), 0.9 * ones])
-        return axis.coordinate(np.clip(shares, *axis.limits))
-    if parameter.kind == "tail":
-        return axis.coordinate(np.clip([[2.0], [12.0]] * ones, *axis.limits))
-    steps = (
-        [0.0]
-        if parameter is POWER
-        else [-4, -2, 0, 2, 4]
-        if len(model.axes) > 3
-        else np.arange(-6.0, 7, 1.5)
-    )
-    return axis.coordinate(axis.typical) + np.reshape(steps, (-1, 1))
+        widths[0] *= axis.log_prior is not None  # a maximum may lie at 0
+        values = spread_of(parameter, np.sort(np.vstack([widths, frame.unit]), axis=0), frame)
+    elif parameter.kind == "share":
+        values = np.vstack([np.geomspace(np.minimum(1 / frame.count, 0.02), 0.3, 4), 0.9 * ones])
+    elif parameter.kind == "tail":
+        values = np.vstack([2 * ones, 12 * ones])
+    else:
+        rungs = 1 if parameter is POWER else 9 if len(model.axes) < 4 else 5
+        return axis.coordinate(axis.typical) + 1.5 * (np.arange(rungs)[:, None] - rungs // 2)
+    return axis.coordinate(np.clip(values, *axis.limits))
 
 
 def with_centres(model: Model, coordinates: Array, several: bool = True) -> Array:

@@ -78,7 +78,7 @@ class Summands:
         return Sums(*map(np.vstack, zip(*layers, strict=True)), apart)  # type: ignore[call-arg]
 
     def _at_nodes(self) -> tuple[list[Array], Array]:
-        """For each layer, its weights, means and variances; and the rows' own variances, added."""
+        """Each layer's weights, means and variances, its centres merged; and `Sums.apart`."""
         data, priors = self.data, self.priors
         layers = [np.stack([n.weights, 0 * n.weights, 0 * n.weights]) for n in priors.nodes]
         pulls = [np.zeros(nodes.coefficients.shape).transpose(0, 2, 1) for nodes in priors.nodes]
@@ -100,13 +100,16 @@ class Summands:
             (means, variances), shares = np.hstack(moments), weights[:, self.places[rows]]
             each = (shares * variances).sum(axis=0) + _variance(shares, means)
             apart += self.added(each * counts, rows)
-        for nodes, layer, pull in zip(priors.nodes, layers, pulls, strict=True):
+        merged = []
+        for nodes, (mass, means, variances), pull in zip(priors.nodes, layers, pulls, strict=True):
+            share = mass / (mass.sum(axis=0) + TINY)
+            spread = _variance(share, means)
             if priors.design.covariates is not None and len(nodes.offsets) > 1:
                 # Offsets move all rows' centres in step, though a slope moves them opposite ways.
-                # Trade that spread for the one that the coefficients' covariance gives.
-                layer[1] = (layer[0] * layer[1]).sum(axis=0) / (layer[0].sum(axis=0) + TINY)
-                layer[2] += np.einsum("nig,ngij,njg->ng", pull, nodes.covariance, pull)
-        return [layer.reshape(3, -1, self.size) for layer in layers], apart
+                spread = np.einsum("nig,ngij,njg->ng", pull, nodes.covariance, pull)
+            mean, within = (share * means).sum(axis=0), (share * variances).sum(axis=0)
+            merged.append(np.stack([mass.sum(axis=0), mean, within + spread]))
+        return merged, apart
 
     def _if_freed(self, layer: Nodes) -> tuple[Array, Array]:
         """Each sum's mean and variance if the leading node's prior could bend in many ways.

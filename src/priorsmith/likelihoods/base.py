@@ -149,6 +149,11 @@ class Likelihood:
         """Made-up rows at these coordinates, whose counts need not be whole."""
         return None
 
+    @property
+    def can_be_made_up(self) -> bool:
+        """Whether `from_chart` works, which summaries and interpolation need."""
+        return type(self).from_chart is not Likelihood.from_chart
+
     def sufficient(self) -> Self | None:
         """One row that says all that the weighted rows say about a shared parameter."""
         return None

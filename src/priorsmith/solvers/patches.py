@@ -17,7 +17,8 @@ WORTHWHILE = 3 * _MESH.shape[1]  # a patch with fewer points is cheaper to compu
 def interpolate(
     exact: Callable[[Array], tuple[Array, Array]], points: Array, out: Array, rows: Array
 ) -> Array:
-    """Fill `out[:, rows]` for `points` (2, count), and return the rows left to compute exactly.
+    """Fill `out[:, rows]` for `points` (2, count), sorted by their first coordinate, and return
+    the rows left to compute exactly.
 
     `exact(points)` gives values (outputs, count) and the error allowed in each. A patch is the
     bounding box of its points. It is used if its Chebyshev series has died out to within that
@@ -30,7 +31,9 @@ def interpolate(
         patches = [patch for patch in patches if len(patch[1]) >= WORTHWHILE]
         if not patches:
             break
-        low, high = (np.array([f(p, axis=1) for p, _ in patches]) for f in (np.min, np.max))
+        low, high = np.array(
+            [[(p[0, 0], p[1].min()), (p[0, -1], p[1].max())] for p, _ in patches]
+        ).swapaxes(0, 1)
         middle, half = (low + high) / 2, (high - low) / 2
         nodes = middle.T[..., None] + half.T[..., None] * _MESH[:, None]
         values, allowed = (
@@ -71,14 +74,20 @@ def interpolate(
 def _split(points: Array, rows: Array, axis: int, error: float) -> list[tuple[Array, Array]]:
     """Halve a patch; twice, if it is so far off that its halves would fail too."""
     x = points[axis]
-    low, high = x.min(), x.max()
+    low, high = (x.min(), x.max()) if axis else (x[0], x[-1])
     if low == high:
         return [(points, rows)]
-    # Cut nearer the crowd when a few outliers stretch the box.
-    mean, spread = x.mean(), np.abs(x - x.mean()).mean()
-    cut = np.clip((low + high) / 2, mean - 3 * spread, mean + 3 * spread)
-    lower = x <= min(max(cut, low), np.nextafter(high, low))
-    halves = [(points.compress(side, axis=1), rows[side]) for side in (lower, ~lower)]
+    cut = min((low + high) / 2, np.nextafter(high, low))
+    if axis:
+        sides = [np.flatnonzero(side) for side in (x <= cut, x > cut)]
+        halves = [(points.take(side, axis=1), rows.take(side)) for side in sides]
+    else:  # cut nearer the crowd when a few outliers stretch the box
+        first, third = x[len(x) // 4], x[3 * len(x) // 4]
+        cut = min(
+            max(cut, 2.5 * first - 1.5 * third), 2.5 * third - 1.5 * first, np.nextafter(high, low)
+        )
+        at = np.searchsorted(x, cut, "right")
+        halves = [(points[:, :at], rows[:at]), (points[:, at:], rows[at:])]
     if error < 3e3:
         return halves
     return [

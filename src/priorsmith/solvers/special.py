@@ -39,8 +39,15 @@ def log_gamma_kernel(shape: Array, x: Array) -> Array:
     return 0.5 * np.log(shape) - LOG_ROOT_2PI - stirling_error(shape) - deviance(shape, x)
 
 
+def _is_plain(count: Array, *positive: Array) -> bool:
+    """Whether the textbook formula, which is quicker, will lose under 1e-9 to cancellation."""
+    return np.max(count, initial=0) < 3e5 and all(np.min(v, initial=1) > 0 for v in positive)
+
+
 def log_poisson(count: Array, expected: Array) -> Array:
     """Poisson log probability, smooth in the count and accurate for counts of any size."""
+    if _is_plain(count, expected):
+        return count * np.log(expected) - expected - gammaln(count + 1)
     safe = np.where(count > 0, count, 1)
     at_its_mean = np.where(count > 0, -0.5 * np.log(safe) - LOG_ROOT_2PI - stirling_error(safe), 0)
     return at_its_mean - deviance(count, expected)
@@ -49,6 +56,9 @@ def log_poisson(count: Array, expected: Array) -> Array:
 def log_binomial(successes: Array, failures: Array, p: Array, q: Array) -> Array:
     """Binomial log probability, as Poisson counts given their total; q is 1 - p."""
     trials = successes + failures
+    if _is_plain(trials, p, q):
+        ways = gammaln(trials + 1) - gammaln(successes + 1) - gammaln(failures + 1)
+        return successes * np.log(p) + (failures * np.log(q) + ways)
     counts = log_poisson(successes, trials * p) + log_poisson(failures, trials * q)
     return counts - log_poisson(trials, trials)
 
