@@ -8,7 +8,7 @@ import numpy as np
 from ..distributions import Mixture, Normal
 from ..empirical.fitted import ByGroup
 from ..empirical.nodes import NodePriors
-from ..empirical.sums import Sums, sums_over_nodes
+from ..empirical.sums import Summands, Sums
 from ..errors import InputError
 from ..likelihoods import Estimates
 from ..solvers.arrays import Array
@@ -97,7 +97,7 @@ def total(result: "Result", launched: Any = None, level: float = 0.95) -> Total:
     known = chosen & ~np.isnan(mean)
     counts = np.where(known, 1.0 if data.weights is None else data.weights, 0)
     size = 1 if labels is None else len(labels)
-    groups = np.zeros(len(data), int) if labels is None else result.design.groups
+    groups: Array = np.zeros(len(data), int) if labels is None else result.design.groups
 
     def added(column: Array) -> Array:
         return np.bincount(groups[known], (counts * column)[known], size)
@@ -105,13 +105,14 @@ def total(result: "Result", launched: Any = None, level: float = 0.95) -> Total:
     centre, spread = added(mean), added(variance)
     tails = np.array([(1 - level) / 2, (1 + level) / 2])
     ends = np.tile(Normal(0, 1).ppf(tails)[:, None], size)  # in sds from the centre
-    plug_in = getattr(result, "family", None) == "auto" or (
-        getattr(result, "method", "hierarchical") != "hierarchical"
+    learnt = getattr(result, "fitted_prior", None)  # a prior that was applied is taken as given
+    approximate = learnt is not None and (
+        learnt.family == "auto" or learnt.method != "hierarchical"
     )
     for rows, priors in result.posterior.segments:
         rows = rows[data.ordinary[rows]]
         if isinstance(priors, NodePriors) and counts[rows].any():
-            sums = sums_over_nodes(data, priors, rows, counts, plug_in)
+            sums = Summands(data, priors, rows, counts).sums(approximate)
             places = 0 * rows if priors.design.groups is None else priors.design.groups[rows]
             places, first = np.unique(places, return_index=True)
             spread[groups[rows[first]]] += sums.shared[places]

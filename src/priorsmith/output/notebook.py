@@ -9,6 +9,7 @@ from ..distributions import Distribution
 from .view import View
 
 _MOST_ROWS = 10
+_MOST_LOADED = 1_000_000  # a larger table may be on disk, and showing it must not load it
 
 
 def of_distribution(prior: Distribution) -> str | None:
@@ -21,6 +22,8 @@ def of_distribution(prior: Distribution) -> str | None:
 
 
 def of_result(result: Any) -> str:
+    if result.rows > _MOST_LOADED:
+        return _text(result.summary())
     view, rows = View(result), np.arange(min(len(result.data), _MOST_ROWS))
     numeric = [name for name, column in view.columns.items() if column.dtype.kind == "f"]
     shown = [name for name in numeric if not np.isnan(view.columns[name][rows]).all()][:8]

@@ -9,10 +9,10 @@ import numpy as np
 from ..bayes.rowwise import Posteriors
 from ..distributions import Distribution, Mixture
 from ..likelihoods import Counts, Estimates, Proportions, Variances
-from ..solvers.arrays import Array, weighted_median
+from ..solvers.arrays import Array
 
 _NOUNS = {Estimates: "effect", Counts: "rate", Proportions: "proportion", Variances: "variance"}
-_PRIORS_AVERAGED = 60
+_PRIORS_AVERAGED = 150  # rows that stand for all, where each has a prior of its own
 
 
 def highest_and_lowest(values: Array, most: int) -> Array:
@@ -84,22 +84,27 @@ class View:
 
     def average_prior(self, among: Array = True) -> Distribution:
         """The prior of a row picked at random: the one prior, if they all share it."""
-        rows, times = np.unique(evenly(self.counts * among, _PRIORS_AVERAGED), return_counts=True)
-        members = []
-        for own, priors in only_rows(self.result.posterior, rows).segments:
-            shares = times[np.searchsorted(rows, own)] / _PRIORS_AVERAGED
-            prior = priors.prior(own)
-            if prior.batch_shape == (1,):
-                shares = shares.sum(keepdims=True)
-            members.append(prior.map(lambda v: v, prior.batch_shape).flattened(shares))
+        counts, members = self.counts * among, []
+        counts = counts / counts.sum()
+        for rows, priors in self.result.posterior.segments:
+            shares, rows = counts[rows][counts[rows] > 0], rows[counts[rows] > 0]
+            if not len(rows):
+                continue
+            size = 1 if priors.shared else int(np.ceil(_PRIORS_AVERAGED * shares.sum()))
+            if len(rows) > size:
+                rows, shares = rows[evenly(shares, size)], np.full(size, shares.sum() / size)
+            prior = priors.prior(rows)
+            members.append(prior.map(lambda value: value, (len(rows),)).flattened(shares))
         return Mixture.join([1.0] * len(members), members).simplest()
 
     @cached_property
+    def spread(self) -> Array:
+        """That prior's 2.5%, 50% and 97.5% points."""
+        return self.average_prior().ppf([0.025, 0.5, 0.975])
+
+    @property
     def typical(self) -> float:
-        """The middle of the rows' best estimates."""
-        known = ~np.isnan(self.mean) & (self.counts > 0)
-        weights = None if self.result.data.weights is None else self.counts[known]
-        return float(weighted_median(self.mean[known], weights))
+        return float(self.spread[1])
 
     # Names
 
@@ -113,7 +118,12 @@ class View:
         ]
         if not grouped or self.result.design.labels is None:
             return names
-        return [f"{name} · {group}" for name, group in zip(names, self.groups(rows), strict=True)]
+        groups = map(self.titled, self.groups(rows))
+        return [f"{name} · {group}" for name, group in zip(names, groups, strict=True)]
+
+    def titled(self, group: str) -> str:
+        """A group that is a mere number goes with its column's name."""
+        return f"{self.result.design.by[0]} {group}" if group.isdigit() else group
 
     def groups(self, rows: Array) -> list[str]:
         design = self.result.design

@@ -36,7 +36,7 @@ def draw_marginal(view: View, ax: "Axes") -> None:
     ax.containers[-1].set_label("Measured")
     if not isinstance(data, Custom):
         # The count expected in a bin that slides along, or for whole counts steps from bar to bar.
-        fine, margin = (1, 0) if whole else (4, 6)
+        fine, margin = (1, 0) if whole else (8, 12)
         x = edges[0] + step / fine * np.arange(-margin, fine * (len(edges) - 1) + margin + 1)
         below = _marginal_cdf(view, rows, np.exp(x) if logged else x)
         expected = counts.sum() * (below[fine:] - below[:-fine])
@@ -57,10 +57,10 @@ def _edges(values: Array, counts: Array, lattice: float) -> Array:
     if not len(values):
         return np.array([0.0, 1.0])
     low, first, last, high = np.quantile(
-        values, [2e-4, 0.05, 0.95, 1 - 2e-4], method="inverted_cdf", weights=counts
+        values, [2e-4, 0.15, 0.85, 1 - 2e-4], method="inverted_cdf", weights=counts
     )
     if last > first:
-        low, high = max(low, 2.5 * first - 1.5 * last), min(high, 2.5 * last - 1.5 * first)
+        low, high = max(low, 5 * first - 4 * last), min(high, 5 * last - 4 * first)
     bins = int(np.clip(2.2 * counts.sum() ** 0.4, 5, 48))
     step = (high - low) / (bins - 1) or abs(low) / 10 or 1.0
     if lattice:

@@ -20,13 +20,14 @@ def plot_distribution(
     prior: Any, ax: "Axes | None" = None, label: str | None = None, color: Any = None
 ) -> "Axes":
     prior, ax = single(prior), canvas(ax)
-    drawn = len(ax.get_lines())
+    drawn = sum(line.get_linestyle() != "None" for line in ax.lines) or len(ax.lines)
     color = color or (f"C{drawn}" if drawn else BLUE)
     ceiling = ax.get_ylim()[1] if ax.has_data() else 0
+    smooth: list[tuple[Array, Distribution]] = []
     if prior.integer:
         low, high = prior.ppf([_FAINT, 1 - _FAINT])
         places = np.unique(np.rint(np.linspace(low, high, _MOST_STEMS)))
-        masses, smooth = prior.pmf(places), []
+        masses = prior.pmf(places)
         ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     else:
         places, masses, smooth = atoms_of(prior)
@@ -38,17 +39,17 @@ def plot_distribution(
         weights = np.concatenate([weights for weights, _ in smooth]) / share
         spread = Mixture.of(weights, *(part for _, part in smooth))
         top = share * _density(ax, spread, share, color, label)
-        seen = masses > _FAINT
+        seen = masses >= 0.01
         if seen.any():
-            # A mass has no density, so its stem is drawn to stand out, and labelled with its size.
+            # A mass has no density, so its stem is scaled to the curve's share, and labelled.
             places, masses = places[seen], masses[seen]
-            heights = 1.2 * top * masses / masses.max()
+            heights = 1.2 * top * masses / max(masses.max(), share)
             _stems(ax, places, heights, color, None)
             for i in np.argsort(-masses)[:3] if label is None else ():
-                text = f"{100 * masses[i]:.3g}% at {places[i]:.4g}"
-                at = {"xytext": (7, 0), "textcoords": "offset points", "va": "center"}
-                ax.annotate(text, (places[i], heights[i]), color=color, **at)
-            top = heights.max()
+                text = f"{100 * masses[i]:.{2 if masses[i] < 0.99 else 4}g}% at {places[i]:.4g}"
+                at, card = (places[i], heights[i]), {"boxstyle": "round", "fc": "white", "lw": 0}
+                ax.annotate(text, at, (9, 0), textcoords="offset points", color=color, bbox=card)
+            top = max(top, heights.max())
     ax.set_ylim(0, max(1.08 * top, ceiling))
     ax.set_ylabel("Probability" if share < 1e-6 else "Density")
     return ax
@@ -65,9 +66,9 @@ def _density(
     """Draw a density that holds this share, and say how high it is worth following."""
     quantiles = spread.ppf(np.r_[2 * _FAINT, np.linspace(0.025, 0.975, 39), 1 - 2 * _FAINT])
     # Heavy tails would squeeze the body into a line.
-    first, last = quantiles[[2, -3]]
-    low = max(quantiles[0], first - 0.8 * (last - first))
-    high = min(quantiles[-1], last + 0.8 * (last - first))
+    first, last = quantiles[[4, -5]]
+    low = max(quantiles[0], first - 0.9 * (last - first))
+    high = min(quantiles[-1], last + 0.9 * (last - first))
     ends = np.array(spread.support(), float)
     low, high = np.clip([low - 0.06 * (high - low), high + 0.06 * (high - low)], *ends)
     x = np.unique(np.r_[np.linspace(low, high, 401), quantiles.clip(low, high)])
@@ -77,5 +78,5 @@ def _density(
     top = min(np.nanmax(density), 2.5 * average)
     density = share * np.minimum(density, 1e3 * top)
     ax.plot(x, density, color=color, label=label, linewidth=2)
-    ax.fill_between(x, density, color=color, alpha=0.12, linewidth=0)
+    ax.fill_between(x, density, color=color, alpha=0.05 if label else 0.12, linewidth=0)
     return top

@@ -1,11 +1,11 @@
-"""Plots of rows that have met their priors. Their cost does not grow with the points drawn."""
+"""Plots of rows that have met their priors. Many rows are drawn from bins."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...errors import InputError
-from ...likelihoods import Variances
+from ...likelihoods import Likelihood, Variances
 from ...solvers.arrays import Array
 from ..view import View
 from .canvas import (
@@ -62,11 +62,11 @@ def draw_prior(view: View, ax: "Axes") -> None:
         largest = np.sort(np.argsort(-sizes, kind="stable")[: len(GROUP_COLOURS)])
         handles = []
         for group, colour in zip(largest[sizes[largest] > 0], GROUP_COLOURS, strict=False):
-            start, name = len(ax.lines), shortened(str(design.labels[group]), 14)
+            start, name = len(ax.lines), shortened(view.titled(str(design.labels[group])), 14)
             plot_distribution(view.average_prior(design.groups == group), ax, name, colour)
             ax.lines[start].set_label(name)
             handles.append(ax.lines[start])
-        legend(ax, handles, 3 if max(len(str(h.get_label())) for h in handles) > 4 else 6)
+        legend(ax, handles, 2 if len(handles) == 4 else 3)
     ax.set_xlabel(f"True {view.noun}")
     if view.ratio:
         label_as_ratios(ax.xaxis)
@@ -81,7 +81,7 @@ def draw_shrinkage(view: View, ax: "Axes") -> None:
         _draw_moves(raw[rows], mean[rows], ax)
         ax.set_xlabel(view.noun.capitalize())
     else:
-        _draw_cloud(raw[rows], mean[rows], 1 - view.columns["data_weight"][rows], ax)
+        _draw_cloud(raw[rows], mean[rows], view.result.data[rows], ax)
         ax.set(xlabel=f"Measured {view.noun}", ylabel="Best estimate")
     if logged or view.ratio:
         for axis in (ax.xaxis, ax.yaxis)[: 1 + (len(rows) > FEW_ROWS)]:
@@ -100,25 +100,27 @@ def _draw_moves(raw: Array, mean: Array, ax: "Axes") -> None:
         label.set_color(colour)
 
 
-def _draw_cloud(raw: Array, mean: Array, lean: Array, ax: "Axes") -> None:
+def _draw_cloud(raw: Array, mean: Array, data: Likelihood, ax: "Axes") -> None:
     from matplotlib.colors import LinearSegmentedColormap
 
     across, up = (((v - v.min()) / (np.ptp(v) or 1) * _CELLS).astype(int) for v in (raw, mean))
     occupant = np.full((_CELLS + 1, _CELLS + 1), -1)
     occupant[across, up] = np.arange(len(raw))
     shown = np.sort(occupant[occupant >= 0])
-    colours = LinearSegmentedColormap.from_list("lean", [BLUE, "#9aa9b8", ORANGE])
-    size, many = (14, False) if len(shown) < 500 else (5, True)
-    points = ax.scatter(
-        raw[shown], mean[shown], size, lean[shown], cmap=colours, lw=0, rasterized=many
-    )
-    points.set_clim(0, 1)
+    many, data = len(shown) > 500, data[shown]
+    points = ax.scatter(raw[shown], mean[shown], 5 if many else 14, BLUE, lw=0, rasterized=many)
     ax.axline((mean[0], mean[0]), slope=1, color=GREY, linewidth=1, linestyle="--")
-    key = ax.figure.colorbar(points, cax=ax.inset_axes((0.06, 0.88, 0.3, 0.03)), location="bottom")
-    key.set_ticks([0, 1], labels=["0%", "100%"], fontsize="small")
-    key.ax.tick_params(length=0)
-    key.ax.set_title("Leans on the prior", fontsize="small", pad=4)
-    key.outline.set_visible(False)  # type: ignore[operator]
+    with np.errstate(divide="ignore"):
+        noise = -data.size if np.ndim(data.size) else data.chart().se
+    if np.ptp(noise) > 0:
+        colours = LinearSegmentedColormap.from_list("noise", [BLUE, "#9aa9b8", ORANGE])
+        points.set(array=np.searchsorted(np.sort(noise), noise), cmap=colours, facecolor=None)
+        points.autoscale()
+        place = ax.inset_axes((0.2, 1.05, 0.3, 0.03))
+        key: Any = ax.figure.colorbar(points, cax=place, orientation="horizontal", ticks=[])
+        key.outline.set_visible(False)
+        for x, word, side in ((-0.05, "Precise", "right"), (1.05, "Noisy", "left")):
+            place.text(x, 0.4, word, ha=side, va="center", transform=place.transAxes)
 
 
 def draw_forest(view: View, ax: "Axes") -> None:

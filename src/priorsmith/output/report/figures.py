@@ -106,5 +106,5 @@ def _ticks(low: float, high: float, logs: bool) -> Array:
 
     if logs:
         return round_logs(low, high)
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ticks: Array = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
     return np.where(np.abs(ticks) < 1e-9 * (high - low), 0, ticks)[(ticks >= low) & (ticks <= high)]

@@ -63,8 +63,8 @@ def _page(verdicts: Verdicts, title: str | None, total: Any, command: str) -> st
     ]
     sections = [
         _finding(verdicts, title),
-        total and _total(total),
         _cautions(view),
+        total and _total(total),
         _charts(view),
         rows.leaders(verdicts),
         rows.sensitivity(verdicts),
@@ -79,7 +79,7 @@ def _page(verdicts: Verdicts, title: str | None, total: Any, command: str) -> st
 def _finding(verdicts: Verdicts, title: str | None) -> Html:
     view, result = verdicts.view, verdicts.view.result
     design, fitted = result.design, hasattr(result, "fitted_prior")
-    low, middle, high = view.average_prior().ppf([0.025, 0.5, 0.975])
+    low, middle, high = view.spread
     source = "Taken together, the rows suggest" if fitted else "The prior that was supplied says"
     spread = (
         f"centre on {view.text(middle)}, with 95% of them between {view.text(low)} and "
@@ -178,7 +178,7 @@ def _charts(view: View) -> Html:
     moves = (
         "Each line joins a measurement to its best estimate. Noisy and extreme ones move most."
         if np.isfinite(view.raw + view.mean).sum() <= FEW_ROWS
-        else "Each dot is a row. On the dashed line, a measurement is kept as it is."
+        else "Each dot is a row. The farther from the dashed line, the more it was corrected."
     )
     marginal = "The bars count the measurements."
     if found.count:
@@ -189,7 +189,8 @@ def _charts(view: View) -> Html:
         verdict = "There is no sign of a misfit, though so few rows could reveal only a large one."
     else:
         verdict = "Yes: the line keeps close to the diagonal."
-    verdict += f" {found.coverage(0.9):.0%} of the rows lie where it expects the middle 90%."
+    if not found.misfits:
+        verdict += f" {found.coverage(0.9):.0%} of the rows lie where it expects the middle 90%."
     figures = [
         chart(view, "prior", "The prior", prior),
         chart(view, "shrinkage", "From measured to best estimate", moves),
@@ -204,7 +205,8 @@ def _method(view: View, command: str) -> Html:
     text = (
         "A best estimate is a posterior mean, and an interval is a central credible interval. The "
         "check on a wrong prior gives exact bounds over an ε-contamination class, in which the "
-        "wrong share may be any distribution."
+        "wrong share may be any distribution. The summary below also counts signs by s-value, "
+        "which limits the average error among the rows called, and so may call more."
     )
     summary = view.result.summary(view.level, view.threshold)
     return tag(
@@ -213,7 +215,7 @@ def _method(view: View, command: str) -> Html:
         tag("pre", command[:_LONGEST], id="command"),
         tag("h3", "For a statistician"),
         tag("p", text),
-        tag("pre", summary[:_LONGEST]),
+        tag("pre", summary[:_LONGEST], class_="summary"),
         tag("footer", f"Made with priorsmith {version('priorsmith')}."),
         id="method",
     )

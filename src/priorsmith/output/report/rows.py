@@ -111,7 +111,6 @@ def table(verdicts: Verdicts) -> Html:
     }
     if not verdicts.against_typical:
         cells[f"Chance above {verdicts.mark(1)}"] = numbers(columns["prob_above"], _chance)
-    cells["Leans on prior"] = numbers(1 - columns["data_weight"], "{:.0%}".format)
     cells["Verdict"] = words(np.array(["", "Above", "Below"])[verdicts.sides[rows]])
     notes = view.result._odd_rows()
     told = ["; ".join(text for mask, text in notes if mask[row]) for row in rows]

@@ -13,7 +13,7 @@ DOUBT = 0.1  # the share of the prior that the sensitivity check lets be wrong
 
 
 def counted(count: float, noun: str = "row") -> str:
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +86,6 @@ class Verdicts:
         for side, ends in ((1, (self.marks[1], None)), (-1, (None, self.marks[0]))):
             if len(own := rows[sides == side]):
                 ranges = PosteriorRange(only_rows(posterior, own), DOUBT)
-                least = ranges.probability(*ends, closed="neither")[0][own]
+                least = ranges.probability(ends[0], ends[1], "neither")[0][own]
                 firm[sides == side] = least >= (1 + self.view.level) / 2
         return lowest[rows], highest[rows], firm
