@@ -231,7 +231,7 @@ def pool(data: Vectors) -> tuple[Vectors, float]:
     seen, none = counts > 0, np.zeros((1, size, size, 1))
     centre = data.rows.values @ weights / np.where(seen, counts, 1)
     _, score, root = whiten(data.rows, centre[None, :, None], none)
-    singular = (np.einsum("iin->ni", root[0]) * np.where(data.present, data.se, 0) > 1e6).any(
+    singular = (np.einsum("iin->ni", root[0]) * np.where(data.present, data.se, 0) > 1e5).any(
         axis=1
     )
     if singular.any():

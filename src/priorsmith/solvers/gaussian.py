@@ -75,7 +75,7 @@ def _inverse_roots(covariances: Array, noise: Array, present: Array) -> tuple[Ar
         border = np.einsum("kijn,kin->kjn", known, column[:, :j])
         pivot = column[:, j] - np.einsum("kjn,kjn->kn", border, border)
         # A singular matrix is taken as one that is singular to within rounding.
-        pivots[:, j] = np.maximum(pivot, 1e-15 * column[:, j] + 1e-100)
+        pivots[:, j] = np.maximum(pivot, 1e-12 * column[:, j] + 1e-100)
         root[:, j, j] = present[j] / np.sqrt(pivots[:, j])
         border *= -root[:, None, j, j]
         np.einsum("kijn,kjn->kin", known, border, out=root[:, :j, j])

@@ -119,7 +119,7 @@ def improve(
     covariances = _bounded(sample, means, covariances, found.counts)
     # Uneven noise curves the likelihood more than `precision` says, so a full step overshoots.
     length = np.minimum(1.5 / uneven.max(axis=1), 1)[:, None, None]
-    covariances = thickened(old.covariances + length * (covariances - old.covariances))
+    covariances = thickened((1 - length) * old.covariances + length * covariances)
     parameters = size * freedom + own * (rank * (size - (rank - 1) / 2) + (size - rank) / 2) + 2
     return Components(means, covariances, effective, covariances + noise, parameters)
 
@@ -161,7 +161,8 @@ def _share_shape(
     size, sizes = shown.shape[-1], np.einsum("kii->k", covariances)
     information = counts * (sizes / (sizes + np.einsum("kii->k", noise))) ** 2
     shape = np.einsum("k,kij->ij", information / information.sum() / sizes, covariances)
-    target = noise + sizes[:, None, None] * shape
+    common = sizes[:, None, None] * shape
+    target = noise + common
     # Each gap over what chance gives, in all directions and in the worst one. It is measured
     # against the component as well as the target, or a target too wide would pass.
     both = np.concatenate([covariances + noise, target])
@@ -172,7 +173,8 @@ def _share_shape(
     worst = squares.max(axis=2) / (2 * np.sqrt(ratio) + ratio) ** 2
     pull = 1 / np.maximum(np.maximum(overall, worst).max(axis=0), 1) ** 2
     own = 1 - pull * (1 - information / information.sum())
-    return covariances + pull[:, None, None] * (target - noise - covariances), own
+    pull = pull[:, None, None]
+    return (1 - pull) * covariances + pull * common, own
 
 
 def _signal(values: Array, degrees: Array) -> Array:
