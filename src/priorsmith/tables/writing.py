@@ -97,7 +97,11 @@ def write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     def numbered(frame: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame(dict(zip(names, frame, strict=True)))
 
-    source = register_io_source(lambda *_: iter(queue.get, None), schema=numbered(first).schema)
+    def fed(*_: object) -> Iterator[pl.DataFrame]:
+        while (frame := queue.get()) is not None:
+            yield frame
+
+    source = register_io_source(fed, schema=numbered(first).schema)
 
     def offer(frame: pl.DataFrame | None) -> None:
         while not writing.done():

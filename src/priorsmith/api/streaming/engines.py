@@ -50,7 +50,7 @@ class Local:
 
     def bulky(self, nodes: Nodes, title: str, shared: Path) -> Values:
         """As `each`, for values that hold rows. All who take part can write in `shared`."""
-        return self.each(nodes, title)
+        return self.each(nodes, title, slow=True)  # one at a time, for memory's sake
 
     def regroup(self, nodes: Nodes, bins: int, title: str, slow: bool = False) -> Nodes:
         """From dicts of parts by bin, a list of parts for each bin."""

@@ -36,13 +36,17 @@ def write(found: Survey, outputs: Callable[[], Nodes], path: str | os.PathLike[s
         nodes = text()
         sys.stdout.flush()
         for start in range(0, len(nodes), 32):  # a cluster must not outrun the reader
-            with closing(engine.each(nodes[start : start + 32], "Writing")) as batches:
+            with closing(engine.each(nodes[start : start + 32], "Writing", slow=True)) as batches:
                 sys.stdout.buffer.writelines(batches)
         sys.stdout.buffer.flush()
     elif is_folder(path):
         with atomic_folder(path) as folder:
             names = [folder.absolute() / part_name(i) for i in range(len(found.tables))]
-            list(engine.each(engine.map(partial(_write_part, path), frames(), names), "Writing"))
+            list(
+                engine.each(
+                    engine.map(partial(_write_part, path), frames(), names), "Writing", slow=True
+                )
+            )
     elif (extension := output_format(path)[0]) == ".xlsx":
         if rows >= SHEET_ROWS:
             raise InputError(f"cannot write {path}: {rows:,} rows are more than a sheet holds")
