@@ -54,7 +54,8 @@ def inside(page, opening):
 def test_every_kind_of_result_opens_with_its_finding(make, charts, headline, tmp_path):
     page = page_of(make(), tmp_path)
     assert headline in inside(page, "h1") and page.count("<figure>") == charts
-    assert not re.search(r"\b(nan|inf|None)\b", re.sub('src="[^"]*"|None of', "", page))
+    plain = page.partition('id="method"')[0]  # the technical summary may give an infinite sd
+    assert not re.search(r"\b(nan|inf|None)\b", re.sub('src="[^"]*"|None of', "", plain))
 
 
 def test_the_level_and_threshold_decide_what_is_clear(tmp_path):

@@ -172,6 +172,8 @@ def _charts(view: View) -> Html:
     if design.labels is not None:
         many = len(design.labels) > len(GROUP_COLOURS)
         prior += f" Each curve is a group{f': the {len(GROUP_COLOURS)} largest' * many}."
+    if design.labels is not None and view.average_prior().pmf(0) > 0.01:
+        prior += " A stem is the share with no effect at all."
     if design.terms:
         names = shortened(", ".join(term.name for term in design.terms), 100)
         prior += f" It moves with {names}; this is its average over the rows."
