@@ -73,7 +73,9 @@ def split_keywords(keywords: Mapping[str, Any]) -> tuple["Roles", dict[str, Any]
     from ..tables import Roles
 
     roles = dict(keywords)
-    options = {name: roles.pop(name) for name in ("sheet", "decimal") if name in roles}
+    options: dict[str, Any] = {
+        name: roles.pop(name) for name in ("sheet", "decimal") if name in roles
+    }
     if unknown := sorted(roles.keys() - {role.name for role in fields(Roles)}):
         raise InputError(f"{unknown[0]!r} is neither an option nor a column's role")
     return Roles(**roles), options
@@ -154,7 +156,9 @@ def make_design(
     """Code groups and covariates; by `terms`, if these are new rows for an earlier fit."""
     if by is None and covariates is None:
         return Design()
-    groups, labels, names, notes, extra = None, None, (), [], {}
+    names: tuple[str, ...] = ()
+    extra: dict[str, Array] = {}
+    groups, labels, notes = None, None, []
     if by is not None:
         named = _names(source, by)
         columns = [source.column(n) for n in named] if named else [source.given(by, "group")]

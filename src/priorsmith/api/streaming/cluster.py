@@ -30,6 +30,7 @@ class Cluster(Local):
     """On the scheduler at `address`, or else wherever Dask is set to compute."""
 
     def __init__(self, address: str | None = None) -> None:
+        self.client: Any
         if address is None:
             try:
                 self.client = distributed.get_client()
@@ -37,7 +38,9 @@ class Cluster(Local):
                 self.client = None
             return
         try:
-            self.client = distributed.Client(address, _CONNECT_SECONDS, set_as_default=False)
+            self.client = distributed.Client(
+                address, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
         weakref.finalize(self, self.client.close)

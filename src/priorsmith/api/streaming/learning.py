@@ -32,7 +32,8 @@ def learn_in_batches(
     rows = engine.map(Rows.usable, rows)
     shelves = Shelves.of(engine, rows, count)
     absent = np.flatnonzero((shelves.of_group < 0) & ~shelves.large)[:-1]
-    batches, failures = [], dict.fromkeys(absent.tolist(), too_few(0, plan.needs))
+    batches: list[Batch] = []
+    failures = dict.fromkeys(absent.tolist(), too_few(0, plan.needs))
     small = engine.map(partial(_learn_shelf, plan, request), shelves.filled(engine, rows))
     for own, failed in engine.each(small, "Fitting groups", slow=True):
         batches, failures = batches + own, failures | failed
@@ -163,7 +164,7 @@ def _sample(rows: Rows) -> Sample:
 
 def _stand_ins(stride: int, rows: Rows) -> Rows:
     """Every so many rows, with the weight of those between, and the extremes of each column."""
-    columns = np.column_stack([*rows.data.chart()[:2], rows.covariates])
+    columns = np.column_stack([*rows.data.chart()[:2], rows.covariates])  # type: ignore[list-item]
     picked = np.unique(np.r_[0 : len(columns) : stride, columns.argmin(0), columns.argmax(0)])
     weights = np.ones(len(columns)) if rows.data.weights is None else rows.data.weights
     regular, own = picked % stride == 0, weights[picked]

@@ -108,7 +108,7 @@ def _pieces(engine: Local, name: str, path: Path, decimal: str | None) -> list[l
 
     names, size = files_in(name), Size(BATCH_ROWS, BATCH_BYTES)
     paths = [Path(own).expanduser().absolute() for own in names]
-    nodes = engine.map(lambda *file: list(cut(*file, path, size, decimal)), names, paths)
+    nodes = engine.map(lambda name, file: list(cut(name, file, path, size, decimal)), names, paths)
     return list(engine.each(nodes, "Measuring", slow=len(nodes) == 1))
 
 

@@ -6,7 +6,7 @@ does not depend on how the rows were ordered or cut.
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -15,7 +15,7 @@ from ...solvers.arrays import Array
 from .engines import Local, Nodes
 
 _STEP = 6e-5  # the most that an s-value changes within a bin
-_TIED = 1e-12  # values that differ by less than this share differ by rounding
+_TIED = 1e-14  # values that differ by less than this share differ by rounding
 _WAYS = 1024  # a bin that holds a median is split this many ways
 _LFSR_EDGES = expit(np.r_[-np.inf, np.arange(-700, -20, 0.5), np.arange(-20, 20, 0.04)])
 
@@ -72,14 +72,15 @@ def _refined(
 
     Each of `columns` is a dict of `Sorted`, by a key such as the group.
     """
-    first, found = np.r_[-np.inf, start, np.inf], {}
+    first = np.r_[-np.inf, start, np.inf]
+    found: dict[Hashable, _Counts] = {}
     edges: dict | None = None
     while edges is None or edges:
         nodes = engine.map(partial(_count, edges, first), columns)
         counted = engine.total(nodes, partial(merged_by_key, _Counts.plus), title)
         found |= counted
-        added = {key: _splits(*own.spans, ways(own)) for key, own in counted.items()}
-        old = edges or {}
+        added = {key: _splits(own.spans, ways(own)) for key, own in counted.items()}
+        old: Any = edges or {}
         edges = {k: np.union1d(old.get(k, first), new) for k, new in added.items() if len(new)}
     return found
 
@@ -89,8 +90,9 @@ def _count(edges: dict | None, first: Array, columns: Mapping) -> dict[Hashable,
     return {key: _Counts.of(own, wanted[key]) for key, own in columns.items() if key in wanted}
 
 
-def _splits(low: Array, high: Array, ways: Array) -> Array:
+def _splits(spans: tuple[Array, Array], ways: Array) -> Array:
     """Edges in even steps of a float's bits, which no outlier stretches. No bin straddles 0."""
+    low, high = spans
     split = (ways > 1) & (low < high)
     low, high, ways = low[split], high[split], ways[split].astype(int)
     first, last = (np.sign(end).astype(int) * np.abs(end).view(np.int64) for end in (low, high))

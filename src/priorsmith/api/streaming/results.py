@@ -67,7 +67,8 @@ class StreamedResult(Result):
         return self._scores().calibration
 
     def _counted(self) -> list[tuple[int, int, str]]:
-        return [(*own, text) for text, own in self._scores().counts.odd.items()]
+        odd = self._scores().counts.odd
+        return [(*odd[text], text) for text in sorted(odd, key=lambda text: odd[text][1])]
 
     def _shrinkage(self, level: float, threshold: float) -> str:
         scores = self._scores((level, threshold))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -114,8 +114,7 @@ def score(
         *returned, each = engine.regroup(
             engine.map(partial(_addressed, len(parts)), small), len(parts) + 1, "Updating", True
         )
-        for more in engine.one(list, each):
-            sums = sums.plus(more)
+        sums = engine.one(partial(reduce, Sums.plus), each, sums)
     curves = {}
     if options and shelves.large.any() and scorer.specimen.data.link.name == "identity":
         curves = s_value_curves(engine, engine.keep(engine.map(_lfsr_by_group, rows, own)))

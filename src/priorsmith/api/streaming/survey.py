@@ -85,7 +85,7 @@ def survey(stream: Stream) -> Survey:
         raise InputError(f"{stream.name}, column {mixed[0]!r}: only some cells have a % sign")
 
     sizes = np.array([own.rows for own in glances])
-    filled, starts = np.flatnonzero(sizes), np.cumsum(sizes) - sizes
+    filled, starts = np.flatnonzero(sizes).tolist(), np.cumsum(sizes) - sizes
     in_file = (starts - starts[np.searchsorted(files, files)])[filled].tolist()
     empty = set.intersection(*(glances[i].empty for i in filled)) if stream.path else set()
     known = {cells.name: cells.unique() for own in labels.values() for cells in own}
@@ -107,7 +107,7 @@ def _look(
     source, columns, factors = Source(observed.data, table, observed), {}, []
     for name in covariates:
         column = named_column(source, name)
-        columns[name] = own = column and table.cells(column.name).name
+        columns[name] = own = table.cells(column.name).name if column else None
         call = name.partition("(")[0] if column and name != column.name else ""
         if own and (call == "factor" or (not call and _has_words(table, own))):
             factors.append(name)
@@ -185,8 +185,8 @@ def _read(reader: _Reader, table: Table, cue: _Cue) -> tuple[Source | None, _Gla
 
     factors = [(reader.covariates[name],) for name in reader.factors]
     for names in filter(None, [tuple(reader.by), *factors]):
-        cells = frame_of(map(observed.table.label_text, names))  # type: ignore[arg-type]
-        glance.labels[names] = cells.unique(maintain_order=True)  # type: ignore[index]
+        own = frame_of(map(observed.table.label_text, names))  # type: ignore[arg-type]
+        glance.labels[names] = own.unique(maintain_order=True)  # type: ignore[index]
     slim = observed.table.without({*table.columns} - {*reader.by, *reader.covariates.values()})
     return Source(observed.data, slim, replace(observed, table=slim)), glance
 

@@ -60,7 +60,7 @@ def write(found: Survey, outputs: Callable[[], Nodes], path: str | os.PathLike[s
                 write_parquet(batches, file) if parquet else file.writelines(batches)
 
 
-def _write_part(folder: str, frame: pl.DataFrame, path: Path) -> None:
+def _write_part(folder: object, frame: pl.DataFrame, path: Path) -> None:
     try:
         frame.write_parquet(path)
     except (OSError, pl.exceptions.PolarsError) as error:

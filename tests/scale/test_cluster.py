@@ -1,0 +1,57 @@
+"""A real scheduler and two worker processes, on loopback, give what one machine gives."""
+
+import os
+import signal
+
+import polars as pl
+import pytest
+
+import priorsmith as ps
+from priorsmith.cli import main
+
+distributed = pytest.importorskip("distributed")
+dd = pytest.importorskip("dask.dataframe")
+pytestmark = pytest.mark.usefixtures("batches")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(
+            host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
+        ) as own,
+        distributed.Client(own) as client,
+    ):
+        yield client
+
+
+def test_a_dask_frame_gives_a_lazy_table(client, effects, agree):
+    table = effects().with_columns(site=pl.int_range(6000) // 2900)
+    frame = table.to_pandas().set_axis(range(10, 6010))
+    lazy = ps.fit(dd.from_pandas(frame, npartitions=4), "normal", by="site").table()
+    assert isinstance(lazy, dd.DataFrame) and lazy.npartitions == 4
+    found = lazy.compute()
+    assert found.index.equals(frame.index)
+    agree(pl.from_pandas(found), ps.fit(table, "normal", by="site").table())
+
+
+def test_the_command_survives_a_killed_worker(client, tmp_path, effects, agree):
+    class KillsItsWorker(distributed.WorkerPlugin):
+        """The first worker to finish its 25th task dies on the spot, with all that it holds."""
+
+        def __init__(self, marker):
+            self.marker, self.finished = marker, 0
+
+        def transition(self, key, start, finish, **details):
+            self.finished += start == "executing"
+            if self.finished == 25 and not self.marker.exists():
+                self.marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    table, source, out = effects(), tmp_path / "in.csv", tmp_path / "out.csv"
+    table.write_csv(source)
+    client.register_plugin(KillsItsWorker(tmp_path / "killed"))
+    assert main(["fit", str(source), "--cluster", client.scheduler.address, "--out", str(out)]) == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", "out.csv", "killed"}
+    agree(pl.read_csv(out), ps.fit(table).table())
