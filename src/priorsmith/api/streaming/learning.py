@@ -22,19 +22,21 @@ from .ranks import Sorted, medians, merged_by_key
 from .rows import Rows, Shelves, runs
 
 _STAND_INS = 20_000  # rows that show where to start the search for slopes
+# A plan is made where it is used: methods know a family by its identity, which a copy has lost.
+Planner = Callable[[], tuple[Plan, Request]]
 Learnt = tuple[list[Batch], dict[int, str]]
 
 
 def learn_in_batches(
-    engine: Local, rows: Nodes, count: int, template: Likelihood, plan: Plan, request: Request
+    engine: Local, rows: Nodes, count: int, template: Likelihood, planner: Planner
 ) -> Learnt:
     """As `learn`, except that each batch's notes hold its doubts, and its rows are gone."""
-    rows = engine.map(Rows.usable, rows)
+    (plan, request), rows = planner(), engine.map(Rows.usable, rows)
     shelves = Shelves.of(engine, rows, count)
     absent = np.flatnonzero((shelves.of_group < 0) & ~shelves.large)[:-1]
     batches: list[Batch] = []
     failures = dict.fromkeys(absent.tolist(), too_few(0, plan.needs))
-    small = engine.map(partial(_learn_shelf, plan, request), shelves.filled(engine, rows))
+    small = engine.map(partial(_learn_shelf, planner), shelves.filled(engine, rows))
     for own, failed in engine.each(small, "Fitting groups", slow=True):
         batches, failures = batches + own, failures | failed
 
@@ -63,7 +65,8 @@ def learn_in_batches(
     return batches, failures
 
 
-def _learn_shelf(plan: Plan, request: Request, rows: Rows) -> Learnt:
+def _learn_shelf(planner: Planner, rows: Rows) -> Learnt:
+    plan, request = planner()
     members, groups = np.unique(rows.groups, return_inverse=True)
     batches, failures = learn(plan, rows.data, rows.covariates, groups, len(members))
     batches = [

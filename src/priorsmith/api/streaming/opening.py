@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from ...tables import Roles, Table
     from ...tables.pieces import Piece
 
-BATCH_ROWS, BATCH_BYTES = 400_000, 32 << 20
-WHOLE_BATCHES = 3  # a file of no more is read whole
+BATCH_ROWS, BATCH_BYTES = 250_000, 20 << 20
+WHOLE_BATCHES = 4  # a file of no more is read whole
 SMALL_BYTES = 1 << 16  # and one this small is not even measured
 MOST_WHOLE_ROWS, MOST_WHOLE_BYTES = 20_000_000, 2 << 30  # for what cannot be done in batches
 

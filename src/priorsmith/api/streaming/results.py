@@ -165,13 +165,14 @@ class StreamedFit(Fit, StreamedResult):
     def __init__(self, stream: Stream, family: Any, method: str | None, request: Request) -> None:
         engine, found = stream.engine, survey(stream)
         design, specimen = found.design, found.specimen
-        plan, request = planned(specimen.data, design, family, method, request)
+        planner = partial(planned, specimen.data, design, family, method, request)
+        plan, request = planner()
         parts = engine.map(partial(_coded, design), found.sources)
         parts = engine.keep(parts) if stream.by or stream.covariates else parts
         found = replace(found, sources=())
         rows = engine.map(lambda part: part.rows, parts)
         count = 1 if design.labels is None else len(design.labels)
-        batches, failures = learn_in_batches(engine, rows, count, specimen.data, plan, request)
+        batches, failures = learn_in_batches(engine, rows, count, specimen.data, planner)
         refuse_total_failure(replace(specimen, table=specimen.observed.table), design, failures)  # type: ignore[union-attr]
         self._adopt(specimen, design, plan, request, batches, failures)
         parts = engine.map(
