@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .table import Table
 
 _SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
-_BLOCK_ROWS = 1 << 17
+_BLOCK_ROWS = 1 << 15
 
 
 def output_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
