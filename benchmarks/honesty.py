@@ -15,7 +15,7 @@ from true_priors import EFFECTS, RATES, estimates
 import priorsmith as ps
 
 REPEATS = {8: 1000, 30: 400, 200: 100, 2000: 15, 100_000: 2}
-PEER_ROWS = 8000  # the slower peers take the first tables of a cell, up to this many rows
+PEER_ROWS = 4000  # the slower peers take the first tables of a cell, up to this many rows
 
 
 def ours(data, tables, *family):

@@ -113,6 +113,15 @@ def test_a_fit_survives_pickling(family):
     assert pickle.loads(pickle.dumps(fit)).table().equals(fit.table())
 
 
+def test_a_pooled_fit_never_overwrites_its_input(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("estimate,se\n1,1\n2,1\n")
+    fit = ps.fit(path, ps.Contaminated(ps.Normal(0, 1), 0.1), pooled=True)
+    for output in (fit.write, fit.save):
+        with pytest.raises(ps.InputError, match="it is the input"):
+            output(path)
+
+
 def test_predictions_match_the_negative_binomial():
     table = ps.apply(ps.Gamma(2, rate=1), ps.Counts([3, 40], [1, 4])).predict(exposure=[2, 0])
     exact = stats.nbinom(5, 0.5)

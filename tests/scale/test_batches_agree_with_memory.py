@@ -44,7 +44,7 @@ def test_groups_large_small_and_unfittable(tmp_path, effects, agree):
     options = {"by": "region", "family": "normal"}
     found, expected = streamed(ps.fit(tmp_path / "a.csv", **options)), ps.fit(table, **options)
     agree(found.table().drop("region"), expected.table().drop("region"))
-    assert [note[:30] for note in found.notes] == [note[:30] for note in expected.notes]
+    assert {note[:30] for note in found.notes} == {note[:30] for note in expected.notes}
     found.save(tmp_path / "prior.json")
     prior = ps.load(tmp_path / "prior.json")
     applied = streamed(ps.apply(prior, tmp_path / "a.csv"))

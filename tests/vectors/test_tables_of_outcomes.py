@@ -131,6 +131,6 @@ def test_bad_options_exit_with_their_cause(run, options, cause):
 
 def test_the_plot_shows_each_row_before_and_after():
     fit = ps.fit(ps.Vectors(X, COV))
-    _, before, after = fit.plot(2, 0).axes[0].collections
+    _, before, after = fit.plot(2, 0).collections
     assert np.array(before.get_offsets()) == pytest.approx(X[:, [2, 0]])
     assert np.array(after.get_offsets()) == pytest.approx(fit.posterior.mean()[:, [2, 0]])

@@ -76,7 +76,7 @@ def fit(
         if by is not None or covariates is not None:
             raise InputError("pooled rows are one unit, so they have no groups or covariates")
         row, constant = pool(source.data)
-        source = Source(row)
+        source = Source(row, pooled_from=source.table)
     design = make_design(source, by, covariates)
     return fit_design(source, design, family, method, request, float(np.sum(constant)))
 

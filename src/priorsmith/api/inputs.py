@@ -27,6 +27,7 @@ class Source:
     table: "Table | None" = None
     observed: "Observed | None" = None
     keywords: Mapping[str, Any] = field(default_factory=dict)  # how it was asked to be read
+    pooled_from: "Table | None" = None  # the table whose rows became this one
 
     @classmethod
     def of(cls, data: Any, keywords: Mapping[str, Any]) -> "Source":

@@ -1,6 +1,7 @@
 """A result in plain words, for people."""
 
 import textwrap
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,15 +49,18 @@ def of_applied(result: "Result", shrunk: str) -> str:
 def _page(result: "Result", lines: list[str], found: list[tuple[str, str]], shrunk: str) -> str:
     observed = result.specimen.observed
     entries = [("Read", " ".join(observed.reading))] if observed else []
-    entries += [*found, ("Shrinkage", shrunk)]
-    entries += [("Note", f"{note[0].upper()}{note[1:]}.") for note in result.notes]
-    lines.append("")
-    for title, text in entries:
-        first = f"{title:<10} "
-        lines += textwrap.wrap(
-            text, 100, initial_indent=first, subsequent_indent=" " * 11, break_on_hyphens=False
-        )
-    return "\n".join(lines)
+    entries += [*found, ("Shrinkage", shrunk), *noted(result.notes)]
+    return "\n".join([*lines, "", *titled(entries)])
+
+
+def noted(notes: list[str]) -> list[tuple[str, str]]:
+    return [("Note", f"{note[0].upper()}{note[1:]}.") for note in notes]
+
+
+def titled(entries: list[tuple[str, str]]) -> list[str]:
+    """Paragraphs, each with its title in the margin."""
+    wrap = partial(textwrap.fill, width=100, subsequent_indent=" " * 11, break_on_hyphens=False)
+    return [wrap(text, initial_indent=f"{title:<10} ") for title, text in entries]
 
 
 def findings(fit: "Fit") -> list[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """Rows that have met their priors: each one's posterior, and the table that reports it."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,13 +16,14 @@ from ..solvers.arrays import Array
 from . import narrative
 from .inputs import Design, Source
 from .showing import Showing
+from .tabled import Tabled, note_column, sentences, tally
 
 if TYPE_CHECKING:
     from ..tables import Table
 
 
-class Result(Showing):
-    """Everything is computed when it is first asked for."""
+class Result(Showing, Tabled):
+    """Rows with one outcome each, and their posteriors."""
 
     def __init__(
         self,
@@ -53,11 +53,6 @@ class Result(Showing):
         """Some of the rows, for their kind and how they were read. It never loads a large table."""
         return self.source
 
-    def protect(self, path: str | os.PathLike[str]) -> None:
-        """Refuse a path for any output if it is the input."""
-        if self.source.table:
-            self.source.table.protect(path)
-
     @cached_property
     def log_marginals(self) -> Array:
         """log m(row | its prior) for each row; NaN for the rows that say nothing about it."""
@@ -67,18 +62,6 @@ class Result(Showing):
             return np.where(data.ordinary, values, np.nan), 0
 
         return self.posterior.evaluate(statistic, 1)[0]
-
-    @property
-    def log_likelihood(self) -> float:
-        """The sum of `log_marginals`, with all constants, over the real rows."""
-        weights = 1 if self.data.weights is None else self.data.weights
-        return float(np.nansum(self.log_marginals * weights))
-
-    def columns(self, level: float = 0.95, threshold: float = 0) -> dict[str, Array]:
-        """The table's numeric results, as arrays."""
-        if (level, threshold) not in self._columns:
-            self._columns = {(level, threshold): self._compute(level, threshold)}
-        return self._columns[level, threshold]
 
     def _compute(self, level: float, threshold: float) -> dict[str, Array]:
         data, columns = self.data, describe(self.posterior, level, threshold)
@@ -101,20 +84,12 @@ class Result(Showing):
         """How well the rows' priors predict them."""
         return calibration(self)
 
-    def _odd_rows(self) -> list[RowNote]:
-        """Rows that were not used as usual. The reader's reason for a gap replaces the bare fact."""
+    def odd_rows(self) -> list[RowNote]:
+        """Rows that were not used as usual. The reader's reason for a gap replaces the bare one."""
         explained = list(self.source.observed.notes) if self.source.observed else []
-        told = (
-            np.logical_or.reduce([note.rows for note in explained]) & self.data.missing
-            if explained
-            else False
-        )
+        told = np.any([note.rows for note in explained], axis=0) & self.data.missing
         own = [*self.data.row_notes(), *self.design.notes]
-        return [
-            *explained,
-            *(RowNote(rows & ~np.asarray(told), text) for rows, text in own),
-            *self._row_notes,
-        ]
+        return [*explained, *(RowNote(rows & ~told, text) for rows, text in own), *self._row_notes]
 
     def output(self, level: float = 0.95, threshold: float = 0) -> "Table":
         from ..tables import table_of
@@ -123,16 +98,8 @@ class Result(Showing):
         table = self.source.table or table_of(given)
         derived = self.source.observed.derived if self.source.observed else {}
         results = {**derived, **self.columns(level, threshold)}
-        notes = [*self._odd_rows(), *self.calibration.row_notes()]
-        return table.with_results({**results, "note": _note_column(notes, len(table))})
-
-    def table(self, level: float = 0.95, threshold: float = 0) -> Any:
-        """The input, every row and column in order, followed by each row's posterior.
-
-        It is a pandas frame if one was given, and otherwise a Polars frame. `level` is that of the
-        interval; `threshold` is the size that `prob_above` and `prob_below` refer to.
-        """
-        return self.output(level, threshold).native()
+        notes = [*self.odd_rows(), *self.calibration.row_notes()]
+        return table.with_results({**results, "note": note_column(notes, len(table))})
 
     def predict(self, size: Any = None, level: float = 0.95, **named: Any) -> Any:
         """The table, with each row's next observation: `predicted_mean`, sd, lower and upper.
@@ -144,21 +111,12 @@ class Result(Showing):
 
         return forecast(self, size, level, **named).native()
 
-    def write(
-        self, path: str | os.PathLike[str], level: float = 0.95, threshold: float = 0
-    ) -> None:
-        """Write the table in the format that the extension names, whole or not at all."""
-        self.output(level, threshold).write(path)
-
     def summary(self, level: float = 0.95, threshold: float = 0) -> str:
         """What was found, in plain words."""
         return narrative.of_applied(self, self._shrinkage(level, threshold))
 
     def _shrinkage(self, level: float, threshold: float) -> str:
         return narrative.shrinkage(self, self.columns(level, threshold))
-
-    def __str__(self) -> str:
-        return self.summary()
 
     def __repr__(self) -> str:
         return f"<posteriors of {self.rows:,} rows; print it for a summary>"
@@ -175,24 +133,7 @@ class Result(Showing):
         return self._notes()
 
     def _counted(self) -> list[tuple[int, int, str]]:
-        """For each kind of odd row: how many there are, the first from 1, and the note."""
-        return [(int(rows.sum()), int(rows.argmax()) + 1, text) for rows, text in self._odd_rows()]
+        return tally(self.odd_rows())
 
     def _notes(self) -> list[str]:
-        return self.calibration.notes() + [
-            f"row {first}: {text}" if count == 1 else f"{count:,} rows, from row {first}: {text}"
-            for count, first, text in self._counted()
-            if count
-        ]
-
-
-def _note_column(notes: list[RowNote], rows: int) -> Any:
-    """Each row's notes, joined. Few combinations occur, so each is spelt out once."""
-    import polars as pl
-
-    codes, texts = np.zeros(rows, np.intp), [None]
-    for mask, text in notes:
-        before, codes[mask] = np.unique(codes[mask], return_inverse=True)
-        codes[mask] += len(texts)
-        texts += [f"{texts[i]}; {text}" if i else text for i in before]  # type: ignore[misc]
-    return pl.Series(texts, dtype=pl.String).gather(codes)
+        return self.calibration.notes() + sentences(self._counted())

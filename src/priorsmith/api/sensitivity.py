@@ -1,6 +1,5 @@
 """How much the prior mattered, for a table: bounds over a class of priors, in numbers and words."""
 
-from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from ..robustness.ranges import PosteriorRange
 from ..solvers.arrays import Array
 from .fitting import apply, fit
 from .inputs import Source
+from .narrative import noted, titled
 from .results import Result
 from .vectors import VectorResult
 
@@ -145,13 +145,12 @@ class Sensitivity(Result):
         table = super().output(level, threshold)
         return table.with_results({"statement": self.statements(level, threshold)})
 
-    def write(self, path: Any, level: float = 0.95, threshold: float = 0) -> None:
+    def protect(self, path: Any) -> None:
         if self._read.table:
             self._read.table.protect(path)
-        super().write(path, level, threshold)
 
-    def _odd_rows(self) -> list[RowNote]:
-        return self.base._odd_rows()
+    def odd_rows(self) -> list[RowNote]:
+        return self.base.odd_rows()
 
     def _notes(self) -> list[str]:
         return self.base.notes
@@ -173,17 +172,7 @@ class Sensitivity(Result):
             rows = f"the {len(self._read.data):,} rows, pooled as one,"
         if self._read.observed:
             entries.insert(0, ("Read", " ".join(self._read.observed.reading)))
-        entries += [("Note", f"{note[0].upper()}{note[1:]}.") for note in self.notes]
-        lines = [
-            fill(
-                text,
-                100,
-                initial_indent=f"{title:<10} ",
-                subsequent_indent=" " * 11,
-                break_on_hyphens=False,
-            )
-            for title, text in entries
-        ]
+        lines = titled([*entries, *noted(self.notes)])
         return "\n".join([f"Tested {rows} against doubt in the prior {origin}.", "", *lines])
 
     def to_dict(self, level: float = 0.95, threshold: float = 0) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """`fit` and `apply` for rows with several outcomes, and their results."""
 
 import os
-import textwrap
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..bayes.describe import s_values
+from ..bayes.describe import check_reporting, s_values
 from ..bayes.vectors import Doubt, VectorPosteriors
 from ..distributions import Distribution
 from ..distributions.multivariate import Multivariate, NormalMixture, as_normal_mixture
@@ -19,7 +18,8 @@ from ..vectors.findings import doubts, hyperparameters, overview
 from ..vectors.fitted import FittedVectors
 from ..vectors.learn import Learnt, learn
 from ..vectors.reading import PAIRS, Outcomes, read_outcomes
-from .results import _note_column
+from .narrative import noted, titled
+from .tabled import Tabled, note_column, sentences, tally
 
 if TYPE_CHECKING:
     from ..tables import Table
@@ -63,8 +63,8 @@ def _refuse(options: Mapping[str, Any]) -> None:
             raise InputError(f"{name} is not supported for several outcomes")
 
 
-class VectorResult:
-    """Rows with several outcomes that have met a prior. Results are computed when asked for."""
+class VectorResult(Tabled):
+    """Rows with several outcomes that have met a prior."""
 
     def __init__(
         self, source: Outcomes, prior: NormalMixture, contrast: Any, doubt: Doubt | None = None
@@ -83,23 +83,9 @@ class VectorResult:
         """log m(row | prior) for each row; NaN for the missing ones."""
         return VectorPosteriors(self.data, self._prior).log_marginals
 
-    @property
-    def log_likelihood(self) -> float:
-        """The sum of `log_marginals`, with all constants."""
-        weights = 1 if self.data.weights is None else self.data.weights
-        return float(np.nansum(self.log_marginals * weights))
-
-    def columns(self, level: float = 0.95, threshold: float = 0) -> dict[str, Array]:
-        """The table's numeric results: a set of columns for each outcome, ending in its name."""
-        if (level, threshold) not in self._columns:
-            self._columns = {(level, threshold): self._compute(level, threshold)}
-        return self._columns[level, threshold]
-
     def _compute(self, level: float, threshold: float) -> dict[str, Array]:
-        if not 0 < level < 1:
-            raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
-        if not 0 <= threshold < np.inf:
-            raise InputError(f"threshold is a size, so it must be at least 0; got {threshold:g}")
+        """A set of columns for each outcome, ending in its name."""
+        check_reporting(level, threshold)
 
         def describe(own: Distribution) -> Array:
             tails = own.sf(threshold), own.below(-threshold)
@@ -133,24 +119,14 @@ class VectorResult:
             }
             weights = {} if self.data.weights is None else {"weights": self.data.weights}
             table = table_of(inputs | weights)
-        note = _note_column(self._row_notes(), len(table))
+        note = note_column(self._row_notes(), len(table))
         return table.with_results({**self.columns(level, threshold), "note": note})
 
-    def table(self, level: float = 0.95, threshold: float = 0) -> Any:
-        """The input, then each outcome's posterior: pandas if it was given, or else Polars."""
-        return self.output(level, threshold).native()
+    def plot(self, first: int = 0, second: int = 1, ax: Any = None) -> Any:
+        """Matplotlib axes with two outcomes: estimates, posterior means and the prior."""
+        from ..output.plots.vectors import plot_shrinkage
 
-    def write(
-        self, path: str | os.PathLike[str], level: float = 0.95, threshold: float = 0
-    ) -> None:
-        """Write the table in the format that the extension names, whole or not at all."""
-        self.output(level, threshold).write(path)
-
-    def plot(self, first: int = 0, second: int = 1) -> Any:
-        """A matplotlib figure of two outcomes: estimates, posterior means and the prior."""
-        from ..output.vector_plot import plot_shrinkage
-
-        return plot_shrinkage(self.posterior, self._prior, self.outcomes, first, second)
+        return plot_shrinkage(self.posterior, self._prior, self.outcomes, first, second, ax)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -161,11 +137,7 @@ class VectorResult:
                 "errors were taken to be independent; if the outcomes were measured on the same "
                 "people or samples, give --correlation or --covariance (0 confirms independence)"
             )
-        for rows, text in self._row_notes():
-            if count := int(rows.sum()):
-                which = f"{count:,} rows, from row" if count > 1 else "row"
-                notes.append(f"{which} {rows.argmax() + 1}: {text}")
-        return notes
+        return notes + sentences(tally(self._row_notes()))
 
     def _doubts(self) -> list[str]:
         return []
@@ -175,18 +147,10 @@ class VectorResult:
 
     def summary(self, level: float = 0.95, threshold: float = 0) -> str:
         """What was found, in plain words."""
-
-        def titled(title: str, text: str) -> list[str]:
-            indents = {"initial_indent": f"{title:<11}", "subsequent_indent": " " * 11}
-            return textwrap.wrap(text, 100, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
-
-        lines = [self._headline(), "", *titled("Read", " ".join(self.source.reading))]
-        lines += [""] * bool(self.source.reading)
-        lines += overview(self.data, self.outcomes, self._prior, self.columns(level, threshold))
-        lines += [""] * bool(self.notes)
-        for note in self.notes:
-            lines += titled("Note", f"{note[0].upper()}{note[1:]}.")
-        return "\n".join(lines)
+        read = [*titled([("Read", " ".join(self.source.reading))]), ""] * bool(self.source.reading)
+        found = overview(self.data, self.outcomes, self._prior, self.columns(level, threshold))
+        notes = ["", *titled(noted(self.notes))] * bool(self.notes)
+        return "\n".join([self._headline(), "", *read, *found, *notes])
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, as the command line's --json prints them."""
@@ -197,9 +161,6 @@ class VectorResult:
             "notes": self.notes,
             "reading": self.source.reading,
         }
-
-    def __str__(self) -> str:
-        return self.summary()
 
     def __repr__(self) -> str:
         return f"<{self._headline()} Print it for a summary>"
@@ -226,8 +187,7 @@ class VectorFit(VectorResult):
     def save(self, path: str | os.PathLike[str]) -> None:
         from ..output.saved import save
 
-        if self.source.table:
-            self.source.table.protect(path)
+        self.protect(path)
         save(self, path)
 
     def _doubts(self) -> list[str]:

@@ -9,13 +9,17 @@ from ..solvers.arrays import TINY, Array
 from .rowwise import ACCURACY, Measure, Posteriors, allowed_error
 
 
-def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str, Array]:
-    """Each row's mean, sd, central interval and tail probabilities, in one pass."""
-    signed = posteriors.data.link.name == "identity"
+def check_reporting(level: float, threshold: float) -> None:
     if not 0 < level < 1:
         raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
     if not 0 <= threshold < np.inf:
         raise InputError(f"threshold is a size, so it must be at least 0; got {threshold:g}")
+
+
+def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str, Array]:
+    """Each row's mean, sd, central interval and tail probabilities, in one pass."""
+    signed = posteriors.data.link.name == "identity"
+    check_reporting(level, threshold)
     cuts = sorted({threshold, 0.0} if signed else {threshold}, reverse=True)
 
     def moments_and_tails(posterior: Mixture) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from .result import Result
+from .priors import PriorOutput
 
 if TYPE_CHECKING:
     from ..tables import Table
@@ -24,7 +24,7 @@ def approximate(
     components: int | None = None,
     sheet: str | None = None,
     decimal: Literal[".", ","] | None = None,
-    result: Result = Result(),  # noqa: B008
+    result: PriorOutput = PriorOutput(),
 ) -> None:
     """Fit a short mixture to posterior draws, to serve as the next model's prior.
 

@@ -53,6 +53,5 @@ def compare(
     for row in ranking:
         gap, se = -row["difference"] + 0.0, row["difference_se"]
         verdict = "best" if row is ranking[0] else "about as good" if gap <= 2 * se else "worse"
-        print(
-            f"{row['family']:<15}{row['log_score']:>10.4f}{row['se']:>9.4f}{gap:>10.4f}{se:>9.4f}  {verdict}"
-        )
+        figures = f"{row['log_score']:>10.4f}{row['se']:>9.4f}{gap:>10.4f}{se:>9.4f}"
+        print(f"{row['family']:<15}{figures}  {verdict}")

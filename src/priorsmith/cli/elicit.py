@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from .result import Result, pairs, stated_quantiles
+from .priors import PriorOutput, pairs, stated_quantiles
 
 Many = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
@@ -27,7 +27,7 @@ def elicit(
     se: float | None = None,
     exposure: float | None = None,
     trials: int | None = None,
-    result: Result = Result(),  # noqa: B008
+    result: PriorOutput = PriorOutput(),
 ) -> None:
     """Find the prior that has a stated mean, sd, quantiles or mass in an interval.
 

@@ -1,6 +1,6 @@
 """`priorsmith export`: a prior as source code for a sampler."""
 
-from .result import Language
+from .priors import Language
 
 
 def export(prior: str, /, *, to: Language, name: str | None = None, smooth: bool = False) -> None:

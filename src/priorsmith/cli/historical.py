@@ -4,7 +4,7 @@ from cyclopts import Parameter
 
 from .columns import Columns
 from .parsing import parse_distribution
-from .result import Result
+from .priors import PriorOutput
 
 
 def historical(
@@ -15,7 +15,7 @@ def historical(
     mean: str | None = None,
     components: int | None = None,
     robust: float = 0.0,
-    result: Result = Result(),
+    result: PriorOutput = PriorOutput(),
     columns: Columns = Columns(),
 ) -> None:
     """Turn past trials' counts into a short prior for the next trial.

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from .elicit import Many, Range
-from .result import Result, pairs, stated_quantiles
+from .priors import PriorOutput, pairs, stated_quantiles
 
 
 def maxent(
@@ -19,7 +19,7 @@ def maxent(
     quartiles: tuple[float, float, float] | None = None,
     expectations: Many = None,
     reference: str | None = None,
-    result: Result = Result(),  # noqa: B008
+    result: PriorOutput = PriorOutput(),
 ) -> None:
     """Find the prior of maximum entropy, in no fixed family.
 

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from .result import Result
+from .priors import PriorOutput
 
 
 def pool(
     *priors: str,
     weights: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
-    result: Result = Result(),  # noqa: B008
+    result: PriorOutput = PriorOutput(),
 ) -> None:
     """Pool several experts' priors into one mixture.
 

@@ -75,6 +75,8 @@ def print_json(value: Any) -> None:
     """Strict JSON, in which what is not finite is null."""
 
     def finite(item: Any) -> Any:
+        item = item._asdict() if hasattr(item, "_asdict") else item
+        item = item.tolist() if hasattr(item, "tolist") else item
         if isinstance(item, dict):
             return {str(name): finite(inner) for name, inner in item.items()}
         if isinstance(item, list | tuple):

@@ -1,6 +1,6 @@
 """`priorsmith robustify`: a prior with a vague component added."""
 
-from .result import Result
+from .priors import PriorOutput
 
 
 def robustify(
@@ -10,7 +10,7 @@ def robustify(
     weight: float = 0.2,
     se: float | None = None,
     vague: str | None = None,
-    result: Result = Result(),
+    result: PriorOutput = PriorOutput(),
 ) -> None:
     """Add a vague component to a prior, so that it gives way to data that contradict it.
 

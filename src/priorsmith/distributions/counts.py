@@ -34,6 +34,21 @@ class Count(Distribution):
         """P(X > k) if upper, or else P(X <= k)."""
         raise NotImplementedError
 
+    def tails(self, k: Array) -> Array:
+        """P(X <= k) and P(X >= k). The smaller is computed, and the other follows from it."""
+        shape = np.broadcast_shapes(k.shape, self.batch_shape)
+        high, k = (
+            np.broadcast_to((k > self.mean()) | (k >= self.support()[1]), shape),
+            np.broadcast_to(k, shape),
+        )
+        small = np.empty(shape)
+        for upper in (False, True):
+            mine = high == upper
+            part = self.map(lambda value, mine=mine: value[mine], shape)  # type: ignore[misc]
+            small[mine] = part.tail(k[mine] - upper, upper)
+        large = np.minimum(1 - small + np.exp(self.log_mass(k)), 1)
+        return np.where(high, [large, small], [small, large])
+
     def _logpmf(self, x: Array) -> Array:
         inside = (x >= 0) & (x <= self.support()[1]) & (x == np.floor(x))
         return np.where(inside, self.log_mass(np.where(inside, x, 0)), -np.inf)

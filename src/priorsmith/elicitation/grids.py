@@ -6,12 +6,12 @@ formula puts nothing that matters beyond the grid, as far out as floating point 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ..errors import InputError
 from ..solvers.arrays import Array, log
+from ..solvers.caching import cached_property
 from ..solvers.entropy import Dual, independent, minimise_dual
 from ..solvers.links import Link
 from ..solvers.quadrature import PANEL_NODES, panel_rule

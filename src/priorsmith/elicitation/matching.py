@@ -1,7 +1,6 @@
 """The member of one family that meets the statements, or else comes closest to them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.special import ndtri
 from ..distributions import Distribution
 from ..errors import InputError
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from .families import Placed
 from .search import entropy, highest, least_squares
 from .statements import Statements, listed

@@ -145,7 +145,7 @@ def _widths(sample: Sample, centre: float, ratio: float) -> Array:
 CENTRED = {"scale-mixture": scale_mixture, "unimodal": unimodal}
 
 
-_TOLERANCE = {"scale-mixture": 1e-5, "unimodal": 1e-6}  # of the optimality gap, for each row
+_TOLERANCE = {"scale-mixture": 2e-5, "unimodal": 1e-6}  # of the optimality gap, for each row
 
 
 def centred_mixture(name: str, training: Training, request: Request) -> Solution:

@@ -114,7 +114,7 @@ class NodePriors:
     def _shared_layers(self) -> list[tuple[Array, Mixture]]:
         return [nodes.at(self.link, self.design) for nodes in self.nodes]
 
-    def _layers(self, rows: Array) -> list[tuple[Array, Mixture]]:
+    def layers_of(self, rows: Array) -> list[tuple[Array, Mixture]]:
         if self.shared:
             return self._shared_layers
         return [nodes.at(self.link, self.design.take(rows)) for nodes in self.nodes]
@@ -126,13 +126,13 @@ class NodePriors:
         return _average(self._shared_layers)
 
     def prior(self, rows: Array) -> Mixture:
-        return self._shared_prior if self.shared else _average(self._layers(rows))
+        return self._shared_prior if self.shared else _average(self.layers_of(rows))
 
     def posterior(self, data: Likelihood, rows: Array) -> Mixture:
         """A fitted row is in p(node | all rows) already; a new one must still weigh the nodes."""
         if not self.fitted or (len(self.nodes) == 1 and self.nodes[0].weights[..., 0].size == 1):
             return condition(data, self.prior(rows))[1]
-        layers = self._layers(rows)
+        layers = self.layers_of(rows)
         updated = _average([(weights, condition(data, prior)[1]) for weights, prior in layers])
         if data.weights is None or data.weights.all():
             return updated
@@ -141,7 +141,7 @@ class NodePriors:
 
     def cost(self, data: Likelihood, row: Array) -> int:
         if "cost_" not in vars(self):  # it needs a trial update, and is the same for every row
-            layers = self._layers(row)
+            layers = self.layers_of(row)
             vars(self)["cost_"] = sum(cost(data, prior) * w[..., 0].size for w, prior in layers)
         return vars(self)["cost_"]
 

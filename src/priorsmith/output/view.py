@@ -1,7 +1,6 @@
 """A result as people see it: its rows' names, its leading rows, and its numbers as text."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..bayes.rowwise import Posteriors
 from ..distributions import Distribution, Mixture
 from ..likelihoods import Counts, Estimates, Proportions, Variances
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 
 _NOUNS = {Estimates: "effect", Counts: "rate", Proportions: "proportion", Variances: "variance"}
 _PRIORS_AVERAGED = 150  # rows that stand for all, where each has a prior of its own

@@ -1,7 +1,6 @@
 """Whether the data are what the prior expected: row by row, and for a whole table."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,6 +12,7 @@ from ..bayes.rule import with_ordinary_rows
 from ..errors import InputError, RowNote
 from ..likelihoods import Counts, Custom, Likelihood, Proportions
 from ..solvers.arrays import TINY, Array
+from ..solvers.caching import cached_property
 from .tails import Tails
 
 FALSE_ALARMS = 1e-3  # the most that each check speaks up on data that do follow the prior

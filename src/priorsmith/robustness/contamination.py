@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from ..empirical.sample import Sample, Training
 from ..errors import InputError
 from ..likelihoods import Likelihood
 from ..solvers.arrays import Array, log
+from ..solvers.caching import cached_property
 from ..solvers.weights import Weights
 from .extremes import Rows, families
 from .mode import mode_of

@@ -7,7 +7,6 @@ its log marginal and its posterior expectation of the quantity. Arrays are (memb
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from scipy.special import erfcx
 from ..bayes.rule import with_ordinary_rows
 from ..likelihoods import Custom, Likelihood
 from ..solvers.arrays import Array, blocks, log
+from ..solvers.caching import cached_property
 from ..solvers.climb import EVERY, climb
 from ..solvers.quadrature import ladder
 

@@ -205,7 +205,7 @@ def _log_marginal(data: Likelihood, priors: RowPriors, rows: Array) -> Array:
         (log(weights) + sign * np.maximum(mixture_log_marginal(data, prior), -1e300)).reshape(
             -1, len(data)
         )
-        for weights, prior in priors._layers(rows)
+        for weights, prior in priors.layers_of(rows)
     ]
     return sign * log_sum_exp(np.concatenate(terms))
 

@@ -5,7 +5,6 @@ the row alone. So a tail is the prior's cdf averaged over that law, whatever the
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -26,6 +25,7 @@ from ..distributions.mixture import stack_rows
 from ..likelihoods import Counts, Likelihood, Proportions, Variances
 from ..likelihoods.convolutions import t_scales
 from ..solvers.arrays import TINY, Array, blocks, log
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 from ..solvers.quadrature import ladder, panel_rule
 from ..solvers.special import LOG_ROOT_2PI
@@ -107,8 +107,7 @@ def _by_formula(data: Likelihood, components: Distribution) -> Array:
     x, marginal = data.observed, cast(Distribution, data.predict(components))
     if not isinstance(marginal, Count):
         return np.array([marginal.cdf(x), marginal.sf(x)])
-    top = np.minimum(x, marginal.support()[1] * (1 - 1e-15))
-    return np.array([marginal.tail(top, False), marginal.tail(np.fmax(x, _NEARLY_NONE) - 1, True)])
+    return marginal.tails(x)
 
 
 def _thresholds(data: Likelihood) -> tuple[Distribution, Distribution]:

@@ -1,7 +1,6 @@
 """The rows that a prior is learnt from: standardised, and thinned while its shape is sought."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..likelihoods.vectors import Vectors
 from ..solvers.arrays import Array, weighted_median
+from ..solvers.caching import cached_property
 from ..solvers.gaussian import Noisy
 
 

@@ -4,7 +4,7 @@ A coefficient has double-exponential noise, and its prior is a spike at 0 and a 
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from math import ceil, floor, log, log2
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..bayes.rule import condition
 from ..distributions import Laplace, Mixture
 from ..likelihoods import Estimates
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from .frames import squared
 from .grid import Grid
 from .periodic import merge, split

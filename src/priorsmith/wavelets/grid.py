@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..solvers.arrays import Array, blocks
+from ..solvers.caching import cached_property
 
 _MANTISSA_BITS = 52
 

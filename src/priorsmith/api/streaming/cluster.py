@@ -1,5 +1,6 @@
 """Map and merge on Dask. Workers hold the rows, and Dask makes again whatever one of them loses."""
 
+import gc
 import math
 import operator
 import pickle
@@ -42,8 +43,12 @@ class Cluster(Local):
                 address, timeout=_CONNECT_SECONDS, set_as_default=False
             )
         except (OSError, ValueError) as error:
-            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-        weakref.finalize(self, self.client.close)
+            problem = f"cannot reach a Dask scheduler at {address}: {error}"
+        else:
+            weakref.finalize(self, self.client.close)
+            return
+        gc.collect()  # left until exit, the half-made client would hang in closing
+        raise InputError(problem)
 
     def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
         shared, call = _node(work), delayed(operator.call, pure=False)

@@ -146,7 +146,7 @@ class StreamedResult(Result):
         roles = {k: v for k, v in vars(stream.roles).items() if v is not None and v is not False}
         return Source(data, table, observed, roles)
 
-    def _odd_rows(self) -> list:
+    def odd_rows(self) -> list:
         return self.data.row_notes()
 
     @property

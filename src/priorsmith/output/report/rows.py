@@ -112,7 +112,7 @@ def table(verdicts: Verdicts) -> Html:
     if not verdicts.against_typical:
         cells[f"Chance above {verdicts.mark(1)}"] = numbers(columns["prob_above"], _chance)
     cells["Verdict"] = words(np.array(["", "Above", "Below"])[verdicts.sides[rows]])
-    notes = view.result._odd_rows()
+    notes = view.result.odd_rows()
     told = ["; ".join(text for mask, text in notes if mask[row]) for row in rows]
     if any(told):
         cells["Note"] = [(text, None) for text in told]

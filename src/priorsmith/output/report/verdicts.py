@@ -1,12 +1,12 @@
 """Which rows clearly stand out, whether that would survive a wrong prior, and the words for it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ...robustness.ranges import PosteriorRange
 from ...solvers.arrays import Array
+from ...solvers.caching import cached_property
 from ..view import View, only_rows
 
 DOUBT = 0.1  # the share of the prior that the sensitivity check lets be wrong

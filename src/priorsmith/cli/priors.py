@@ -2,19 +2,19 @@
 
 import sys
 from dataclasses import dataclass
-from json import dumps
-from math import isfinite
 from typing import Any, Literal
 
 from cyclopts import Group, Parameter
+
+from .results import print_json
 
 Language = Literal["pymc", "numpyro", "stan", "brms"]
 
 
 @Parameter(name="*", group=Group("Result", sort_key=1), negative=(), show_default=False)
 @dataclass(frozen=True, kw_only=True)
-class Result:
-    """Include as `result: Result = Result()`."""
+class PriorOutput:
+    """Include as `result: PriorOutput = PriorOutput()`."""
 
     save: str | None = None
     """Save the prior to this JSON file."""
@@ -38,7 +38,7 @@ class Result:
         if self.save is not None:
             ps.save(prior, self.save)
         if self.json:
-            print(dumps(_for_json(_facts(prior)), indent=2))
+            print_json(_facts(prior))
             return
         low, median, high = prior.ppf([0.025, 0.5, 0.975])
         heading, *account = str(prior).splitlines()
@@ -110,14 +110,3 @@ def _description(prior: Any) -> dict[str, Any]:
                 "parameters": {"shapes": prior.shapes, **prior.parameters},
             }
     return kind | {"parameters": prior.parameters}
-
-
-def _for_json(value: Any) -> Any:
-    """Plain lists, dicts and numbers, with null for what is not finite."""
-    value = value._asdict() if hasattr(value, "_asdict") else value
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, dict):
-        return {key: _for_json(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_for_json(each) for each in value]
-    return None if isinstance(value, float) and not isfinite(value) else value

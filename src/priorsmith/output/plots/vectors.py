@@ -4,18 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from ..bayes.vectors import VectorPosteriors
-from ..distributions.multivariate import NormalMixture
-from ..errors import InputError
+from ...bayes.vectors import VectorPosteriors
+from ...distributions.multivariate import NormalMixture
+from ...errors import InputError
+from .canvas import BLUE, ORANGE, canvas
 
 _MOST_ROWS = 2000
 
 
 def plot_shrinkage(
-    posterior: VectorPosteriors, prior: NormalMixture, names: list[str], first: int, second: int
+    posterior: VectorPosteriors,
+    prior: NormalMixture,
+    names: list[str],
+    first: int,
+    second: int,
+    ax: Any,
 ) -> Any:
     from matplotlib.collections import LineCollection
-    from matplotlib.figure import Figure
 
     pair = [first, second]
     if first == second or not set(pair) <= set(range(len(names))):
@@ -23,20 +28,18 @@ def plot_shrinkage(
     rows = np.flatnonzero(posterior.data.present[:, pair].all(axis=1))
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
     ends = np.stack([posterior.data.estimate[rows], posterior.mean()[rows]], axis=1)[..., pair]
-    figure = Figure(figsize=(6.5, 5.5), layout="constrained")
-    axes, area = figure.subplots(), 24 if len(rows) < 200 else 5
+    axes, area = canvas(ax, height=5.5), 24 if len(rows) < 200 else 5
     axes.add_collection(LineCollection(list(ends), colors="0.85", linewidths=0.6, zorder=1))
     axes.scatter(
         ends[:, 0, 0], ends[:, 0, 1], area, facecolors="none", edgecolors="0.55", label="estimate"
     )
-    axes.scatter(ends[:, 1, 0], ends[:, 1, 1], area, color="#0072B2", label="posterior mean")
+    axes.scatter(ends[:, 1, 0], ends[:, 1, 1], area, color=BLUE, label="posterior mean")
     if not prior.batch_shape:
         shadow = prior.of(
             prior.weights, prior.means[:, pair], prior.covariances[:, pair][..., pair]
         )
-        axes.plot(*shadow.region(0.95).outline().T, color="#D55E00", label="95% of the prior")
+        axes.plot(*shadow.region(0.95).outline().T, color=ORANGE, label="95% of the prior")
     for label, j in ((axes.set_xlabel, first), (axes.set_ylabel, second)):
         label("outcome " * names[j].isdigit() + names[j], parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    return figure
+    return axes
