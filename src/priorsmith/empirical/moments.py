@@ -25,7 +25,7 @@ FAMILIES = ("normal", "laplace", "gamma", "log-normal", "beta", "inverse-gamma")
 def match_moments(
     family: Parametric, training: Training, request: Request, method: str
 ) -> Solution:
-    sample = training.sample(np.inf)
+    sample = training.sample(1e6)  # as for ML-II, so that a streamed table gives the same
     if method in NORMAL_ONLY and not (isinstance(sample.data, Estimates) and sample.data.gaussian):
         raise InputError(f"{method} needs estimates with normal errors")
     centre = family.centre.name if family.centre else None

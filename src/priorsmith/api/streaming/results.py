@@ -134,11 +134,11 @@ class StreamedResult(Result):
         return Rows.joined(self._loaded(self._engine.map(lambda part: part.rows, self._parts)))
 
     @property
-    def data(self) -> Any:  # type: ignore[override]
+    def data(self) -> Any:
         return self._whole.data
 
     @cached_property
-    def source(self) -> Source:  # type: ignore[override]
+    def source(self) -> Source:
         data, table = self.data, writing.joined(self._loaded(self._survey.tables))
         stream = self._survey.stream
         table = replace(table, place=replace(table.place, name=stream.name))
