@@ -180,7 +180,8 @@ def commands():
         ):
             run(f"priorsmith {words}", sys.executable, "-m", "priorsmith", *words.split())
         if shutil.which("Rscript"):
-            script = "library(ashr); d <- read.csv('1k.csv'); write.csv(ash(d$estimate, d$se)$result, 'o.csv')"
+            script = "library(ashr); d <- read.csv('1k.csv');"
+            script += "write.csv(ash(d$estimate, d$se)$result, 'o.csv')"
             run("Rscript: load ashr, fit and write 1k.csv", "Rscript", "-e", script)
 
 

@@ -1,4 +1,4 @@
-"""Saving and loading. The files in saved_v1 must open in every later release: never rewrite them."""
+"""Saving and loading. The files in saved_v1 must open in every later release: never edit them."""
 
 import json
 from pathlib import Path
@@ -63,7 +63,7 @@ def test_a_saved_fit_holds_no_rows(tmp_path):
 
 def test_an_unseen_group_or_the_wrong_kind_of_data_is_refused():
     fit = ps.fit(BCG, "normal", "ml2", by="allocation")
-    with pytest.raises(ps.InputError, match="row 2.*has not seen the group 'new'"):
+    with pytest.raises(ps.InputError, match=r"row 2.*has not seen the group 'new'"):
         ps.apply(fit, {"estimate": [1, 2], "se": [1, 1], "allocation": ["random", "new"]})
     with pytest.raises(ps.InputError, match="not for Counts"):
         ps.apply(ps.fit(SCHOOLS), ps.Counts(3))
@@ -115,7 +115,10 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_version_1_files_still_open_whole(name):
     expected = json.loads((FIXTURES / "expected.json").read_text())[name]
     prior = ps.load(FIXTURES / f"{name}.json")
-    prior = prior.prior_for(**expected["for"]) if "for" in expected else prior
+    prior = (
+        prior.prior_for(**expected["for"]) if "for" in expected else getattr(prior, "prior", prior)
+    )
+    prior = getattr(prior, "predictive", prior)
     found = [*np.ravel(prior.mean()), *np.ravel(prior.std())]
     assert found == pytest.approx(expected["moments"], rel=1e-9)
     if "cdf" in expected:

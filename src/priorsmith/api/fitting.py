@@ -252,7 +252,8 @@ class Fit(Result):
         return doubts(batch, self._plan, self._request)
 
     def _notes(self) -> list[str]:
-        labels, groups = self.fitted_prior.labels, defaultdict(list)
+        labels = self.fitted_prior.labels
+        groups: dict[str, list[int]] = defaultdict(list)
         for batch in self._batches:
             for mask, text in self._doubts(batch):
                 groups[text] += [g for g in batch.groups[mask].tolist() if g not in self._failures]
@@ -305,12 +306,14 @@ def typical_prior(batch: Batch, slopes: Sequence[str]) -> dict[str, Array]:
             places, batch.training.middle_covariates, np.log(batch.training.frame.noise)
         )
     prior = NodePriors(nodes, sample.data.link, design).prior(places)
-    coefficients = sum(np.einsum("mjg,jgk->kg", own.weights, own.coefficients) for own in nodes)
+    coefficients: Array = sum(
+        np.einsum("mjg,jgk->kg", own.weights, own.coefficients) for own in nodes
+    )
     return {
         "mean": prior.mean(),
         "sd": prior.std(),
         **dict(zip(slopes, coefficients[1:], strict=True)),
-    }  # type: ignore[index]
+    }
 
 
 def apply(

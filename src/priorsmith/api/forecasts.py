@@ -40,7 +40,7 @@ def forecast(result: Result, size: Any = None, level: float = 0.95, **named: Any
         raise InputError(f"{name} needs one value, or one for each of {len(data):,} rows")
     others = {"df": data.df, "noise": data.noise} if isinstance(data, Estimates) else {}
     try:
-        future = type(data)(np.full(len(data), 1.0 * (role == "df")), sizes, **others)  # type: ignore[call-arg]
+        future = type(data)(np.full(len(data), 1.0 * (role == "df")), sizes, **others)
     except InputError as error:
         raise result.source.error(error.problem, error.row, name) from None
 

@@ -71,7 +71,7 @@ def _blocks(rows: int, size: int) -> list[slice]:
 
 def allowed_error(posterior: Mixture) -> Array:
     sd = posterior.std()
-    return ACCURACY * np.where(np.isinf(sd), posterior.mean(), sd)
+    return ACCURACY * np.asarray(np.where(np.isinf(sd), posterior.mean(), sd))
 
 
 def posterior_of(data: Likelihood, priors: RowPriors, rows: Array) -> Mixture:
@@ -201,7 +201,7 @@ class Posteriors(Distribution):
             return of(measures)
         # On a middling table a measure has too few blocks to fill the cores, so each takes one.
         spread = in_parallel if len(self) < 500_000 else map
-        return np.vstack(list(spread(lambda measure: of([measure]), measures)))  # type: ignore[operator]
+        return np.vstack(list(spread(lambda measure: of([measure]), measures)))
 
     def _smooth(self, rows: Array, priors: RowPriors, effort: float) -> int:
         """The cost of a row in a segment that is worth interpolating, and otherwise 0."""

@@ -150,7 +150,9 @@ def cost(data: Likelihood, prior: Mixture) -> int:
         row = row.replace(df=np.full(1, 8.0))
     total = 0
     for weights, part in prior.split():
-        if isinstance(part, Point) or (isinstance(part, Normal) and getattr(data, "gaussian", 0)):
+        if isinstance(part, Point) or (
+            isinstance(part, Normal) and getattr(data, "gaussian", False)
+        ):
             total += len(weights)
             continue
         rank = len(part.batch_shape)

@@ -1,7 +1,7 @@
 """The options that say how to read a table, shared by every command that reads one."""
 
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -20,7 +20,7 @@ class Columns(Roles):
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where numbers such as 1,234 could be read two ways."""
 
-    def keywords(self) -> dict[str, object]:
+    def keywords(self) -> dict[str, Any]:
         """The options that were given, as the library's keywords."""
         values = {field: getattr(self, field.name) for field in fields(self)}
         return {field.name: value for field, value in values.items() if value != field.default}

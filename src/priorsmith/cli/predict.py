@@ -51,6 +51,7 @@ def predict(
     roles = columns.keywords()
     table = read_table(file, sheet=columns.sheet, decimal=columns.decimal)
     roles = {name: value for name, value in roles.items() if name not in ("sheet", "decimal")}
+    result: api.Result
     if prior is None:
         result = api.fit(table, family, covariates=covariates, by=by, **roles)
     elif family == "auto":

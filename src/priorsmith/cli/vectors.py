@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -30,7 +30,7 @@ class OutcomeColumns(Columns):
     contrast: Annotated[Each, Parameter(group=_SEVERAL)] = None
     """Also report a weighted sum of the outcomes, such as 1 -1 for a difference."""
 
-    def keywords(self) -> dict[str, object]:
+    def keywords(self) -> dict[str, Any]:
         given = super().keywords()
         for role in ("estimate", "se", "sampling_variance"):
             values = getattr(self, role)

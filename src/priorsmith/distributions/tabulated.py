@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from ..errors import InputError
 from ..solvers.arrays import Array, log, normalise
 from ..solvers.caching import cached_property
 from ..solvers.links import Link
@@ -33,6 +34,11 @@ class Tabulated(Distribution):
     def __post_init__(self) -> None:
         for name, value in self.parameters.items():
             self.__dict__[name] = np.asarray(value, dtype=float)[()]
+        fits = self.log_density.shape[-2:] == (self.edges.shape[-1] - 1, len(PANEL_NODES))
+        if not (fits and np.all(self.low < self.high) and np.all(np.diff(self.edges) >= 0)):
+            raise InputError("a table needs sorted edges, and a value at each node of each panel")
+        if not np.allclose(self._panel_masses.sum(-1), 1, atol=1e-6):
+            raise InputError("a tabulated density must integrate to 1")
 
     @classmethod
     def normalised(cls, link: Link, edges: Array, log_values: Array) -> tuple[Array, Self]:

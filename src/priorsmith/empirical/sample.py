@@ -39,7 +39,7 @@ class Sample:
         return self.data.observed.shape
 
     def __getitem__(self, index: tuple) -> "Sample":
-        columns = (self.weights, self.covariates, self.offset, self.blur)
+        columns: tuple[Array, ...] = (self.weights, self.covariates, self.offset, self.blur)
         return Sample(self.data[index], *(c[index] if np.ndim(c) else c for c in columns))
 
     def total(self, values: Array) -> Array:

@@ -8,6 +8,8 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from ..bayes.nuisance import NormalInverseGamma
+from ..bayes.wishart import NormalInverseWishart
 from ..distributions import Distribution, Mixture, Scipy, as_distribution
 from ..distributions.multivariate import Multivariate
 from ..empirical.coding import Term, column_names
@@ -22,6 +24,7 @@ from ..vectors.fitted import FittedVectors, VectorRecord
 VERSION = 1
 MOST_BYTES = 1 << 30
 _LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT)}
+_JOINT = {kind.__name__: kind for kind in (NormalInverseGamma, NormalInverseWishart)}
 Number = float | Literal["inf", "-inf", "nan"]
 
 
@@ -88,6 +91,8 @@ def save(prior: Any, path: str | os.PathLike[str]) -> None:
     fitted = prior.learnt if hasattr(prior, "learnt") else prior
     if isinstance(fitted, FittedPrior):
         record = _File("priorsmith", VERSION, fit=_fit_record(fitted))
+    elif isinstance(fitted, tuple(_JOINT.values())):
+        record = _File("priorsmith", VERSION, _distribution_record(fitted))
     elif isinstance(fitted, Multivariate | FittedVectors):
         record = _File("priorsmith", VERSION, vectors=VectorRecord.of(fitted))
     else:
@@ -129,13 +134,12 @@ def load(path: str | os.PathLike[str]) -> Distribution | FittedPrior:
         raise InputError(f"cannot load {path}: it is not a valid saved prior ({error})") from None
 
 
-def _kinds(base: type = Distribution) -> dict[str, Any]:
-    """The library's distributions that are nothing but arrays."""
-    found = {}
+def _kinds(base: Any = Distribution) -> dict[str, Any]:
+    """The library's priors that are nothing but arrays."""
+    found = dict(_JOINT)
     for kind in base.__subclasses__():
-        if kind.__module__.startswith(
-            "priorsmith.distributions"
-        ) and "__dataclass_fields__" in vars(kind):
+        ours = kind.__module__.startswith("priorsmith.distributions")
+        if ours and "__dataclass_fields__" in vars(kind):
             found[kind.__name__] = kind
         found |= _kinds(kind)
     return found
@@ -143,20 +147,19 @@ def _kinds(base: type = Distribution) -> dict[str, Any]:
 
 def _pack(values: Array) -> _Array:
     array = np.asarray(values, dtype=float)
-    numbers = array.ravel().tolist()
-    finite = np.isfinite(array).all()
-    return _Array(
-        list(array.shape), numbers if finite else [v if np.isfinite(v) else str(v) for v in numbers]
-    )
+    numbers: list = array.ravel().tolist()
+    if not np.isfinite(array).all():
+        numbers = _spelt(numbers)
+    return _Array(list(array.shape), numbers)
 
 
 def _unpack(stored: Number | _Array) -> Array:
     if not isinstance(stored, _Array):
-        return np.float64(stored)
+        return float(stored)
     return np.array(stored.values, dtype=float).reshape(stored.shape)
 
 
-def _distribution_record(prior: Distribution) -> _Distribution:
+def _distribution_record(prior: Any) -> _Distribution:
     if hasattr(prior, "as_distribution"):
         prior = prior.as_distribution()
     if isinstance(prior, Mixture):
@@ -189,7 +192,8 @@ def _scipy_family(name: str) -> Any:
 def _distribution(record: _Distribution) -> Distribution:
     values = {name: _unpack(value) for name, value in record.parameters.items()}
     if record.kind == "Mixture":
-        weights, parts = values.get("weights", np.empty(0)), [*map(_distribution, record.parts)]
+        weights, parts = np.asarray(values.get("weights", ())), [*map(_distribution, record.parts)]
+        _require(all(isinstance(part, Distribution) for part in parts), "parts are distributions")
         ranks = {len(part.batch_shape) for part in parts}
         _require(
             ranks == {weights.ndim} and weights.ndim > 0, "a mixture's parts match its weights"

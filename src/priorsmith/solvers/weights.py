@@ -120,11 +120,11 @@ def _refined_peaks(
     """
     places, last = grid.positions, len(grid.positions) - 1
     atoms, peaks = np.sort(atoms[atoms == atoms]), peaks[peaks <= last]
-    cells = np.minimum(np.searchsorted(places, atoms), last)
+    cells: Array = np.minimum(np.searchsorted(places, atoms), last)
     around = np.minimum(np.maximum(peaks, 1), last - 1) + _THREE
     x = places[around]
     guesses = _vertex(x, log(gradient[around]), x[0], x[2])
-    lone = ~(np.searchsorted(places, guesses)[:, None] == cells).any(axis=1)
+    lone = ~(np.reshape(np.searchsorted(places, guesses), (-1, 1)) == cells).any(axis=1)
     seeds = np.concatenate([guesses[lone], atoms])
     cells = np.minimum(np.maximum(np.searchsorted(places, seeds), 1), last)
     step = places[cells] - places[cells - 1]
