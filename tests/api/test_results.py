@@ -130,6 +130,12 @@ def test_predictions_match_the_negative_binomial():
     assert table.select("^predicted_.*$").row(1) == (0, 0, 0, 0)
 
 
+def test_a_missing_row_has_no_prediction_and_is_named_beside_a_historical_prior():
+    data = ps.Proportions([3, np.nan, 9, 5], 20)
+    assert ps.fit(data).predict()["predicted_upper"].is_null().to_list() == [0, 1, 0, 0]
+    assert "Left out row 2: successes is missing" in repr(ps.historical_prior(data))
+
+
 def test_prediction_intervals_cover_the_next_period():
     theta, data = rates("proportions", 400)
     following = np.random.default_rng(1).binomial(50, theta)

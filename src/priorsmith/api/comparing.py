@@ -14,6 +14,7 @@ from .inputs import Source, make_design
 from .results import Result
 
 _LEAVE_ONE_OUT_UP_TO = 20
+_MOST_FOLDS = 1000
 
 
 def compare(
@@ -41,10 +42,10 @@ def compare(
     weights = np.where(usable, weights, 0)
     units = int(max(weights.sum(), usable.sum()))
     folds = (units if units <= _LEAVE_ONE_OUT_UP_TO else 5) if folds is None else folds
-    if units < 3 or not 2 <= folds <= min(units, 1000):
-        raise source.error(
-            f"comparing needs 3 or more rows, and 2 to {min(max(units, 2), 1000)} folds"
-        )
+    if units < 3:
+        raise source.error(f"comparing needs 3 or more usable rows, and there are {units}")
+    if not 2 <= folds <= min(units, _MOST_FOLDS):
+        raise InputError(f"folds must be from 2 to {min(units, _MOST_FOLDS)}, got {folds}")
     held_out = _deal(source, weights, design.groups, folds)
     named = [families] if isinstance(families, str) else families
     scores, refusal = {}, None

@@ -246,7 +246,12 @@ class Fit(Result):
 
     def _shown(self, each: dict[int, dict]) -> dict:
         labels = self.fitted_prior.labels
-        return each[0] if labels is None else ByGroup({labels[g]: own for g, own in each.items()})
+        if labels is None:
+            return each[0]
+        table, by = self.specimen.table, self.fitted_prior.by
+        if table and len(by) == 1 and table.find(by[0]) and table.cells(by[0]).dtype.is_integer():
+            labels = [int(label) for label in labels]  # as they are in the user's frame
+        return ByGroup({labels[group]: own for group, own in each.items()})
 
     def _doubts(self, batch: Batch) -> Sequence[GroupNote]:
         return doubts(batch, self._plan, self._request)

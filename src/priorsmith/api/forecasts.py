@@ -16,6 +16,7 @@ from ..solvers.arrays import Array
 from .fitting import fit
 from .inputs import Source
 from .results import Result
+from .tabled import sentences, tally
 
 if TYPE_CHECKING:
     from ..tables import Table
@@ -48,9 +49,7 @@ def forecast(result: Result, size: Any = None, level: float = 0.95, **named: Any
         own = future[rows]
         coming = predict(with_ordinary_rows(own), posterior_of(block, priors, rows))
         values = np.array([coming.mean(), coming.std(), *coming.interval(level)])
-        nothing = np.where(
-            own.silent & coming.integer, 0 * values, np.nan
-        )  # no exposure, no events
+        nothing = np.where(own.silent & coming.integer & ~block.missing, 0, np.nan)  # no exposure
         return np.where(own.ordinary & ~block.missing, values, nothing), 0
 
     columns = result.posterior.evaluate(statistic, 4)
@@ -85,15 +84,13 @@ def historical_prior(
     )
     if family is None:
         raise source.error("past trials are successes out of trials, counts, or estimates")
-    if rows.missing.any():  # a prior has no table in which to note it
-        raise source.error("a past trial has a missing value", int(rows.missing.argmax()))
     if family != "normal" and rows.ordinary.any():
         pooled = rows[rows.ordinary].sufficient().chart().estimate[0]  # type: ignore[union-attr]
         hyperprior = {"mean": mean or Normal(pooled, 4), "sd": heterogeneity or HalfNormal(1)}
     given = {name: prior for name, prior in hyperprior.items() if prior is not None}
-    short = approximate(fit(rows, family, hyperprior=given).prior, components=components)
-    if not robust:
-        return short
-    note = f"That is before a vague component of weight {robust:g} was added."
-    account = replace(short.account, notes=(*short.account.notes, note))
-    return explained(robustify(short, robust), account)
+    fitted = fit(source, family, hyperprior=given)
+    short = approximate(fitted.prior, components=components)
+    notes = [f"Left out {note}." for note in sentences(tally(fitted.odd_rows()))]
+    notes += [f"A vague component of weight {robust:g} was added after."] * bool(robust)
+    account = replace(short.account, notes=(*short.account.notes, *notes))
+    return explained(robustify(short, robust) if robust else short, account)

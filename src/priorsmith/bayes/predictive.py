@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..distributions import Distribution, Mixture
+from ..distributions import Distribution, Mixture, as_distribution
 from ..errors import InputError
 from ..likelihoods import Counts, Estimates, Likelihood, Proportions, Variances
 from ..solvers.arrays import Array
@@ -34,6 +34,8 @@ def predictive(
         if not (se is trials is exposure is df is None and noise == "normal"):
             raise InputError("cov= says how a vector is measured, so give nothing else")
         return vectors.predictive(prior, cov)  # type: ignore[return-value]
+    if se is trials is exposure is df is None and np.all(as_distribution(prior).support()[0] < 0):
+        se = 1.0  # only an estimate can measure what may be negative
     design: Likelihood
     match se is not None, trials is not None, exposure is not None, df is not None:
         case True, False, False, _:

@@ -253,15 +253,20 @@ class Distribution:
     def median(self) -> Array:
         return self.ppf(0.5)
 
-    def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
+    def interval(self, confidence: Array = 0.95) -> tuple[Array, Array]:
         """The central interval that holds this much probability."""
-        if not 0 <= confidence <= 1:
-            raise InputError(f"an interval's level lies between 0 and 1, got {confidence:g}")
-        return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+        level = np.asarray(confidence, dtype=float)
+        if not np.all((level >= 0) & (level <= 1)):
+            raise InputError(f"an interval's level lies between 0 and 1, got {confidence}")
+        return self.ppf((1 - level) / 2), self.ppf((1 + level) / 2)
 
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Array:
         shape = self.batch_shape if size is None else size
-        return self.ppf(np.random.default_rng(random_state).uniform(size=shape))
+        chances = np.asarray(np.random.default_rng(random_state).uniform(size=shape))
+        ends = zip(chances.shape[::-1], self.batch_shape[::-1], strict=False)
+        if any(own not in (1, asked) for asked, own in ends):
+            raise InputError(f"size must end in the batch's shape {self.batch_shape}, got {size}")
+        return self.ppf(chances)
 
 
 def common_shape(shapes: set[tuple[int, ...]]) -> tuple[int, ...]:

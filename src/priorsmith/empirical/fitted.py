@@ -16,12 +16,13 @@ from .nodes import NodePriors, Nodes, RowDesign
 
 
 class ByGroup(dict):
-    """A value for each group. Labels read from a table are text, but 1 finds "1" too."""
+    """A value for each group. A label read from a file is text, so 1 and "1" find each other."""
 
     def __missing__(self, label: Any) -> Any:
-        if isinstance(label, str):
-            raise KeyError(label)
-        return self[str(label)]
+        for own, value in self.items():
+            if str(own) == str(label):
+                return value
+        raise KeyError(label)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,14 +94,16 @@ class FittedPrior:
             group, covariates = None, group
         if isinstance(covariates, Mapping):
             named, covariates = {**covariates, **named}, None
+        if "by" in named and self.labels is not None:
+            group = named.pop("by")
         if "se" in named and LOG_SE in self.terms:
             named["log_se"] = np.log(named.pop("se"))
         if self.by and all(name in named for name in self.by):
             group = [named.pop(name) for name in self.by]
         if covariates is not None:
-            if len(np.atleast_1d(covariates)) != len(self.terms):
+            values = np.array(covariates, dtype=object).ravel()
+            if len(values) != len(self.terms):
                 raise InputError(f"this prior has {len(self.terms)} covariates, got {covariates!r}")
-            values = np.atleast_1d(np.array(covariates, dtype=object))
             named |= {term.name: value for term, value in zip(self.terms, values, strict=True)}
         row = [value for term in self.terms for value in _coded(term, named)]
         if named:
