@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-PEER_SECONDS = 600
+PEER_SECONDS = 200
 PEER_BYTES = 12 << 30
 
 

@@ -30,20 +30,45 @@ _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.s
 __all__ = list(_HOME_OF)
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
-    from .api import *  # noqa: F403
-    from .api.sensitivity import Sensitivity, posterior_range, sensitivity  # noqa: F401
-    from .api.totals import Total  # noqa: F401
-    from .bayes import *  # noqa: F403
-    from .bayes.nuisance import NormalInverseGamma, normal_posterior  # noqa: F401
-    from .distributions import *  # noqa: F403
-    from .distributions.weibull import Weibull  # noqa: F401
-    from .elicitation import *  # noqa: F403
-    from .errors import *  # noqa: F403
-    from .likelihoods import *  # noqa: F403
-    from .likelihoods.integrated import Integrated  # noqa: F401
-    from .output.export import *  # noqa: F403
-    from .robustness import *  # noqa: F403
-    from .wavelets import *  # noqa: F403
+    from .api import Fit, Result, apply, compare, fit
+    from .api.forecasts import historical_prior
+    from .api.sensitivity import Sensitivity, posterior_range, sensitivity
+    from .api.totals import Total
+    from .bayes import log_marginal, posterior, predictive
+    from .bayes.nuisance import NormalInverseGamma, normal_posterior
+    from .bayes.wishart import NormalInverseWishart
+    from .distributions import (
+        Beta,
+        Distribution,
+        Gamma,
+        HalfNormal,
+        InverseGamma,
+        Laplace,
+        LogitNormal,
+        LogNormal,
+        Mixture,
+        Normal,
+        Point,
+        StudentT,
+        Uniform,
+    )
+    from .distributions.multivariate import MultivariateNormal
+    from .distributions.weibull import Weibull
+    from .elicitation import approximate, elicit, maxent, pool
+    from .errors import InputError
+    from .likelihoods import Counts, Custom, Estimates, Proportions, Variances
+    from .likelihoods.integrated import Integrated
+    from .likelihoods.vectors import Vectors
+    from .output.export import export, to_scipy
+    from .output.saved import load, save
+    from .robustness import (
+        Contaminated,
+        PosteriorRange,
+        calibration,
+        effective_sample_size,
+        robustify,
+    )
+    from .wavelets import Denoised, denoise, denoise_with_band
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,9 @@
 """The library's front: users' data in, results out. The command line makes the same calls."""
 
+from .applying import apply
 from .comparing import compare
-from .fitting import Fit, apply, fit
+from .fits import Fit
+from .fitting import fit
 from .results import Result
 
 __all__ = ["Fit", "Result", "apply", "compare", "fit"]

@@ -10,7 +10,7 @@ from ..distributions import Distribution
 from ..likelihoods import Counts, Estimates, Proportions, Variances
 
 if TYPE_CHECKING:
-    from .fitting import Fit
+    from .fits import Fit
     from .results import Result
 
 _NOUNS = {Estimates: "effects", Counts: "rates", Proportions: "proportions", Variances: "variances"}

@@ -1,7 +1,6 @@
 """Rows that have met their priors: each one's posterior, and the table that reports it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..errors import RowNote
 from ..likelihoods import Likelihood
 from ..robustness.conflict import Calibration, calibration, conflict
 from ..solvers.arrays import Array
+from ..solvers.caching import cached_property
 from . import narrative
 from .inputs import Design, Source
 from .showing import Showing

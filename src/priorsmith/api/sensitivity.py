@@ -12,7 +12,8 @@ from ..robustness.conflict import conflict
 from ..robustness.contamination import Contaminated, check_doubt
 from ..robustness.ranges import PosteriorRange
 from ..solvers.arrays import Array
-from .fitting import apply, fit
+from .applying import apply
+from .fitting import fit
 from .inputs import Source
 from .narrative import noted, titled
 from .results import Result

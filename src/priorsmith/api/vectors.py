@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from ..distributions.multivariate import Multivariate, NormalMixture, as_normal_
 from ..errors import InputError, RowNote
 from ..likelihoods.vectors import Vectors
 from ..solvers.arrays import Array, serial_blas
+from ..solvers.caching import cached_property
 from ..vectors.findings import doubts, hyperparameters, overview
 from ..vectors.fitted import FittedVectors
 from ..vectors.learn import Learnt, learn

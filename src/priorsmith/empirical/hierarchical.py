@@ -37,7 +37,7 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
     model = make_model(family, sample, training.frame, request, bayes=True)
     summit = maximise(model, [training.sketch, sample])
     few, d, data = training.count <= FEW_ROWS, len(model.axes), sample.data
-    gaussian = family is NORMAL and isinstance(data, Estimates) and data.gaussian
+    gaussian = family.name == NORMAL.name and isinstance(data, Estimates) and data.gaussian
     precise = gaussian and d == 1  # nodes are cheap: enough for a polynomial tail's fourth moment
     sds = np.diagonal(directions(model, summit), axis1=1, axis2=2)
     sharp = not few and sds.max(initial=0) < _SHARP and all(axis.proper for axis in model.axes)

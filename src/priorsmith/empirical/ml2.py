@@ -21,7 +21,7 @@ ZERO_WIDTH = (
 
 def maximum_likelihood(family: Parametric, training: Training, request: Request) -> Solution:
     model = make_model(family, training.working, training.frame, request, bayes=False)
-    exact = training.sample(1e6 if family is NORMAL else _POLISH_UP_TO)
+    exact = training.sample(1e6 if family.name == NORMAL.name else _POLISH_UP_TO)
     summit = maximise(model, [training.sketch, training.working, exact])
     point, d = _onto_boundaries(model, summit.point), len(model.axes)
     edge = (point == model.box[0]) | (point == model.box[1])

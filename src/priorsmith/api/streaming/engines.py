@@ -8,12 +8,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ...errors import InputError
+from ...solvers.caching import cached_property
 from ..progress import tracked
 
 T = TypeVar("T")

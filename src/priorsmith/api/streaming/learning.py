@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from ...likelihoods import Likelihood
 from ...likelihoods.base import Chart
 from ...likelihoods.summary import Anchor, Summary
 from ...solvers.arrays import Array, in_parallel
-from ..fitting import typical_prior
+from ...solvers.caching import cached_property
+from ..fits import typical_prior
 from ..progress import working
 from .engines import Local, Nodes
 from .ranks import Sorted, medians, merged_by_key

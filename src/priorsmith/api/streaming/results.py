@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,12 @@ from ...empirical.request import Request
 from ...errors import InputError
 from ...robustness.conflict import Calibration
 from ...solvers.arrays import Array
+from ...solvers.caching import cached_property
 from ...tables import Table
 from .. import narrative
-from ..fitting import Fit, apply, failure_notes, planned, refuse_total_failure
+from ..applying import apply
+from ..fits import Fit, failure_notes
+from ..fitting import planned, refuse_total_failure
 from ..inputs import Design, Source, make_design, renumbered
 from ..results import Result
 from . import opening, writing
