@@ -128,5 +128,5 @@ def _far_tail(data: Likelihood, frame: Frame) -> Nodes:
     elif data.link.name == "log":
         centre = frame.origin + 7
     shapes = Mixture.lift(data.kernel(0.0, width[None], 0.0), 2)
-    coefficients, weights = centre[None, :, None], np.full((1, 1, len(width)), 1e-11)
+    coefficients, weights = centre[None, :, None], np.full((1, 1, len(width)), 1e-10)
     return Nodes(shapes, coefficients, np.zeros((*coefficients.shape, 1)), np.zeros(1), weights)

@@ -42,6 +42,7 @@ def fit_weights(
     fixed: Array | None = None,
     positions: Array | None = None,
     columns: Callable[[Array], Array] | None = None,
+    slack: float = 0.0,
 ) -> Weights:
     """The best mixture of `columns(position)`, on or between `positions`, and `fixed` columns.
 
@@ -53,12 +54,14 @@ def fit_weights(
     if positions is None or columns is None:
         return solve_weights(fixed, frequencies, tolerance)
     matrix = columns(positions) if fixed is None else np.vstack([columns(positions), fixed])
-    found = solve_weights(matrix, frequencies, tolerance, Grid(positions, columns))
+    found = solve_weights(matrix, frequencies, tolerance, Grid(positions, columns, slack))
     order = np.argsort(found.positions)  # the fixed columns have no position, and come last
     index, places, weights = (column[order] for column in found[:3])
+    found = found._replace(columns=index, positions=places, weights=weights)
+    if (index >= 0).all():
+        return found
     steps = np.interp(places, positions, np.arange(len(positions)))
     starts = np.flatnonzero(np.r_[True, ~(np.diff(steps) < 0.3)])
-    found = found._replace(columns=index, positions=places, weights=weights)
     if len(starts) == len(places):
         return found
     mass = np.add.reduceat(weights, starts)
@@ -90,16 +93,19 @@ def solution_of(prior: Mixture, found: Weights, summarised: bool, **values: Arra
 
 
 def scale_mixture(sample: Sample, centre: float, tolerance: float) -> tuple[Mixture, Weights, dict]:
-    widths = _widths(sample, centre, 2**0.5)
+    widths = _widths(sample, centre, 2**0.25)
+    blurred = np.searchsorted(widths, sample.chart.se.min() / 2)  # noise hides fine steps here
+    widths = np.concatenate([widths[(len(widths) - 1) % 2 : blurred : 2], widths[blurred:]])
+    slack = min(1e-4 * sample.weights.sum(), 0.1)
 
     def normals(log_sd: Array) -> Array:
         return log_likelihoods(sample, Normal.of(np.float64(centre), np.exp(log_sd)))
 
     atom = log_likelihoods(sample, Point.of(np.array([centre])))
-    found = fit_weights(sample, tolerance, atom, np.log(widths), normals)
+    found = fit_weights(sample, tolerance, atom, np.log(widths), normals, slack)
     sds = np.exp(found.positions[~np.isnan(found.positions)])
     found, prior = _atom_first(found, len(sds), centre, Normal.of(np.float64(centre), sds))
-    return prior, found, {"sds": np.r_[np.zeros(len(found.weights) - len(sds)), sds]}
+    return prior, found, {"sds": np.concatenate([np.zeros(len(found.weights) - len(sds)), sds])}
 
 
 def unimodal(sample: Sample, centre: float, tolerance: float) -> tuple[Mixture, Weights, dict]:
@@ -127,7 +133,7 @@ def _atom_first(
     found: Weights, count: int, centre: float, slabs: Distribution
 ) -> tuple[Weights, Mixture]:
     """The prior from `count` slabs and, if it has weight, the atom that follows them."""
-    weights = np.r_[found.weights[count:], found.weights[:count]]
+    weights = np.concatenate([found.weights[count:], found.weights[:count]])
     atom = [Point.of(np.array([centre]))] * (len(weights) > count)
     return found._replace(weights=weights), Mixture.of(weights, *atom, *[slabs] * (count > 0))
 
@@ -139,13 +145,13 @@ def _widths(sample: Sample, centre: float, ratio: float) -> Array:
     excess = ((estimate - centre) ** 2 - se**2).max()
     most = max(2 * np.sqrt(max(excess, 0)), 8 * least)
     count = np.log(most / least) / np.log(ratio)
-    return most * ratio ** (max(count / 120, 1) * np.arange(-min(np.ceil(count), 120), 1))
+    stride = np.ceil(count / 120)  # a vast range takes longer steps
+    return most * ratio ** (stride * np.arange(-np.ceil(count / stride), 1))
 
 
 CENTRED = {"scale-mixture": scale_mixture, "unimodal": unimodal}
 
-
-_TOLERANCE = {"scale-mixture": 2e-5, "unimodal": 1e-6}  # of the optimality gap, for each row
+_TOLERANCE = 1e-6  # of the optimality gap, for each row
 
 
 def centred_mixture(name: str, training: Training, request: Request) -> Solution:
@@ -158,12 +164,10 @@ def centred_mixture(name: str, training: Training, request: Request) -> Solution
     if freed:
         limits = request.bounds.get("mean", (-np.inf, np.inf))
         centre = _best_centre(
-            lambda at: solve(sample, at, 1e-6)[1].log_likelihood, training, limits
+            lambda at: solve(sample, at, _TOLERANCE)[1].log_likelihood, training, limits
         )
         notes = [GroupNote(np.array([centre in limits]), "the best mean lies on its boundary")]
-    prior, found, values = solve(
-        sample, centre, 1e-6 if sample is not training.rows else _TOLERANCE[name]
-    )
+    prior, found, values = solve(sample, centre, _TOLERANCE)
     moments = {"mean": centre, "sd": prior.std()}
     solution = solution_of(prior, found, sample is not training.rows, **moments, **values)
     notes += solution.notes

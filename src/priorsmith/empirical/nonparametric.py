@@ -17,6 +17,7 @@ from .sample import Sample, Training
 MOST_POINTS = 5000
 _MOST_CELLS = 2e7  # of the likelihood matrix; a finer problem gets smooth components instead
 _MOST_POSITIONS = 3000
+_SMOOTH_PLACES = 150
 
 
 def nonparametric(training: Training, request: Request) -> Solution:
@@ -99,7 +100,7 @@ def _smoothed(training: Training) -> Solution:
     estimate, rank = estimate[order], np.cumsum(weights[order]) / weights.sum()
     spread = np.arcsinh((estimate - frame.origin) / frame.unit)
     measure = rank + (spread - spread[0]) / np.ptp(spread)
-    places = np.unique(np.interp(np.linspace(measure[0], measure[-1], 300), measure, estimate))
+    places = np.unique(np.interp(np.linspace(measure[0], measure[-1], _SMOOTH_PLACES), measure, estimate))
     widths = 0.7 * np.gradient(places)
     kernels = sample.data.kernel(places, widths, places)
     atoms = Point.of(link.inverse(places))
@@ -112,8 +113,8 @@ def _smoothed(training: Training) -> Solution:
         prior, found, sample is not training.rows, mean=prior.mean(), sd=prior.std()
     )
     text = (
-        "these rows resolve thousands of separate atoms, so the prior is the best mixture of 300 "
-        "atoms and 300 narrow bumps; the optimality gap is within that family"
+        "these rows resolve too many separate atoms, so the prior is the best mixture of atoms and "
+        f"narrow bumps at {_SMOOTH_PLACES} places; the optimality gap is within that family"
     )
     return replace(solution, notes=[*solution.notes, GroupNote(np.ones(1, bool), text)])
 

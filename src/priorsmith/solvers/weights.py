@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Array, log
 
 _BLEND = -2
-_FEW = 48
+_FEW = 64
 _THREE = np.array([[-1], [0], [1]])
 
 
@@ -27,6 +27,7 @@ class Grid(NamedTuple):
 
     positions: Array
     log_likelihoods: Callable[[Array], Array]
+    slack: float = 0.0  # a gap, judged by parabolas, that is not worth leaving the grid for
 
 
 def solve_weights(
@@ -52,7 +53,7 @@ def solve_weights(
         blend *= matrix @ (shares / (blend @ matrix))
     active, weights = (blend @ matrix)[None], np.ones(1)
     columns, positions = np.array([_BLEND]), np.array([np.nan])
-    marginal, gap = active[0], np.inf
+    marginal, gap, gained = active[0], np.inf, np.inf
     for turn in range(200):
         pull = shares / marginal
         gradient = matrix @ pull
@@ -61,16 +62,21 @@ def solve_weights(
             peaks = np.flatnonzero(gradient > 0.9)
         new, new_columns, new_positions = matrix[peaks], peaks, places[peaks]
         highest = gradient.max()
-        close = turn > 1 and highest < 1.01  # until then the grid is fine enough
-        if grid is not None and close and len(grid.positions) > 2:
-            between = _refined_peaks(grid, gradient, peaks, positions, pull, top)
-            new = np.vstack([new, _scaled(grid.log_likelihoods(between), top)])
-            new_columns = np.concatenate([peaks, np.full(len(between), -1)])
-            new_positions = np.concatenate([new_positions, between])
+        gap, searched = total * np.log(highest), grid is None or len(grid.positions) < 3
+        if grid and not searched and turn > 1 and gap < (grid.slack or 0.01 * total):
+            searched, (guesses, heights) = True, _parabolas(grid, gradient, peaks)
+            guessed = total * heights.max(initial=0)
+            if guessed < grid.slack and not (columns == -1).any():
+                gap = max(gap, guessed)
+            else:
+                between = _refined_peaks(grid, guesses, positions, pull, top)
+                new = np.vstack([new, _scaled(grid.log_likelihoods(between), top)])
+                new_columns = np.concatenate([peaks, np.full(len(between), -1)])
+                new_positions = np.concatenate([new_positions, between])
         gains = new @ pull
-        gap = total * np.log(max(highest, gains.max()))
-        searched = grid is None or close
-        if gap < tolerance and columns[0] != _BLEND and searched:
+        gap = max(gap, total * np.log(gains.max()))
+        settled = gap < tolerance or (grid and gap < grid.slack and gained < tolerance)
+        if settled and columns[0] != _BLEND and searched:
             break
         useful = (gains > 1) | (columns[0] == _BLEND)
         useful &= (new_columns < 0) | ~(new_columns[:, None] == columns).any(axis=1)
@@ -78,11 +84,12 @@ def solve_weights(
         columns = np.concatenate([columns, new_columns[useful]])
         positions = np.concatenate([positions, new_positions[useful]])
         weights = np.concatenate([weights, np.zeros(len(active) - len(weights))])
-        weights, moved = _newton_step(active, weights, marginal, shares)
+        weights, promised = _newton_step(active, weights, marginal, shares)
+        gained = total * promised / 100  # convergence is quadratic, so the next step gains far less
         keep = weights > 0
         active, weights, columns = active[keep], weights[keep], columns[keep]
         positions, marginal = positions[keep], weights @ active
-        if not moved and (searched or turn > 1):
+        if promised < 1e-24 and (searched or turn > 1):
             break
     if columns[0] == _BLEND:  # it is optimal too, as when all columns are in use: take it apart
         on_grid = weights[0] * blend + np.bincount(
@@ -111,19 +118,22 @@ def _local_maxima(values: Array, ordered: int) -> Array:
     return np.flatnonzero(peak & (values > min(0.9, values.max() * 0.99)))
 
 
-def _refined_peaks(
-    grid: Grid, gradient: Array, peaks: Array, atoms: Array, pull: Array, top: Array
-) -> Array:
-    """Where D peaks between grid positions: a Newton step from each atom and each lone peak.
+def _parabolas(grid: Grid, gradient: Array, peaks: Array) -> tuple[Array, Array]:
+    """The place and log height of D's peak near each of its peaks on the grid."""
+    last = len(grid.positions) - 1
+    around = np.minimum(np.maximum(peaks[peaks <= last], 1), last - 1) + _THREE
+    x = grid.positions[around]
+    return _vertex(x, log(gradient[around]), x[0], x[2])
+
+
+def _refined_peaks(grid: Grid, guesses: Array, atoms: Array, pull: Array, top: Array) -> Array:
+    """Where D peaks between grid positions: a Newton step from each atom and each lone guess.
 
     D is 1 at every atom, so any slope there shows a higher point, however flat D is on the grid.
     """
     places, last = grid.positions, len(grid.positions) - 1
-    atoms, peaks = np.sort(atoms[atoms == atoms]), peaks[peaks <= last]
+    atoms = np.sort(atoms[atoms == atoms])
     cells: Array = np.minimum(np.searchsorted(places, atoms), last)
-    around = np.minimum(np.maximum(peaks, 1), last - 1) + _THREE
-    x = places[around]
-    guesses = _vertex(x, log(gradient[around]), x[0], x[2])
     lone = ~(np.reshape(np.searchsorted(places, guesses), (-1, 1)) == cells).any(axis=1)
     seeds = np.concatenate([guesses[lone], atoms])
     cells = np.minimum(np.maximum(np.searchsorted(places, seeds), 1), last)
@@ -131,20 +141,23 @@ def _refined_peaks(
     close = seeds + _THREE * step / 300
     heights = (_scaled(grid.log_likelihoods(close.ravel()), top) @ pull).reshape(close.shape)
     low, high = np.maximum(seeds - step / 2, places[0]), np.minimum(seeds + step / 2, places[-1])
-    return _vertex(close, log(heights), low, high)
+    return _vertex(close, log(heights), low, high)[0]
 
 
-def _vertex(x: Array, y: Array, low: Array, high: Array) -> Array:
+def _vertex(x: Array, y: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The highest point between `low` and `high` of the parabola through three points."""
     with np.errstate(all="ignore"):
         left, right = (y[1] - y[0]) / (x[1] - x[0]), (y[2] - y[1]) / (x[2] - x[1])
-        vertex = (x[0] + x[1]) / 2 + left * (x[2] - x[0]) / (2 * (left - right))
-    uphill = np.where(left + right > 0, high, low)
-    return np.minimum(np.maximum(np.where(left > right, vertex, uphill), low), high)
+        bend = (right - left) / (x[2] - x[0])
+        best = np.where(bend < 0, (x[0] + x[1] - left / bend) / 2, np.where(left + right > 0, high, low))
+        best = np.minimum(np.maximum(best, low), high)
+        return best, y[1] + (best - x[1]) * (left + bend * (best - x[0]))
 
 
 def _newton_step(
     active: Array, weights: Array, marginal: Array, shares: Array
-) -> tuple[Array, bool]:
+) -> tuple[Array, float]:
+    """New weights, and the gain for each row that the step promised."""
     from scipy.linalg import lapack
     from scipy.optimize import nnls
 
@@ -167,6 +180,6 @@ def _newton_step(
     promised = shares @ change
     for _ in range(30):
         if shares @ np.log1p(length * change) >= 0.1 * length * promised:
-            return np.maximum(weights + length * direction, 0), bool(promised > 1e-24)
+            return np.maximum(weights + length * direction, 0), float(promised)
         length /= 2
-    return weights, False
+    return weights, 0.0
