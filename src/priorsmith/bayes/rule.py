@@ -157,6 +157,6 @@ def cost(data: Likelihood, prior: Mixture) -> int:
             continue
         rank = len(part.batch_shape)
         updated = row.update(part.map(lambda value, rank=rank: value[(slice(1),) * rank]))  # type: ignore[misc]
-        each = 200 if updated is None else len(Mixture.lift(updated[1]).weights)
+        each = 200 if updated is None else 2 + len(Mixture.lift(updated[1]).weights)
         total += len(weights) * each
     return total

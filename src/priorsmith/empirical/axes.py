@@ -9,6 +9,7 @@ from scipy.special import erfcx
 from ..distributions import Distribution, Gamma, Normal
 from ..errors import InputError
 from ..solvers.arrays import Array, log
+from ..solvers.caching import cached_property
 from ..solvers.links import Link
 from .families import Hyperparameter
 from .request import Request
@@ -43,15 +44,19 @@ class Axis:
 
     def value(self, coordinate: Array) -> Array:
         powered = self.link.inverse(self.shift + self.stretch * coordinate)
-        if self.log_prior is None:  # land on a boundary exactly
-            for limit in self.limits:
-                with np.errstate(divide="ignore"):
-                    end = np.float64(limit) ** self.power
-                powered = np.where(coordinate == self.coordinate(limit), end, powered)
+        for at, end in self._boundaries:  # land on one exactly
+            powered = np.where(coordinate == at, end, powered)
         if self.power == 1:
             return np.clip(powered, *self.limits)
         with np.errstate(divide="ignore"):
             return np.clip(np.maximum(powered, 0) ** (1 / self.power), *self.limits)
+
+    @cached_property
+    def _boundaries(self) -> list[tuple[Array, Array]]:
+        """The coordinate and powered value of each limit that a maximum can reach."""
+        with np.errstate(divide="ignore"):
+            ends = [(self.coordinate(end), np.float64(end) ** self.power) for end in self.limits]
+        return ends if self.log_prior is None else []
 
     def box(self) -> tuple[Array, Array]:
         """The least and greatest coordinates worth visiting."""

@@ -81,7 +81,7 @@ def solution_of(prior: Mixture, found: Weights, summarised: bool, **values: Arra
     """One group's fitted mixture, with its certificate."""
     values = {**values, "weights": found.weights, "optimality_gap": found.gap}
     notes = ["the optimality gap is that of the binned summary of the rows"] * summarised
-    if found.gap > 0.1 + 1e-6 * abs(found.log_likelihood):
+    if found.gap > 0.5 + 1e-6 * abs(found.log_likelihood):
         notes.append(f"the fit may be up to {found.gap:.2g} below the best log likelihood")
     if len(prior.weights) == 1 and prior.var() == 0:
         notes.append(
@@ -96,7 +96,7 @@ def scale_mixture(sample: Sample, centre: float, tolerance: float) -> tuple[Mixt
     widths = _widths(sample, centre, 2**0.25)
     blurred = np.searchsorted(widths, sample.chart.se.min() / 2)  # noise hides fine steps here
     widths = np.concatenate([widths[(len(widths) - 1) % 2 : blurred : 2], widths[blurred:]])
-    slack = min(1e-4 * sample.weights.sum(), 0.1)
+    slack = min(3e-7 * sample.weights.sum() ** 2, 0.3)  # the true loss is a fraction of this bound
 
     def normals(log_sd: Array) -> Array:
         return log_likelihoods(sample, Normal.of(np.float64(centre), np.exp(log_sd)))
@@ -151,12 +151,15 @@ def _widths(sample: Sample, centre: float, ratio: float) -> Array:
 
 CENTRED = {"scale-mixture": scale_mixture, "unimodal": unimodal}
 
+_MOST_CELLS = 16_000
 _TOLERANCE = 1e-6  # of the optimality gap, for each row
 
 
 def centred_mixture(name: str, training: Training, request: Request) -> Solution:
     """`scale-mixture` or `unimodal`, at a fixed centre or at the best one."""
-    sample, solve = training.sample(EXACT_UP_TO), CENTRED[name]
+    # Uniforms have sharp edges, which thinned cells would blur.
+    sharp = name == "unimodal" and training.size > EXACT_UP_TO and training.cells < _MOST_CELLS
+    sample, solve = training.sample(EXACT_UP_TO, thinned=not sharp), CENTRED[name]
     freed, notes = request.frees("mean"), []
     centre = request.fixed.get("mean", 0.0)
     if not np.isfinite(centre):

@@ -100,7 +100,9 @@ def _smoothed(training: Training) -> Solution:
     estimate, rank = estimate[order], np.cumsum(weights[order]) / weights.sum()
     spread = np.arcsinh((estimate - frame.origin) / frame.unit)
     measure = rank + (spread - spread[0]) / np.ptp(spread)
-    places = np.unique(np.interp(np.linspace(measure[0], measure[-1], _SMOOTH_PLACES), measure, estimate))
+    places = np.unique(
+        np.interp(np.linspace(measure[0], measure[-1], _SMOOTH_PLACES), measure, estimate)
+    )
     widths = 0.7 * np.gradient(places)
     kernels = sample.data.kernel(places, widths, places)
     atoms = Point.of(link.inverse(places))

@@ -126,6 +126,10 @@ class Training:
         chart = binnable(rows.data, chart, rows.offset[0] if np.ndim(rows.offset) else None)
         return Summary.of(chart, weights, Anchor.of(chart, weights))
 
+    @property
+    def cells(self) -> float:
+        return np.inf if self.summary is None else len(self.summary.weight)
+
     def points(self, summary: Summary) -> Sample:
         chart, weights, blur = summary.points()
         chart, offset = Chart(*(column[None] for column in chart)), 0.0

@@ -53,7 +53,7 @@ def solve_weights(
         blend *= matrix @ (shares / (blend @ matrix))
     active, weights = (blend @ matrix)[None], np.ones(1)
     columns, positions = np.array([_BLEND]), np.array([np.nan])
-    marginal, gap, gained = active[0], np.inf, np.inf
+    marginal, gap = active[0], np.inf
     for turn in range(200):
         pull = shares / marginal
         gradient = matrix @ pull
@@ -75,8 +75,7 @@ def solve_weights(
                 new_positions = np.concatenate([new_positions, between])
         gains = new @ pull
         gap = max(gap, total * np.log(gains.max()))
-        settled = gap < tolerance or (grid and gap < grid.slack and gained < tolerance)
-        if settled and columns[0] != _BLEND and searched:
+        if gap < max(tolerance, grid.slack if grid else 0) and columns[0] != _BLEND and searched:
             break
         useful = (gains > 1) | (columns[0] == _BLEND)
         useful &= (new_columns < 0) | ~(new_columns[:, None] == columns).any(axis=1)
@@ -85,7 +84,6 @@ def solve_weights(
         positions = np.concatenate([positions, new_positions[useful]])
         weights = np.concatenate([weights, np.zeros(len(active) - len(weights))])
         weights, promised = _newton_step(active, weights, marginal, shares)
-        gained = total * promised / 100  # convergence is quadratic, so the next step gains far less
         keep = weights > 0
         active, weights, columns = active[keep], weights[keep], columns[keep]
         positions, marginal = positions[keep], weights @ active
@@ -149,7 +147,9 @@ def _vertex(x: Array, y: Array, low: Array, high: Array) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         left, right = (y[1] - y[0]) / (x[1] - x[0]), (y[2] - y[1]) / (x[2] - x[1])
         bend = (right - left) / (x[2] - x[0])
-        best = np.where(bend < 0, (x[0] + x[1] - left / bend) / 2, np.where(left + right > 0, high, low))
+        best = np.where(
+            bend < 0, (x[0] + x[1] - left / bend) / 2, np.where(left + right > 0, high, low)
+        )
         best = np.minimum(np.maximum(best, low), high)
         return best, y[1] + (best - x[1]) * (left + bend * (best - x[0]))
 

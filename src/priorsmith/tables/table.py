@@ -244,6 +244,8 @@ def series_of(name: str, values: Any) -> pl.Series:
     """An array or a list of text as a column, with NaN as missing."""
     if isinstance(values, np.ndarray) and values.dtype == object:
         values = values.tolist()
+    if isinstance(values, np.ndarray):
+        return pl.Series(name, values, nan_to_null=True)
     cells = pl.Series(name, values)
     return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
