@@ -175,7 +175,7 @@ def commands():
             "robust 100k.csv --out o.csv",
             "export p.json --to stan",
             "elicit gamma --mean 5 --sd 3",
-            "maxent --low 0 --mean 5",
+            "maxent --support 0 inf --mean 5",
             "denoise 100k.csv --column estimate --out o.csv",
         ):
             run(f"priorsmith {words}", sys.executable, "-m", "priorsmith", *words.split())
