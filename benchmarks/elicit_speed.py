@@ -2,9 +2,9 @@
 
 PreliZ needs an environment of its own:
 
-    python -m venv /tmp/preliz
-    /tmp/preliz/bin/pip install preliz==0.24.0 "arviz<1" "pytensor<2.37" "matplotlib<3.11"
-    PRELIZ_PYTHON=/tmp/preliz/bin/python python benchmarks/elicit_speed.py
+    python -m venv .peers/preliz
+    .peers/preliz/bin/pip install preliz==0.24.0 "arviz<1" "pytensor<2.37" "matplotlib<3.11"
+    PRELIZ_PYTHON=.peers/preliz/bin/python python benchmarks/elicit_speed.py
 
 Each figure is the best of several runs. Without PRELIZ_PYTHON only priorsmith is timed.
 """
