@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..bayes.rule import mixture_log_marginal
+from ..bayes.rule import log_marginal
 from ..distributions import Mixture, Point
 from ..errors import InputError
 from ..likelihoods import Counts, Estimates, Proportions
@@ -129,5 +129,5 @@ def _distance(rows: Sample, prior: Mixture) -> float:
     same_size = np.unique(cells.real, return_inverse=True)[1]
     distinct = data.replace(**dict(zip(data.column_names, (cells.imag, cells.real), strict=True)))
     observed = np.log(frequency / np.bincount(same_size, frequency)[same_size])
-    fitted = mixture_log_marginal(distinct, Mixture.lift(prior, 1))
+    fitted = log_marginal(distinct, prior)
     return frequency @ (observed - fitted) / frequency.sum()
