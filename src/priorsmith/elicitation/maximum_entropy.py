@@ -181,7 +181,7 @@ def _textbook(problem: Problem, said: Statements) -> Any:
         return None
     rows = tuple(Comparison(each.label, each.value, each.value) for each in problem.constraints)
     if sd is not None and low == -np.inf and not problem.integers:
-        entropy = np.log(sd) + 0.5 * np.log(2 * np.pi * np.e)
+        entropy = np.log(sd) + 0.5 * (1 + np.log(2 * np.pi))
         multipliers = np.array([mean, -0.5]) / sd**2
         return explained(Normal(mean, sd), MaximumEntropy(float(entropy), multipliers, rows))
     if sd is None and problem.integers and 0 < (excess := mean - low) < np.inf:
