@@ -196,3 +196,20 @@ def test_a_custom_likelihood_matches_the_built_in_one():
 def test_bad_input_is_named(build, message):
     with pytest.raises(ps.InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize("gap", [0, 2e-16, 1e-12, 1e-8, 1e-5, -1e-4, 1e-2])
+def test_a_row_at_the_priors_median_is_integrated_like_any_other(gap):
+    variance, df, sd = 0.0944, 28, 0.655
+    mu = np.log(variance) + gap
+
+    def moment(power):
+        def joint(u):
+            density = stats.gamma.pdf(variance, df / 2, scale=2 * np.exp(u) / df)
+            return np.exp(power * u) * density * stats.norm.pdf(u, mu, sd)
+
+        return integrate.quad(joint, mu - 4, mu + 4, points=[mu], epsabs=0)[0]
+
+    data, prior = ps.Variances(variance, df), ps.LogNormal(mu, sd)
+    assert ps.log_marginal(data, prior) == pytest.approx([np.log(moment(0))], abs=1e-7)
+    assert ps.posterior(data, prior).mean() == pytest.approx([moment(1) / moment(0)], rel=1e-7)

@@ -45,6 +45,8 @@ def integrate(
         concave = isinstance(components, LogNormal | LogitNormal) and log_factor is None
         concave &= not isinstance(data, Estimates | Custom) and link.name == data.link.name
         marks = _landmarks(data, components, link, _AROUND_FACTOR[1:2] if concave else None)
+        if concave:  # between marks that differ in the last bit, a slope is only rounding error
+            marks = marks.round(9)
         around = ladder(*find_peak(log_product, marks), _AROUND_PEAK)
         edges = _sorted(link, around) if concave else _sorted(link, around, marks)
         nodes = panel_rule(edges)[0]

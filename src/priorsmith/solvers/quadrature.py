@@ -52,6 +52,8 @@ def find_peak(log_f: Callable[[Array], Array], points: Array) -> tuple[Array, Ar
         # Brackets that are already tight stay as they are, whatever their neighbours need.
         loose = (drops > 1).any(-1, keepdims=True)
         gaps = np.diff(three) * loose
+        # Splitting the sliver between two points that nearly coincide would lose the peak's width.
+        gaps *= (drops > 1) | (gaps > 0.03 * gaps[..., ::-1])
         inner = three[..., 1:2] + np.concatenate(
             [-gaps[..., :1] * [0.5, 0.15], gaps[..., 1:] * [0.15, 0.5]], -1
         )
