@@ -6,6 +6,7 @@ Exits 1 if a target is missed. Needs the `peers` extra, and Rscript with mashr o
 """
 
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -163,4 +164,8 @@ def speed():
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (coverage, accuracy, speed)}
     missed = [name for name in sys.argv[1:] or parts if not parts[name]()]
-    sys.exit(f"missed: {', '.join(missed)}" if missed else 0)
+    print(f"missed: {', '.join(missed) or 'nothing'}", flush=True)
+    # A stopped pygmmis leaves a pool of workers that a normal exit would wait on for ever.
+    for worker in multiprocessing.active_children():
+        worker.kill()
+    os._exit(bool(missed))
