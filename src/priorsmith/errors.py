@@ -30,3 +30,7 @@ def refuse_rows(bad: "NDArray[np.bool_]", values: Any, column: str, problem: str
         row, count = int(bad.argmax()), int(bad.sum())
         others = f" ({count:,} rows in all)" if count > 1 else ""
         raise InputError(f"{problem}, got {values[row]:.10g}{others}", row, column)
+
+
+def counted(count: float, noun: str = "row") -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..bayes.rule import pool
-from ..errors import InputError, RowNote
+from ..errors import InputError, RowNote, counted
 from ..likelihoods import Likelihood
 from ..robustness import statements
 from ..robustness.conflict import conflict
@@ -168,7 +168,7 @@ class Sensitivity(Result):
                 len(entries) - len(shown), ("", "The rows that depend most on the prior:")
             )
         origin = "fitted to them" if hasattr(self.base, "fitted_prior") else "that was given"
-        rows = f"{len(self.data):,} row{'s' * (len(self.data) > 1)}"
+        rows = counted(len(self.data))
         if self._read is not self.source:
             rows = f"the {len(self._read.data):,} rows, pooled as one,"
         if self._read.observed:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from ..distributions import InverseGamma, StudentT
-from ..errors import InputError
+from ..errors import InputError, counted
 from ..likelihoods import Estimates
 from ..solvers.arrays import Array
 from ..solvers.special import LOG_ROOT_2PI, log_rising
@@ -88,7 +88,7 @@ class NormalPosterior(NormalInverseGamma):
 
     @property
     def notes(self) -> list[str]:
-        rows = f"{self.missing:,} row{'s' * (self.missing > 1)}"
+        rows = counted(self.missing)
         notes = [f"left out {rows} with no value"] * bool(self.missing)
         if self.a <= 1:
             notes.append("with so few values the variance has no finite mean; use its median")

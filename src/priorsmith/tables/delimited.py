@@ -9,8 +9,8 @@ from typing import IO
 import charset_normalizer
 import polars as pl
 
-from ..errors import InputError
-from .header import counted, is_blank, unique_names
+from ..errors import InputError, counted
+from .header import is_blank, unique_names
 from .layout import MAX_LINE_BYTES, NOT_TEXT, Layout, split_rows
 from .numbers import is_missing, possible_marks
 from .table import Place, Table

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..errors import InputError
+from ..errors import InputError, counted
 from .names import is_known
 from .numbers import is_missing, is_word, possible_marks
 
@@ -84,10 +84,6 @@ def header_remarks(rows: Sequence[Row], header: int | None) -> list[str]:
         return ["There is no header, so the columns are called column_1, column_2 and so on."]
     titles = sum(not is_blank(row) for row in rows[:header])
     return [f"Skipped {counted(titles, 'row')} above the header."] if titles else []
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def numbered_names(width: int) -> list[str]:

@@ -13,9 +13,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, counted
 from . import writing
-from .header import counted
 from .labels import code_labels
 from .numbers import (
     NumberStyle,

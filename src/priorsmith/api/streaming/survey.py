@@ -12,10 +12,9 @@ import numpy as np
 import polars as pl
 
 from ...empirical.coding import Term
-from ...errors import InputError
+from ...errors import InputError, counted
 from ...solvers.arrays import Array
 from ...tables import Roles, Table, observe, totals
-from ...tables.header import counted
 from ...tables.observed import observe_values, summable, totals_remark, values_less
 from ...tables.table import frame_of
 from ...tables.values import Values

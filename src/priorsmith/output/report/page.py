@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, counted
 from ...tables.atomic import atomic_path
 from ..plots.canvas import GROUP_COLOURS, shortened
 from ..plots.results import FEW_ROWS
@@ -17,7 +17,7 @@ from ..view import View
 from . import rows
 from .figures import chart
 from .markup import Html, tag
-from .verdicts import Verdicts, counted
+from .verdicts import Verdicts
 
 _MOST_NOTES = 30
 _LONGEST = 20_000  # characters of a passage that quotes the user's text

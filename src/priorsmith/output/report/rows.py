@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import counted
 from ...solvers.arrays import Array
 from ..plots.canvas import shortened
 from ..plots.results import FOREST_ROWS
 from .figures import Line, intervals
 from .markup import Html, tag
-from .verdicts import DOUBT, Verdicts, counted
+from .verdicts import DOUBT, Verdicts
 
 TABLE_ROWS = 1000
 PRINTED_ROWS = 60  # as in page.css

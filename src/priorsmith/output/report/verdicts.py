@@ -4,16 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...errors import counted
 from ...robustness.ranges import PosteriorRange
 from ...solvers.arrays import Array
 from ...solvers.caching import cached_property
 from ..view import View, only_rows
 
 DOUBT = 0.1  # the share of the prior that the sensitivity check lets be wrong
-
-
-def counted(count: float, noun: str = "row") -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True, eq=False)
