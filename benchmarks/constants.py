@@ -26,7 +26,7 @@ from priorsmith.estimation.model_average import candidates
 from priorsmith.estimation.model_average.laplace_fits import LaplaceFits
 from priorsmith.estimation.nodes import NodePriors, RowDesign
 from priorsmith.estimation.request import Request
-from priorsmith.estimation.sample import Sample, Training
+from priorsmith.estimation.sample import Sample, TrainingSet
 
 SHAPES = candidates.SMOOTH + candidates.WITH_NULLS
 LEVELS = (np.arange(4000) + 0.5) / 4000
@@ -134,7 +134,7 @@ def by_candidate(prior, size, seed):
     theta, data = estimates(prior, ROWS, np.random.default_rng([seed, size]))
     tables = np.arange(ROWS) // size
     index = np.arange(ROWS).reshape(-1, size)
-    training = Training(Sample(data[index], np.ones(index.shape)))
+    training = TrainingSet(Sample(data[index], np.ones(index.shape)))
     evidence, answers = [], []
     request = Request()
     for fits in LaplaceFits.smooth(training, request), LaplaceFits.with_nulls(training, request, 0):

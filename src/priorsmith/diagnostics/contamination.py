@@ -16,7 +16,7 @@ from ..estimation.mixture_basis import fit_weights, log_likelihoods, solution_of
 from ..estimation.nodes import GroupNote, Solution
 from ..estimation.npmle import lattice
 from ..estimation.request import Request
-from ..estimation.sample import Sample, Training
+from ..estimation.sample import Sample, TrainingSet
 from ..estimation.thresholds import EXACT_UP_TO
 from ..families.base import Family
 from ..likelihoods import Likelihood
@@ -81,7 +81,7 @@ class Contaminated(Family):
     def against_symmetry(self, request: Request) -> str:
         return "a contamination class"
 
-    def _likeliest(self, training: Training) -> Solution:
+    def _likeliest(self, training: TrainingSet) -> Solution:
         base = single(self.base)
         sample = training.sample(EXACT_UP_TO, thinned=self.shape != "any")
         rows = sample.data[0, :]

@@ -15,7 +15,7 @@ from ..distributions import Point
 from ..likelihoods import Likelihood
 from ..numerics.arrays import TINY, FloatArray, IntArray, normalise
 from ..numerics.newton import least_squares
-from .sample import Sample, Training
+from .sample import Sample, TrainingSet
 from .z_scores import may_share_errors
 
 # The sceptic's priors: these odds that a row is null, and otherwise an effect of this many se.
@@ -72,10 +72,10 @@ def sceptic_odds(count: FloatArray) -> FloatArray:
 
 
 def learn_caution(
-    training: Training, log_evidence: FloatArray, with_nulls: FloatArray, independent: bool
+    training: TrainingSet, log_evidence: FloatArray, with_nulls: FloatArray, independent: bool
 ) -> Caution:
     """`with_nulls` is the fit's weight on priors that have a spike at 0 of their own."""
-    count = training.frame.count
+    count = training.data_scale.count
     caution = Caution.none(len(count))
     selected = training.data.selected
     need = 1.0 if selected else np.clip(2 - 2 * count / _NEEDED_UP_TO, 0, 1)
@@ -112,7 +112,7 @@ def sceptic_evidence(sample: Sample) -> FloatArray:
     return evidence
 
 
-def _like_inflation(training: Training, width: FloatArray) -> FloatArray:
+def _like_inflation(training: TrainingSet, width: FloatArray) -> FloatArray:
     """From 0 to 1, how well inflated noise would explain the width of the z scores.
 
     It does if they are barely too wide, or as wide in noisy rows as in precise ones. Effects of
@@ -121,8 +121,8 @@ def _like_inflation(training: Training, width: FloatArray) -> FloatArray:
     sample = training.working
     barely = (_BARELY_WIDE[1] - width) / (_BARELY_WIDE[1] - _BARELY_WIDE[0])
     excess = np.minimum(sample.data.z_scores() ** 2, (4 * width[:, None]) ** 2) - 1
-    precision = (training.frame.noise[:, None] / sample.approximation.se) ** 2
-    typical = np.maximum(sample.total(excess) / training.frame.count, 0)[:, None]
+    precision = (training.data_scale.noise[:, None] / sample.approximation.se) ** 2
+    typical = np.maximum(sample.total(excess) / training.data_scale.count, 0)[:, None]
     weights = sample.weights / (2 * (1 + typical * (1 + precision) / 2) ** 2)
     design = np.stack([np.ones(sample.shape), precision], axis=-1)
     fit, root = least_squares(design, excess, weights)

@@ -21,7 +21,7 @@ from .marginal_likelihood import MarginalLikelihood
 from .ml2 import placement, reported_values
 from .nodes import GroupNote, Solution
 from .request import Request
-from .sample import Sample, Training
+from .sample import Sample, TrainingSet
 from .search import maximise
 from .specification import make_model
 from .thresholds import BIN_FROM, FEW_ROWS, NORMAL_FROM
@@ -33,9 +33,9 @@ _CHEAP_UP_TO = 24  # rows; with more, a family whose marginal is an integral get
 _SHARP = 0.12  # a posterior this narrow on every axis is close to normal, and needs no probing
 
 
-def hierarchical(family: Parametric, training: Training, request: Request) -> Solution:
+def hierarchical(family: Parametric, training: TrainingSet, request: Request) -> Solution:
     sketch, sample = _stages(training)
-    model = make_model(family, sample, training.frame, request, bayes=True)
+    model = make_model(family, sample, training.data_scale, request, bayes=True)
     optimum = maximise(model, [sketch, sample])
     few, d, data = training.count <= FEW_ROWS, len(model.axes), sample.data
     gaussian = family.name == "normal" and data.gaussian
@@ -91,7 +91,7 @@ def hierarchical(family: Parametric, training: Training, request: Request) -> So
     return Solution([nodes], {}, notes, failures, hyperposterior, log_evidence, **placement(model))
 
 
-def _stages(training: Training) -> tuple[Sample, Sample]:
+def _stages(training: TrainingSet) -> tuple[Sample, Sample]:
     """The sketch and the working sample. Bins keep each row's se, so log se can be a covariate."""
     rows = training.rows
     if rows is None or rows.covariates is None or training.size <= BIN_FROM:

@@ -23,7 +23,7 @@ class Hyperparameter(NamedTuple):
     low: float = 0.0
     high: float = np.inf
     power: float = 1.0
-    gain: Callable[[DataScale], Floats] = lambda frame: 1.0
+    gain: Callable[[DataScale], Floats] = lambda data_scale: 1.0
     typical: Callable[[DataScale], FloatArray] | None = None  # of a plain one, to start from
     square: str | None = None  # another name that it answers to, for its square
 
@@ -37,7 +37,7 @@ class Centre(NamedTuple):
 @dataclass(frozen=True)
 class Parametric:
     name: str
-    build: Callable[..., d.Distribution]  # of the frame and the hyperparameters
+    build: Callable[..., d.Distribution]  # of the data's scale and the hyperparameters
     hyperparameters: tuple[Hyperparameter, ...]
     centre: Centre | None = field(default_factory=Centre)
     derived: Callable[..., dict[str, FloatArray]] = lambda **values: {}

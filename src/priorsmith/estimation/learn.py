@@ -11,7 +11,7 @@ from ..numerics.arrays import BoolArray, FloatArray, IntArray, present
 from ..numerics.threads import in_parallel
 from .coding import Term, linear_design
 from .nodes import Solution
-from .sample import Sample, Training, collinear
+from .sample import Sample, TrainingSet, collinear
 from .selection.weighing import as_fitted
 
 
@@ -20,22 +20,24 @@ class Plan(NamedTuple):
 
     family: str
     method: str
-    solve: Callable[[Training], Solution]
+    solve: Callable[[TrainingSet], Solution]
     together: int = 0  # groups of up to this many rows are fitted side by side
     batch_rows: int = 0  # and this many of their rows at a time
     needs: int = 2  # rows, before any covariates
-    treatments: Callable[[Training], IntArray] | None = None  # groups side by side must share one
+    treatments: Callable[[TrainingSet], IntArray] | None = (
+        None  # groups side by side must share one
+    )
     linear: tuple[Term, ...] = ()  # if its covariates have straight lines, and so need values
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class FittedGroups:
     groups: IntArray  # the groups' numbers, in the order of the solution's
-    training: Training
+    training: TrainingSet
     solution: Solution
 
     @property
-    def as_fitted(self) -> Training:
+    def as_fitted(self) -> TrainingSet:
         """The rows with any symmetry or selection that was found, for fitting them again."""
         return as_fitted(self.training, self.solution)
 
@@ -46,7 +48,7 @@ def learn(
     columns: FloatArray | None = None,
     groups: IntArray | None = None,
     group_count: int = 1,
-) -> tuple[list[Batch], dict[int, str]]:
+) -> tuple[list[FittedGroups], dict[int, str]]:
     """Solutions, and the reason for each group that has none. Group -1 holds rows to leave out."""
     usable = data.ordinary if data.weights is None else data.ordinary & (data.weights > 0)
     slopes = 0
@@ -69,7 +71,7 @@ def learn(
     failures = {int(g): too_few(sizes[g], needs) for g in np.flatnonzero(counts < needs)}
     starts = np.cumsum(sizes) - sizes
 
-    def solve(members: IntArray) -> list[Batch]:
+    def solve(members: IntArray) -> list[FittedGroups]:
         if rows is None:
             sample = sample_of(data, columns, plan.linear, (None, slice(None)), None)
         else:
@@ -81,7 +83,7 @@ def learn(
         if tangled.any():
             failures.update(dict.fromkeys(members[tangled].tolist(), COLLINEAR))
             return [] if tangled.all() else solve(members[~tangled])
-        training = Training(sample)
+        training = TrainingSet(sample)
         if len(members) > 1 and plan.treatments:
             kinds = plan.treatments(training)
             if np.ptp(kinds):
@@ -92,7 +94,7 @@ def learn(
             return [own for some in sets for own in solve(some)]
         for mask, reason in solution.failures[::-1]:
             failures.update(dict.fromkeys(members[mask].tolist(), reason))
-        return [Batch(members, training, solution)]
+        return [FittedGroups(members, training, solution)]
 
     batches = in_parallel(
         solve, _batches(np.flatnonzero(counts >= needs), np.ceil(counts).astype(int), plan)

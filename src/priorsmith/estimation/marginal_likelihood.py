@@ -30,7 +30,7 @@ from .sample import DataScale, Sample
 from .transforms import Transform, width_of
 
 _STEP = 1e-4
-POWER = Hyperparameter("power", "plain", -np.inf, typical=lambda frame: 0 * frame.origin)
+POWER = Hyperparameter("power", "plain", -np.inf, typical=lambda data_scale: 0 * data_scale.origin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class CoefficientPrior:
 class MarginalLikelihood:
     family: Parametric
     sample: Sample
-    frame: DataScale
+    data_scale: DataScale
     axes: tuple[Transform, ...]
     fixed: Mapping[str, Any]
     base: FloatArray  # (groups,): the centre when all coefficients are 0
@@ -98,7 +98,7 @@ class MarginalLikelihood:
         spread = self.family.hyperparameters[0]
         if spread.kind != "spread":
             return np.zeros(())
-        return width_of(spread, values[spread.name], self.frame)
+        return width_of(spread, values[spread.name], self.data_scale)
 
     def _shapes(self, values: Mapping[str, FloatArray]) -> tuple[Distribution, FloatArray]:
         """The priors about 0 and their base centre, each with a last axis for the rows."""
@@ -108,7 +108,7 @@ class MarginalLikelihood:
         centre, base = self.family.centre, self.base[:, None]
         if centre and centre.name in own:
             base = centre.link.forward(own.pop(centre.name))
-        return self.family.build(self.frame, **own), base
+        return self.family.build(self.data_scale, **own), base
 
     def _sum_over_rows(
         self,
@@ -231,7 +231,7 @@ class MarginalLikelihood:
         metric = np.zeros(hessian.shape)
         metric[..., range(d), range(d)] = [self._stride(axis) ** -2 for axis in self.axes[:d]]
         identity = self.sample.data.link.linear
-        reach = 2 * (self.frame.spread + width) if identity else 1 + np.minimum(width, 2)
+        reach = 2 * (self.data_scale.spread + width) if identity else 1 + np.minimum(width, 2)
         metric[..., d:, d:] = self._moments / reach[..., None, None] ** 2
         return Taylor(np.where(np.isnan(value), -np.inf, value), gradient, hessian, metric)
 
@@ -249,7 +249,7 @@ class MarginalLikelihood:
 
     def _nudge(self, width: FloatArray) -> FloatArray:
         """A step for the centre: a power of two, so that it is exact however far out that lies."""
-        scale = self.frame.finest + (1e-4 if self.family.spiked else 1) * width
+        scale = self.data_scale.finest + (1e-4 if self.family.spiked else 1) * width
         if not self.sample.data.link.linear:
             scale = np.minimum(scale, 1)
         return np.exp2(np.ceil(np.log2(1e-3 * scale + 1e-14 * np.abs(self.base))))

@@ -25,7 +25,7 @@ from ..numerics.mixture_weights import Continuum, Weights, solve_weights
 from ..numerics.threads import in_parallel
 from .nodes import GroupNote, Nodes, Solution
 from .request import Request
-from .sample import Sample, Training
+from .sample import Sample, TrainingSet
 from .thresholds import EXACT_UP_TO
 
 _MOST_TANGENTS = 30
@@ -223,7 +223,7 @@ _MOST_CELLS = 16_000
 _TOLERANCE = 1e-6  # of the optimality gap, for each row
 
 
-def centred_mixture(name: str, training: Training, request: Request) -> Solution:
+def centred_mixture(name: str, training: TrainingSet, request: Request) -> Solution:
     """`scale-mixture` or `unimodal`, at a fixed centre or at the best one."""
     # Uniforms have sharp edges, which thinned cells would blur.
     sharp = name == "unimodal" and training.size > EXACT_UP_TO and training.cells < _MOST_CELLS
@@ -248,14 +248,14 @@ def centred_mixture(name: str, training: Training, request: Request) -> Solution
 
 
 def _best_centre(
-    profile: Callable[[float], float], training: Training, limits: tuple[float, float]
+    profile: Callable[[float], float], training: TrainingSet, limits: tuple[float, float]
 ) -> float:
     """Scan the bulk of the data, then refine about the best place."""
     from scipy.optimize import minimize_scalar
 
-    sample, frame = training.working, training.frame
+    sample, data_scale = training.working, training.data_scale
     (estimate,), (se,), (weights,) = *sample.approximation[:2], sample.weights
-    origin, unit = frame.origin[0], frame.unit[0]
+    origin, unit = data_scale.origin[0], data_scale.unit[0]
     order = np.argsort(estimate)
     deciles = np.interp(
         np.arange(0.1, 1, 0.1), np.cumsum(weights[order]) / weights.sum(), estimate[order]
@@ -267,7 +267,7 @@ def _best_centre(
     around = trials[[max(best - 1, 0), min(best + 1, len(trials) - 1)]]
     if around[0] == around[1]:
         return float(trials[best])
-    options = {"xatol": 1e-4 * frame.resolution[0] / unit}
+    options = {"xatol": 1e-4 * data_scale.resolution[0] / unit}
     refined = minimize_scalar(
         lambda u: -profile(origin + unit * u), bounds=(around - origin) / unit, options=options
     )

@@ -8,7 +8,7 @@ from .hyperparameters import Parametric
 from .marginal_likelihood import MarginalLikelihood
 from .nodes import GroupNote, Solution
 from .request import Request
-from .sample import Training
+from .sample import TrainingSet
 from .search import maximise
 from .specification import make_model
 from .thresholds import POLISH_UP_TO
@@ -23,8 +23,8 @@ ZERO_WIDTH = (
 )
 
 
-def maximum_likelihood(family: Parametric, training: Training, request: Request) -> Solution:
-    model = make_model(family, training.working, training.frame, request, bayes=False)
+def maximum_likelihood(family: Parametric, training: TrainingSet, request: Request) -> Solution:
+    model = make_model(family, training.working, training.data_scale, request, bayes=False)
     exact = training.sample(1e6 if family.name == "normal" else POLISH_UP_TO)
     optimum = maximise(model, [training.sketch, training.working, exact])
     point, d = _onto_boundaries(model, optimum.point), len(model.axes)

@@ -15,7 +15,7 @@ from .ml2 import plug_in
 from .nodes import GroupNote, Solution
 from .random_effects import RandomEffects
 from .request import Request
-from .sample import Sample, Training
+from .sample import Sample, TrainingSet
 from .specification import make_model
 
 NORMAL_ONLY = ("reml", "dersimonian-laird", "paule-mandel")
@@ -24,7 +24,7 @@ FAMILIES = ("normal", "laplace", "gamma", "log-normal", "beta", "inverse-gamma")
 
 
 def match_moments(
-    family: Parametric, training: Training, request: Request, method: str
+    family: Parametric, training: TrainingSet, request: Request, method: str
 ) -> Solution:
     sample = training.sample(1e6)  # as for ML-II, so that a streamed table gives the same
     if method in NORMAL_ONLY and not sample.data.additive:
@@ -37,7 +37,7 @@ def match_moments(
     if sample.covariates is not None and family.name != "normal":
         raise InputError(f"the {family.name} family takes covariates under hierarchical and ml2")
     held = replace(request, stretches=False)
-    model = make_model(family, sample, training.frame, held, bayes=False)
+    model = make_model(family, sample, training.data_scale, held, bayes=False)
     estimate = _ESTIMATORS.get(method) or (
         _log_moments if "inverse-gamma" in sample.data.families else _moments
     )
@@ -90,7 +90,7 @@ def _moments(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatAr
 
 def _log_moments(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatArray]:
     """For sample variances, the moments of their logs, which always exist."""
-    sample, count = model.sample, model.frame.count
+    sample, count = model.sample, model.data_scale.count
     half = sample.data.df / 2  # type: ignore[attr-defined]
     logs = np.log(sample.data.raw) - special.digamma(half) + np.log(half)
     mean = sample.total(logs) / count
@@ -149,7 +149,7 @@ def _paule_mandel(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, Fl
 
 
 def _reml(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatArray]:
-    sample, axis, frame = model.sample, model.axes[0], model.frame
+    sample, axis, data_scale = model.sample, model.axes[0], model.data_scale
     low, high = axis.box()
 
     def restricted(coordinate: FloatArray) -> FloatArray:
@@ -162,14 +162,16 @@ def _reml(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatArray
         return volume - 0.5 * (terms + (precision * residual**2).sum(-1))
 
     def local(point: FloatArray) -> Taylor:
-        step = 1e-4 * np.minimum(1, frame.finest**2 / frame.resolution**2 + point[:, 0] - low)
+        step = 1e-4 * np.minimum(
+            1, data_scale.finest**2 / data_scale.resolution**2 + point[:, 0] - low
+        )
         offsets, first, second = stencil(1)
         values = np.array([restricted(point[:, 0] + step * offset) for offset in offsets[:, 0]])
         slope, bend = first[0] @ values / step, second[0, 0] @ values / step**2
         return Taylor(values[0], slope[:, None], bend[:, None, None], np.ones((len(step), 1, 1)))
 
     scan = np.linspace(
-        low, axis.coordinate(2 * frame.reach + np.abs(frame.origin - model.base)), 24
+        low, axis.coordinate(2 * data_scale.reach + np.abs(data_scale.origin - model.base)), 24
     )
     start = np.take_along_axis(scan, np.argmax([restricted(u) for u in scan], axis=0)[None], 0)
     best = ascend(local, start.T, low[:, None], high[:, None], 1e-12).point[:, 0]

@@ -16,7 +16,7 @@ from ..numerics.arrays import (
 from .mixture_basis import columns_of, fit_weights, mirrored, solution_of
 from .nodes import GroupNote, Solution
 from .request import Request
-from .sample import Sample, Training
+from .sample import Sample, TrainingSet
 from .thresholds import EXACT_UP_TO
 
 MOST_POINTS = 5000
@@ -25,7 +25,7 @@ _MOST_POSITIONS = 3000
 _SMOOTH_PLACES = 150
 
 
-def nonparametric(training: Training, request: Request) -> Solution:
+def nonparametric(training: TrainingSet, request: Request) -> Solution:
     sample = training.sample(EXACT_UP_TO, thinned=False)
     binned = sample is not training.rows
     tolerance = 1e-7 if binned else 1e-9
@@ -113,14 +113,14 @@ def lattice(sample: Sample) -> FloatArray:
     return np.concatenate([positions[0] - depth[::-1], positions, above])
 
 
-def _smoothed(training: Training) -> Solution:
+def _smoothed(training: TrainingSet) -> Solution:
     """When rows are so precise that each would take an atom, atoms widen to meet each other."""
-    sample, frame = training.sample(1000), training.frame
+    sample, data_scale = training.sample(1000), training.data_scale
     estimate, (weights,), link = sample.approximation.estimate[0], sample.weights, sample.data.link
     estimate, place = np.unique(estimate, return_inverse=True)
     mass = np.bincount(place, weights) / weights.sum()
     rank = np.cumsum(mass) - mass / 2  # mid ranks, so that flipping every sign flips the places
-    spread = np.arcsinh((estimate - frame.origin) / frame.unit)
+    spread = np.arcsinh((estimate - data_scale.origin) / data_scale.unit)
     measure = rank + (spread - spread[0]) / np.ptp(spread)
     places = np.unique(
         np.interp(np.linspace(measure[0], measure[-1], _SMOOTH_PLACES), measure, estimate)

@@ -115,7 +115,7 @@ class DataScale:
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingSet:
     """What a method learns from: the rows, their bins, or both.
 
     A table too large for memory arrives as bins alone, with a row of it as `template`.
@@ -140,7 +140,7 @@ class Training:
     @property
     def count(self) -> float:
         """The most units in a group: its rows, with their frequencies."""
-        return float(self.frame.count.max())
+        return float(self.data_scale.count.max())
 
     @cached_property
     def bins(self) -> BinnedData | None:
@@ -178,7 +178,7 @@ class Training:
         """Only the strong ones, which spares examining the many that chance gives small groups."""
         return find_steps(self.scores, NOTABLE)
 
-    def selected(self, rule: SelectionRule) -> "Training":
+    def selected(self, rule: SelectionRule) -> "TrainingSet":
         """The same rows, given that this rule chose them."""
         wrap = partial(Selected.by, rule)
         rows = self.rows and self.rows.changed(wrap)
@@ -190,7 +190,7 @@ class Training:
         return replace(self, rows=rows, template=template)
 
     @cached_property
-    def unsigned(self) -> "Training":
+    def unsigned(self) -> "TrainingSet":
         """The same rows, given that their signs are arbitrary. Folding them makes sure of it."""
         rows, scores = self.rows, replace(self.scores, values=np.abs(self.scores.values))
         if rows is not None and rows.data.additive:
@@ -208,7 +208,7 @@ class Training:
         )
         return Sample(data, weights[None], None, offset, within_bin_sd[None])
 
-    def without_covariates(self) -> "Training":
+    def without_covariates(self) -> "TrainingSet":
         if self.rows is None or self.rows.covariates is None:
             return self
         return replace(self, rows=replace(self.rows, covariates=None))
@@ -245,7 +245,7 @@ class Training:
         return rows if self.size <= 2 * few else _spaced(rows, few)
 
     @cached_property
-    def frame(self) -> DataScale:
+    def data_scale(self) -> DataScale:
         return DataScale.of(self.working, self.symmetric)
 
 

@@ -17,7 +17,7 @@ def maximise(model: MarginalLikelihood, stages: list[Sample]) -> Optimum:
     rough = model.on(first)
     optimum = climb(rough, _starts(rough), 1e-3 if finer else 1e-10)
     for sample in finer:
-        optimum = climb(model.on(sample), _leaders(optimum, 5 + 1e-3 * model.frame.count))
+        optimum = climb(model.on(sample), _leaders(optimum, 5 + 1e-3 * model.data_scale.count))
     best = optimum.value.argmax(axis=0), np.arange(optimum.value.shape[1])
     return Optimum(*(column[best] for column in optimum))
 
@@ -63,15 +63,19 @@ def _starts(model: MarginalLikelihood) -> FloatArray:
 
 def _ladder(model: MarginalLikelihood, axis: Transform) -> FloatArray:
     """Coordinates to scan along one axis, (rungs, groups)."""
-    frame, parameter = model.frame, axis.hyperparameter
-    ones = np.ones((1, len(frame.count)))
+    data_scale, parameter = model.data_scale, axis.hyperparameter
+    ones = np.ones((1, len(data_scale.count)))
     if parameter.kind == "spread":
-        widest = 1.5 * (frame.reach + np.abs(frame.origin - model.base))
-        widths = np.geomspace(np.minimum(frame.resolution, frame.noise / 2), widest, 9)
+        widest = 1.5 * (data_scale.reach + np.abs(data_scale.origin - model.base))
+        widths = np.geomspace(np.minimum(data_scale.resolution, data_scale.noise / 2), widest, 9)
         widths[0] *= axis.log_prior is not None  # a maximum may lie at 0
-        values = spread_of(parameter, np.sort(np.vstack([widths, frame.unit]), axis=0), frame)
+        values = spread_of(
+            parameter, np.sort(np.vstack([widths, data_scale.unit]), axis=0), data_scale
+        )
     elif parameter.kind == "share":
-        values = np.vstack([np.geomspace(np.minimum(1 / frame.count, 0.02), 0.3, 4), 0.9 * ones])
+        values = np.vstack(
+            [np.geomspace(np.minimum(1 / data_scale.count, 0.02), 0.3, 4), 0.9 * ones]
+        )
     elif parameter.kind == "tail":
         values = np.vstack([2 * ones, 12 * ones])
     else:
@@ -106,8 +110,8 @@ def with_centres(
 
 def _robust_coefficients(model: MarginalLikelihood, residual: FloatArray) -> FloatArray:
     """A regression with Cauchy weights, which one wild row does not drag."""
-    frame, left = model.frame, residual - (model.frame.origin - model.base)[:, None]
-    for unit in (frame.spread, frame.unit, frame.unit):
+    data_scale, left = model.data_scale, residual - (model.data_scale.origin - model.base)[:, None]
+    for unit in (data_scale.spread, data_scale.unit, data_scale.unit):
         scale = model.sample.approximation.se**2 + 2 * unit[:, None] ** 2
         found = least_squares(model.design, residual, model.sample.weights / (scale + left**2))[0]
         left = residual - (model.design @ found[..., None])[..., 0]

@@ -13,7 +13,7 @@ from ..numerics.arrays import FloatArray, IntArray
 from .caution import learn_caution
 from .nodes import GroupNote, Solution
 from .request import Request
-from .sample import Training
+from .sample import TrainingSet
 from .selection import weighing
 from .selection.screen import NOTABLE, Step
 from .selection.weighing import Solve
@@ -36,17 +36,17 @@ class SignedMethod:
     weighs: bool  # whether its evidence can weigh a selection: only the default's fits any shape
     corrects: bool  # whether it can fit selected rows at all
 
-    def __call__(self, training: Training) -> Solution:
+    def __call__(self, training: TrainingSet) -> Solution:
         """All of its groups must need the same `treatments`."""
         training = self._as_read(training)
         solve = (training.symmetric and self.solve_symmetric) or self.solve
         solve = partial(self._with_caution, solve) if self.weighs else solve
         return replace(self._solve(solve, training), symmetric=training.symmetric)
 
-    def treatments(self, training: Training) -> IntArray:
+    def treatments(self, training: TrainingSet) -> IntArray:
         """For each group, whether it is to be fitted as plain, as cut or as thinned."""
         if self.request.selection is not None or not self.corrects:
-            return np.full(len(training.frame.count), PLAIN)
+            return np.full(len(training.data_scale.count), PLAIN)
         least = 0 if self.weighs else _DECISIVE
         kinds = [
             PLAIN if step is None or step.excess < least else THINNED if step.rule.chance else CUT
@@ -54,10 +54,10 @@ class SignedMethod:
         ]
         return np.array(kinds)
 
-    def _steps(self, training: Training) -> list[Step | None]:
+    def _steps(self, training: TrainingSet) -> list[Step | None]:
         return training.steps if self.weighs else training.notable_steps
 
-    def _with_caution(self, solve: Solve, training: Training) -> Solution:
+    def _with_caution(self, solve: Solve, training: TrainingSet) -> Solution:
         solution = solve(training)
         none = np.zeros(())
         nulls = sum((solution.values.get(f"weight_{n}", none) for n in _WITH_NULLS), none)
@@ -65,7 +65,7 @@ class SignedMethod:
         caution = learn_caution(training, evidence, nulls, self.request.independent)
         return replace(solution, caution=caution)
 
-    def _as_read(self, training: Training) -> Training:
+    def _as_read(self, training: TrainingSet) -> TrainingSet:
         if self.solve_symmetric is None or training.symmetric:
             return training
         if self.request.symmetric:
@@ -76,7 +76,7 @@ class SignedMethod:
         )
         return training.unsigned if abs(positive - 0.5) < _BALANCED else training
 
-    def _solve(self, solve: Solve, training: Training) -> Solution:
+    def _solve(self, solve: Solve, training: TrainingSet) -> Solution:
         if self.request.selection == "none":
             return solve(training)
         if self.request.selection is not None:

@@ -26,7 +26,7 @@ from .transforms import centre_sd, fixed_value, make_transform
 def make_model(
     family: Parametric,
     sample: Sample,
-    frame: DataScale,
+    data_scale: DataScale,
     request: Request,
     bayes: bool,
     vagueness: float | None = None,
@@ -38,7 +38,7 @@ def make_model(
     link, centre = sample.data.hyperprior_link, family.centre
     parameters = [*family.hyperparameters, *[POWER] * request.stretches]
     limits: tuple[Floats, Floats]
-    base, intercept, limits = np.zeros_like(frame.origin), False, (-np.inf, np.inf)
+    base, intercept, limits = np.zeros_like(data_scale.origin), False, (-np.inf, np.inf)
     if centre and centre.name in request.fixed:
         base += centre.link.forward(request.fixed[centre.name])
         if not np.isfinite(base).all():
@@ -48,25 +48,27 @@ def make_model(
         gaussian = given is None or (_is_gaussian(given) and centre.link.linear)
         if bayes and (centre.name in request.bounds or not gaussian):
             low, high = float(centre.link.low), float(centre.link.high)
-            typical = centre.link.inverse(frame.origin)
+            typical = centre.link.inverse(data_scale.origin)
             parameters.append(
                 Hyperparameter(centre.name, "plain", low, high, typical=lambda _: typical)
             )
         else:
-            base, intercept = frame.origin, True
+            base, intercept = data_scale.origin, True
             ends = centre.link.forward(np.array(request.bounds.get(centre.name, limits)))
             if ends[0] >= ends[1]:
                 raise InputError(f"the bounds on {centre.name} leave it no possible value")
             limits = (ends[0] - base, ends[1] - base)
 
     held = centre and not intercept and parameters[-1].name != centre.name
-    unit = np.hypot(frame.unit, frame.origin - base) if held else frame.unit
+    unit = np.hypot(data_scale.unit, data_scale.origin - base) if held else data_scale.unit
     if not link.linear:
         # Rare events have a huge se on the link scale, which is no sign of a huge spread.
-        unit = np.maximum(np.sqrt(np.maximum(unit**2 - frame.noise**2, 0)), np.minimum(unit, 0.45))
+        unit = np.maximum(
+            np.sqrt(np.maximum(unit**2 - data_scale.noise**2, 0)), np.minimum(unit, 0.45)
+        )
     fixed = {p.name: v for p in parameters if (v := fixed_value(p, request)) is not None}
     axes = tuple(
-        make_transform(p, request, frame, unit, link, bayes)
+        make_transform(p, request, data_scale, unit, link, bayes)
         for p in parameters
         if p.name not in fixed
     )
@@ -76,11 +78,22 @@ def make_model(
         pivot = weighted_median(present(sample.data.log_se), sample.weights)
     slopes, coding = _coding(family, names, intercept, base, pivot)
     model = MarginalLikelihood(
-        family, sample, frame, axes, fixed, base, intercept, limits, None, slopes, coding, pivot
+        family,
+        sample,
+        data_scale,
+        axes,
+        fixed,
+        base,
+        intercept,
+        limits,
+        None,
+        slopes,
+        coding,
+        pivot,
     )
     if not bayes or model.design.shape[-1] == 0:
         return model
-    spread = np.maximum(unit, frame.spread)
+    spread = np.maximum(unit, data_scale.spread)
     sd = vagueness * spread if vagueness and link.linear else centre_sd(spread, link)
     return replace(model, prior=_coefficient_prior(model, request, sd))
 
@@ -116,7 +129,7 @@ def _coefficient_prior(
     """By default, the centre at the covariates' means is vague, and so is each slope per sd."""
     names = [present(model.family.centre).name] * model.intercept
     names += model.slopes
-    x, weights = model.design, model.sample.weights / model.frame.count[:, None]
+    x, weights = model.design, model.sample.weights / model.data_scale.count[:, None]
     average = x[:, 0] if model.sample.covariates is None else np.einsum("gn,gnk->gk", weights, x)
     deviation = x - average[:, None] * model.intercept
     spread = np.sqrt(np.einsum("gn,gnk->gk", weights[:, : x.shape[1]], deviation**2))
@@ -131,7 +144,7 @@ def _coefficient_prior(
             if model.sample.data.selected:
                 # Selected rows lie far from the centre, and a tail alone cannot bound it from
                 # behind. It is sought about 0, as far out as they are.
-                mean[:, 0], sd[:, 0] = -model.base, np.hypot(model.frame.spread, model.base)
+                mean[:, 0], sd[:, 0] = -model.base, np.hypot(model.data_scale.spread, model.base)
             if np.ndim(model.sample.data.size):
                 # Tilted like Jeffreys's prior. One that is level on the link scale puts so much
                 # mass on vanishing rates that, after no events, its intervals end too low.

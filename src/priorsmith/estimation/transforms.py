@@ -79,15 +79,15 @@ class Transform:
         return self.log_prior(self.value(coordinate)) + slope
 
 
-def width_of(spread: Hyperparameter, value: Floats, frame: DataScale) -> FloatArray:
+def width_of(spread: Hyperparameter, value: Floats, data_scale: DataScale) -> FloatArray:
     """The prior's width on the link scale, at a value of its spread hyperparameter."""
     with np.errstate(divide="ignore"):
-        return np.sqrt(np.asarray(value, dtype=float) ** spread.power / spread.gain(frame))
+        return np.sqrt(np.asarray(value, dtype=float) ** spread.power / spread.gain(data_scale))
 
 
-def spread_of(spread: Hyperparameter, width: FloatArray, frame: DataScale) -> FloatArray:
+def spread_of(spread: Hyperparameter, width: FloatArray, data_scale: DataScale) -> FloatArray:
     with np.errstate(divide="ignore"):
-        return (spread.gain(frame) * width**2) ** (1 / spread.power)
+        return (spread.gain(data_scale) * width**2) ** (1 / spread.power)
 
 
 def fixed_value(parameter: Hyperparameter, request: Request) -> float | None:
@@ -108,7 +108,7 @@ def fixed_value(parameter: Hyperparameter, request: Request) -> float | None:
 def make_transform(
     parameter: Hyperparameter,
     request: Request,
-    frame: DataScale,
+    data_scale: DataScale,
     unit: FloatArray,
     link: Link,
     bayes: bool,
@@ -132,27 +132,27 @@ def make_transform(
     ones = np.ones_like(unit)
     typical = {"share": 0.5 * ones, "tail": 8 * ones}.get(parameter.kind)
     if parameter.kind == "spread":
-        typical = spread_of(parameter, unit, frame)
+        typical = spread_of(parameter, unit, data_scale)
     elif typical is None:
-        typical = _typical_plain(parameter, frame, low, high)
+        typical = _typical_plain(parameter, data_scale, low, high)
     typical = _inside(typical, low, high)
     if bayes and log_prior is None:
-        log_prior = _default_density(parameter, frame, unit, link, typical, (low, high))
+        log_prior = _default_density(parameter, data_scale, unit, link, typical, (low, high))
     proper = not isinstance(given, str) or (given == "flat" and np.isfinite(high - low))
     scale, power = Link(low, high), 1.0
     if not bayes:
         # Softened logs: a boundary is then an ordinary point, which Newton's method can reach.
         power = parameter.power
         if parameter.kind == "spread":
-            scale = Link(-parameter.gain(frame) * frame.resolution**2)
+            scale = Link(-parameter.gain(data_scale) * data_scale.resolution**2)
         elif parameter.kind == "share":
-            scale = Link(-0.5 / frame.count, 1 + 0.5 / frame.count)
+            scale = Link(-0.5 / data_scale.count, 1 + 0.5 / data_scale.count)
         elif parameter.kind == "tail":
             scale = Link(-0.05)
         else:
             scale = Link(parameter.low, parameter.high)
     if scale.linear:
-        stretch = frame.unit if parameter.name != "power" else 0.5
+        stretch = data_scale.unit if parameter.name != "power" else 0.5
         return Transform(
             parameter, scale, power, (low, high), typical, typical, stretch, log_prior, proper
         )
@@ -162,15 +162,15 @@ def make_transform(
 
 
 def _typical_plain(
-    parameter: Hyperparameter, frame: DataScale, low: float, high: float
+    parameter: Hyperparameter, data_scale: DataScale, low: float, high: float
 ) -> FloatArray:
     if parameter.typical is not None:
-        return parameter.typical(frame)
+        return parameter.typical(data_scale)
     if np.isfinite(parameter.low) or np.isfinite(parameter.high):
         return Link(parameter.low, parameter.high).inverse(
-            np.log(frame.unit) * np.isinf(parameter.high - parameter.low)
+            np.log(data_scale.unit) * np.isinf(parameter.high - parameter.low)
         )
-    return frame.origin
+    return data_scale.origin
 
 
 def _inside(value: FloatArray, low: float, high: float) -> FloatArray:
@@ -202,7 +202,7 @@ def _given_density(given: Distribution | str, low: float, high: float, squared: 
 
 def _default_density(
     parameter: Hyperparameter,
-    frame: DataScale,
+    data_scale: DataScale,
     unit: FloatArray,
     link: Link,
     typical: FloatArray,
@@ -218,11 +218,11 @@ def _default_density(
         taper = np.inf if link.linear else 2 * np.maximum(unit, 1)
         constant = np.log(np.pi / 2 * unit * erfcx(unit / (np.sqrt(2) * taper)))
         if limits != (parameter.low, parameter.high):
-            ends = np.arctan([width_of(parameter, end, frame) / unit for end in limits])
+            ends = np.arctan([width_of(parameter, end, data_scale) / unit for end in limits])
             constant = constant + np.log(np.abs(ends[1] - ends[0]) * 2 / np.pi)
 
         def half_cauchy(value: FloatArray) -> FloatArray:
-            width = width_of(parameter, value, frame)
+            width = width_of(parameter, value, data_scale)
             jacobian = np.log(abs(parameter.power) / 2 * width / value)
             return jacobian - np.log1p((width / unit) ** 2) - (width / taper) ** 2 / 2 - constant
 

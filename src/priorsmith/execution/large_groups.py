@@ -10,7 +10,7 @@ from ..estimation.coding import Term
 from ..estimation.learn import sample_of
 from ..estimation.predictors.default import MOST_ROWS
 from ..estimation.request import Request
-from ..estimation.sample import Sample, Training, scattered
+from ..estimation.sample import Sample, TrainingSet, scattered
 from ..estimation.z_scores import ZScores
 from ..likelihoods.base import NormalApproximation
 from ..likelihoods.binning import Anchor, BinnedData
@@ -24,7 +24,9 @@ from .rows import Rows, runs
 _STAND_INS = 20_000  # rows that show where to start the search for slopes
 
 
-def trainings(source: RowSource, request: Request, default: bool) -> Iterator[tuple[int, Training]]:
+def trainings(
+    source: RowSource, request: Request, default: bool
+) -> Iterator[tuple[int, TrainingSet]]:
     """Each large group that has usable rows, and what its prior is learnt from."""
     engine, template = source.engine, source.specimen.data
     rows = usable_rows(source, list(source.large_groups))
@@ -41,7 +43,7 @@ def trainings(source: RowSource, request: Request, default: bool) -> Iterator[tu
         some = None
         if default and (request.terms or sized):
             some = _sample((), gathered(engine, usable_rows(source, [group]), MOST_ROWS))
-        yield group, Training(some, bins, template, given_scores=scores.get(group))
+        yield group, TrainingSet(some, bins, template, given_scores=scores.get(group))
 
 
 def usable_rows(source: RowSource, groups: list[int]) -> Nodes:
@@ -54,7 +56,7 @@ def _usable_in(groups: list[int], rows: Rows) -> Rows:
 
 
 def gathered(engine: Engine, rows: Nodes, most: float) -> Rows:
-    """The rows in memory, or the share of them that `Training.gathered` would take."""
+    """The rows in memory, or the share of them that `TrainingSet.gathered` would take."""
     sizes = np.array(list(engine.each(engine.map(len, rows), "Counting")))
     stride = max(int(np.ceil(sizes.sum() / most)), 1)
     picked = engine.map(partial(_one_in, stride), rows, (np.cumsum(sizes) - sizes).tolist())
@@ -114,7 +116,7 @@ def _bins(engine: Engine, rows: Nodes) -> dict[int, BinnedData]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Scattered(Training):
+class _Scattered(TrainingSet):
     """One large group with slopes. A few rows set the scale; every likelihood sums them all."""
 
     @classmethod
@@ -139,7 +141,7 @@ class _Scattered(Training):
 
     @cached_property
     def sketch(self) -> Sample:
-        return Training(replace(self.working, over_all=None)).sketch
+        return TrainingSet(replace(self.working, over_all=None)).sketch
 
 
 def _sample(linear: Sequence[Term], rows: Rows) -> Sample:

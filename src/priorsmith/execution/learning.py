@@ -13,7 +13,7 @@ from ..estimation import moments
 from ..estimation.caution import Caution
 from ..estimation.coding import LOG_SE, Term, slope_names
 from ..estimation.fitted import FittedPrior
-from ..estimation.learn import COLLINEAR, Batch, Plan, learn, too_few
+from ..estimation.learn import COLLINEAR, FittedGroups, Plan, learn, too_few
 from ..estimation.multivariate.fitted import FittedVectors
 from ..estimation.nodes import Selection
 from ..estimation.noise import has_own_parameters
@@ -202,7 +202,7 @@ def _learn_large(source: RowSource, plan: Plan, request: Request) -> Iterator[_F
             yield [], {group: COLLINEAR}
         else:
             solution = plan.solve(training)
-            findings = Findings(Batch(np.array([group]), training, solution), plan, request)
+            findings = Findings(FittedGroups(np.array([group]), training, solution), plan, request)
             findings.release_rows()
             reasons = [reason for mask, reason in solution.failures if mask[0]]
             yield [findings], {group: reasons[0]} if reasons else {}

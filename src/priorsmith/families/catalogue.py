@@ -22,57 +22,57 @@ CONCENTRATION = Hyperparameter(
 )
 
 
-def _wide(scale: FloatArray, frame: DataScale) -> FloatArray:
-    return np.maximum(scale, 1e-7 * frame.resolution[:, None])
+def _wide(scale: FloatArray, data_scale: DataScale) -> FloatArray:
+    return np.maximum(scale, 1e-7 * data_scale.resolution[:, None])
 
 
 def _spike_and(slab: Callable[..., d.Distribution]) -> Callable[..., d.Distribution]:
-    def build(frame: DataScale, weight: FloatArray, **values: FloatArray) -> d.Distribution:
-        return d.Mixture.join([1 - weight, weight], [d.Point.of(0.0), slab(frame, **values)])
+    def build(data_scale: DataScale, weight: FloatArray, **values: FloatArray) -> d.Distribution:
+        return d.Mixture.join([1 - weight, weight], [d.Point.of(0.0), slab(data_scale, **values)])
 
     return build
 
 
-def _normal(frame: DataScale, sd: FloatArray) -> d.Distribution:
+def _normal(data_scale: DataScale, sd: FloatArray) -> d.Distribution:
     return d.Normal.of(0.0, sd)
 
 
-def _laplace(frame: DataScale, scale: FloatArray) -> d.Distribution:
-    return d.Laplace.of(0.0, _wide(scale, frame))
+def _laplace(data_scale: DataScale, scale: FloatArray) -> d.Distribution:
+    return d.Laplace.of(0.0, _wide(scale, data_scale))
 
 
-def _student_t(frame: DataScale, scale: FloatArray, df: FloatArray) -> d.Distribution:
-    return d.StudentT.of(np.minimum(df, _HUGE), 0.0, _wide(scale, frame))
+def _student_t(data_scale: DataScale, scale: FloatArray, df: FloatArray) -> d.Distribution:
+    return d.StudentT.of(np.minimum(df, _HUGE), 0.0, _wide(scale, data_scale))
 
 
-def _horseshoe(frame: DataScale, scale: FloatArray) -> d.Distribution:
-    return d.Horseshoe.of(0.0, _wide(scale, frame)).as_normals()
+def _horseshoe(data_scale: DataScale, scale: FloatArray) -> d.Distribution:
+    return d.Horseshoe.of(0.0, _wide(scale, data_scale)).as_normals()
 
 
-def _gamma(frame: DataScale, shape: FloatArray) -> d.Distribution:
-    return d.Gamma.of(*[np.minimum(shape, _HUGE / frame.resolution[:, None] ** 2)] * 2)
+def _gamma(data_scale: DataScale, shape: FloatArray) -> d.Distribution:
+    return d.Gamma.of(*[np.minimum(shape, _HUGE / data_scale.resolution[:, None] ** 2)] * 2)
 
 
-def _inverse_gamma(frame: DataScale, shape: FloatArray) -> d.Distribution:
-    return d.InverseGamma.of(*_gamma(frame, shape).parameters.values())
+def _inverse_gamma(data_scale: DataScale, shape: FloatArray) -> d.Distribution:
+    return d.InverseGamma.of(*_gamma(data_scale, shape).parameters.values())
 
 
-def _beta(frame: DataScale, concentration: FloatArray) -> d.Distribution:
-    most = _HUGE / (frame.resolution**2 * CONCENTRATION.gain(frame))[:, None]
+def _beta(data_scale: DataScale, concentration: FloatArray) -> d.Distribution:
+    most = _HUGE / (data_scale.resolution**2 * CONCENTRATION.gain(data_scale))[:, None]
     return d.Beta.of(*[np.minimum(concentration, most) / 2] * 2)
 
 
 def _textbook(name: str, kind: Any, derived: Callable, **typical: Callable) -> Parametric:
     plain = tuple(Hyperparameter(key, "plain", typical=guess) for key, guess in typical.items())
 
-    def build(frame: DataScale, **values: FloatArray) -> d.Distribution:
+    def build(data_scale: DataScale, **values: FloatArray) -> d.Distribution:
         return kind.of(*(values[key] for key in typical))
 
     return Parametric(name, build, plain, centre=None, derived=derived)
 
 
-def _guess_shape(frame: DataScale) -> FloatArray:
-    return frame.unit**-2
+def _guess_shape(data_scale: DataScale) -> FloatArray:
+    return data_scale.unit**-2
 
 
 NORMAL = Parametric("normal", _normal, (SD,), derived=lambda sd, **_: {"variance": sd**2})
@@ -98,7 +98,7 @@ GAMMA = Parametric(
         d.Gamma,
         lambda shape, rate: {"mean": shape / rate, "sd": np.sqrt(shape) / rate},
         shape=_guess_shape,
-        rate=lambda frame: _guess_shape(frame) * np.exp(-frame.origin),
+        rate=lambda data_scale: _guess_shape(data_scale) * np.exp(-data_scale.origin),
     ),
 )
 BETA = Parametric(
@@ -115,8 +115,8 @@ BETA = Parametric(
         "beta",
         d.Beta,
         lambda a, b: {"mean": a / (a + b), "concentration": a + b},
-        a=lambda frame: _guess_shape(frame) / expit(-frame.origin),
-        b=lambda frame: _guess_shape(frame) / expit(frame.origin),
+        a=lambda data_scale: _guess_shape(data_scale) / expit(-data_scale.origin),
+        b=lambda data_scale: _guess_shape(data_scale) / expit(data_scale.origin),
     ),
 )
 INVERSE_GAMMA = Parametric(
@@ -130,7 +130,7 @@ INVERSE_GAMMA = Parametric(
         d.InverseGamma,
         lambda shape, scale: {"harmonic_mean": scale / shape, "df": 2 * shape},
         shape=_guess_shape,
-        scale=lambda frame: _guess_shape(frame) * np.exp(frame.origin),
+        scale=lambda data_scale: _guess_shape(data_scale) * np.exp(data_scale.origin),
     ),
 )
 LOG_NORMAL = Parametric("log-normal", lambda f, sd: d.LogNormal.of(0.0, _wide(sd, f)), (SD,))

@@ -102,7 +102,9 @@ class UserFamily(ParametricFamily):
         )
         name = getattr(recipe, "name", type(recipe).__name__)
         super().__init__(
-            Parametric(name, lambda frame, **values: recipe.prior(**values), ranges, centre=None)
+            Parametric(
+                name, lambda data_scale, **values: recipe.prior(**values), ranges, centre=None
+            )
         )
 
     def against_symmetry(self, request: Request) -> str:

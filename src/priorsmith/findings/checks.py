@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..estimation.coding import LOG_SE
-from ..estimation.learn import Batch, Plan
+from ..estimation.learn import FittedGroups, Plan
 from ..estimation.nodes import GroupNote
 from ..estimation.request import Request
 from ..estimation.sample import DataScale, Sample
@@ -14,30 +14,30 @@ _FEW = 10
 _GULF = 50
 
 
-def check_fit(batch: Batch, plan: Plan, request: Request) -> list[GroupNote]:
-    sample, frame, solution = batch.training.working, batch.training.frame, batch.solution
+def check_fit(batch: FittedGroups, plan: Plan, request: Request) -> list[GroupNote]:
+    sample, data_scale, solution = batch.training.working, batch.training.data_scale, batch.solution
     notes = [*solution.notes, *_all_alike(sample)]
     if plan.method != "hierarchical":
         text = (
             f"there are too few rows (under {_FEW}) to trust a plugged-in prior: intervals are too "
             "short, which the default method corrects"
         )
-        notes.append(GroupNote(frame.count < _FEW, text))
+        notes.append(GroupNote(data_scale.count < _FEW, text))
     else:
         text = "with so few rows (under 5), the results lean on the hyperprior for the spread"
-        notes.append(GroupNote(frame.count < 5, text))
+        notes.append(GroupNote(data_scale.count < 5, text))
     if solution.fixed_centre is not None:
-        apart = np.abs(frame.origin - solution.fixed_centre) / frame.unit
+        apart = np.abs(data_scale.origin - solution.fixed_centre) / data_scale.unit
         text = "the estimates are not centred where the prior is held; free its mean, or use auto"
-        notes.append(GroupNote(apart > np.maximum(0.25, 4 / np.sqrt(frame.count)), text))
+        notes.append(GroupNote(apart > np.maximum(0.25, 4 / np.sqrt(data_scale.count)), text))
     if solution.freed_spike:
         text = (
             "lfsr and svalue are left empty: a spike that is free to move lands just off 0, "
             "and would give null rows a confident sign"
         )
-        notes.append(GroupNote(frame.count > 0, text))
+        notes.append(GroupNote(data_scale.count > 0, text))
     if plan.family != "auto" and LOG_SE not in request.terms:
-        notes.append(_follows_precision(sample, frame))
+        notes.append(_follows_precision(sample, data_scale))
     return [note for note in notes if note.groups.any()]
 
 
@@ -60,18 +60,18 @@ def _all_alike(sample: Sample) -> list[GroupNote]:
     return [GroupNote(sample.total(~rows) == 0, f"{every}: {text}") for every, rows in sides]
 
 
-def _follows_precision(sample: Sample, frame: DataScale) -> GroupNote:
+def _follows_precision(sample: Sample, data_scale: DataScale) -> GroupNote:
     """Regress the rows' own estimates on log se, with a sandwich standard error."""
     data = sample.data
     if data.additive:
-        se, centre, spread = sample.approximation.se, frame.origin, frame.unit
+        se, centre, spread = sample.approximation.se, data_scale.origin, data_scale.unit
     elif np.ndim(data.size) and data.supports_moments:
         centre = sample.total(data.observed) / sample.total(data.size)
         a, b, c = data.variance_function()
         se = np.sqrt(a + centre[:, None] * (b + c * centre[:, None])) + 1e-150
-        spread = np.exp(data.link.log_slope(frame.origin)) * frame.unit
+        spread = np.exp(data.link.log_slope(data_scale.origin)) * data_scale.unit
     else:
-        return GroupNote(frame.count < 0, "")
+        return GroupNote(data_scale.count < 0, "")
     scale = np.hypot(se, spread[:, None] / 2)
     # Clipped, so that an outlier is no trend; gently, since clipping a skewed count makes one.
     limit = 4 if data.additive else 30
@@ -84,7 +84,7 @@ def _follows_precision(sample: Sample, frame: DataScale) -> GroupNote:
         "effects seem to follow their standard errors, which this prior ignores; the covariate "
         "log_se models that, unless each se was computed from its own estimate (as for log odds)"
     )
-    return GroupNote((frame.count >= 20) & (np.abs(trend) > 4) & (size > 0.1 * spread), text)
+    return GroupNote((data_scale.count >= 20) & (np.abs(trend) > 4) & (size > 0.1 * spread), text)
 
 
 def _robust_slope(

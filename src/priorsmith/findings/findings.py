@@ -8,10 +8,10 @@ import numpy as np
 
 from ..distributions import Distribution
 from ..estimation.coding import linear_design, slope_names
-from ..estimation.learn import Batch, Plan
+from ..estimation.learn import FittedGroups, Plan
 from ..estimation.nodes import GroupNote, NodePriors, Nodes, RowDesign
 from ..estimation.request import Request
-from ..estimation.sample import Training
+from ..estimation.sample import TrainingSet
 from ..numerics.arrays import FloatArray, present
 from ..numerics.caching import cached_property
 from .checks import check_fit
@@ -23,7 +23,7 @@ _SHOWS_ITS_WIDTH = 200  # rows
 class Findings:
     """Whatever needs the rows is a cached property here, so that it can outlast them."""
 
-    def __init__(self, batch: Batch, plan: Plan, request: Request) -> None:
+    def __init__(self, batch: FittedGroups, plan: Plan, request: Request) -> None:
         self.batch, self.request = batch, request
         # A user's own method may not pickle.
         self.plan = plan._replace(solve=cast(Any, None), treatments=None)
@@ -58,7 +58,7 @@ class Findings:
             found = {"selection_probability": selection.probability, **rule}
             if (selection.probability > 0.5).any():
                 return found
-        enough = training.data.signed and training.frame.count.min() >= _SHOWS_ITS_WIDTH
+        enough = training.data.signed and training.data_scale.count.min() >= _SHOWS_ITS_WIDTH
         if enough and training.scores.share(-1.5, 1.5).min() > 0.15:  # or none could be null
             found["z_width"] = training.scores.central_width()
         return found
@@ -73,10 +73,10 @@ class Findings:
             if isinstance(getattr(type(self), name), cached_property):
                 getattr(self, name)
         solution = replace(self.batch.solution, hyperposterior=None)
-        self.batch = Batch(self.batch.groups, Training(None), solution)
+        self.batch = FittedGroups(self.batch.groups, TrainingSet(None), solution)
 
 
-def _typical_prior(batch: Batch, request: Request) -> dict[str, FloatArray]:
+def _typical_prior(batch: FittedGroups, request: Request) -> dict[str, FloatArray]:
     """The mean and sd of each group's prior, at the middle of its covariates; and their slopes.
 
     They are posterior medians. The moments of the prior for a new unit would not serve: on a few
@@ -87,7 +87,7 @@ def _typical_prior(batch: Batch, request: Request) -> dict[str, FloatArray]:
     design = RowDesign(places)
     if slopes := slope_names(request.terms):
         middle = np.median(linear_design(request.terms, present(sample.columns)), axis=1)
-        design = RowDesign(places, middle, np.log(batch.training.frame.noise))
+        design = RowDesign(places, middle, np.log(batch.training.data_scale.noise))
     layers = NodePriors(nodes, sample.data.link, design).layers_of(places)
     weights, means, sds = np.hstack(
         [

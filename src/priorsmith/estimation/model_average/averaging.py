@@ -10,7 +10,7 @@ from ...likelihoods import Likelihood
 from ...numerics.arrays import FloatArray, log, log_sum_exp
 from ..nodes import Nodes, Solution
 from ..request import Request
-from ..sample import DataScale, Training
+from ..sample import DataScale, TrainingSet
 from ..thresholds import FLEXIBLE_FROM
 from . import candidates, shared_error
 from .laplace_fits import LEAST_WEIGHT, LaplaceFits, slope_cost
@@ -27,16 +27,16 @@ class Scored(NamedTuple):
     log_evidence: FloatArray  # for a flexible prior, its penalised log likelihood
 
 
-def average(training: Training, request: Request, nulls: bool = True) -> Solution:
+def average(training: TrainingSet, request: Request, nulls: bool = True) -> Solution:
     """Without `nulls` there is no spike at 0. With covariates, a spike holds still."""
-    data, frame, count = training.data, training.frame, len(request.covariates)
+    data, data_scale, count = training.data, training.data_scale, len(request.covariates)
     fits = [LaplaceFits.smooth(training, request)]
     if nulls := nulls and data.signed:
         # Those who give covariates expect them to matter, so nulls pay for slopes too.
-        still, charge = training.without_covariates(), count * slope_cost(frame)
+        still, charge = training.without_covariates(), count * slope_cost(data_scale)
         fits.append(LaplaceFits.with_nulls(still, request, charge))
     best = np.max([own.scores.max(axis=0) for own in fits], axis=0)
-    margin = _HOPELESS + (training.sketch is not training.working) * 5e-4 * frame.count
+    margin = _HOPELESS + (training.sketch is not training.working) * 5e-4 * data_scale.count
     integrals = [c for own in fits if (c := own.integrated(best - margin))]
     flexible = [_flexible(training, request, nulls)] if training.count > FLEXIBLE_FROM else []
     evidence = [log_sum_exp(integral.grid.log_evidence) for integral in integrals]
@@ -48,7 +48,9 @@ def average(training: Training, request: Request, nulls: bool = True) -> Solutio
     divisor = parametric - left
 
     names = [shape.name for shape in candidates.SMOOTH] + ["flexible"]
-    shares = dict.fromkeys(names + ["mostly-null", "flexible-with-null"] * nulls, 0 * frame.count)
+    shares = dict.fromkeys(
+        names + ["mostly-null", "flexible-with-null"] * nulls, 0 * data_scale.count
+    )
     layers = []
     for integral in integrals:
         for name, own in zip(integral.names, integral.grid.log_evidence, strict=True):
@@ -61,27 +63,29 @@ def average(training: Training, request: Request, nulls: bool = True) -> Solutio
             layers.append(replace(nodes, weights=nodes.weights * share))
     notes = []
     if nulls and not (request.independent or request.symmetric or count):
-        widened = [shared_error.with_shared_error(nodes, frame) for nodes in layers]
-        layers, notes = widened, [shared_error.note_on(layers, widened, frame)]
-    layers.append(_far_tail(data, frame))
+        widened = [shared_error.with_shared_error(nodes, data_scale) for nodes in layers]
+        layers, notes = widened, [shared_error.note_on(layers, widened, data_scale)]
+    layers.append(_far_tail(data, data_scale))
     kept = sum(nodes.weights.sum(axis=(0, 1)) for nodes in layers)
     layers = [replace(nodes, weights=nodes.weights / kept).widened(count) for nodes in layers]
     values = {f"weight_{name}": share for name, share in shares.items()}
     return Solution(layers, values, notes, log_evidence=log_total)
 
 
-def _flexible(training: Training, request: Request, nulls: bool) -> Scored:
+def _flexible(training: TrainingSet, request: Request, nulls: bool) -> Scored:
     """The flexible prior, which may have a spike at 0 if some rows lie near it."""
-    sample, frame = training.working, training.frame
+    sample, data_scale = training.working, training.data_scale
     estimate, se, _ = sample.approximation
-    near = sample.total(np.abs(estimate) < se)[0] > 0.02 * frame.count[0]
+    near = sample.total(np.abs(estimate) < se)[0] > 0.02 * data_scale.count[0]
     spikes = (
-        candidates.spikes(sample.data, frame) if nulls and (near or sample.data.selected) else []
+        candidates.spikes(sample.data, data_scale)
+        if nulls and (near or sample.data.selected)
+        else []
     )
-    found = smoothest(sample, frame, spikes, bool(request.symmetric))
+    found = smoothest(sample, data_scale, spikes, bool(request.symmetric))
     # As for a shape with a centre (vaguer for rates), a scale and a chance of 0.1.
-    entry = -np.log(frame.count) - (2.5 if sample.data.signed else 6)
-    clusters = _CLUSTER_COST * np.log(frame.count) * (found.clusters - 0.5)
+    entry = -np.log(data_scale.count) - (2.5 if sample.data.signed else 6)
+    clusters = _CLUSTER_COST * np.log(data_scale.count) * (found.clusters - 0.5)
     name = "flexible-with-null" if found.nulls > 0.25 else "flexible"
     return Scored(name, Nodes.single(found.prior), found.log_likelihood + entry - clusters)
 
@@ -91,9 +95,9 @@ def _smooth_step(x: float) -> float:
     return x * x * (3 - 2 * x)
 
 
-def _far_tail(data: Likelihood, frame: DataScale) -> Nodes:
+def _far_tail(data: Likelihood, data_scale: DataScale) -> Nodes:
     """A very light, very wide component, so that a far-out new row is believed."""
-    centre, width = data.far_kernel(frame.origin, frame.unit)
+    centre, width = data.far_kernel(data_scale.origin, data_scale.unit)
     shapes = Mixture.lift(data.kernel(0.0, width[None], 0.0), 2)
     coefficients, weights = centre[None, :, None], np.full((1, 1, len(width)), 1e-10)
     return Nodes(shapes, coefficients, np.zeros((*coefficients.shape, 1)), np.zeros(1), weights)

@@ -82,45 +82,45 @@ _WITH_NEAR_NULLS = tuple(
 _WIDE_HALO, _WIDE_HALO_SHARE = 3.2, 0.42  # in units of the resolution; and of the nulls
 
 
-def with_nulls(data: Likelihood, frame: DataScale) -> tuple[Shape, ...]:
+def with_nulls(data: Likelihood, data_scale: DataScale) -> tuple[Shape, ...]:
     if data.selected:
         return WITH_NULLS + _WITH_HIDDEN_NULLS
-    return WITH_NULLS + _WITH_NEAR_NULLS * bool(may_share_errors(frame.count).any())
+    return WITH_NULLS + _WITH_NEAR_NULLS * bool(may_share_errors(data_scale.count).any())
 
 
-def smooth_probabilities(shapes: tuple[Shape, ...], frame: DataScale) -> FloatArray:
+def smooth_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> FloatArray:
     """(shapes, groups). Short-tailed shapes fade as rows grow: under heavy noise no number of rows
     rules them out, and on their chance alone they would shorten every interval.
     """
-    fading = np.clip((frame.count / 12) ** -0.7, 0.05, 1)
+    fading = np.clip((data_scale.count / 12) ** -0.7, 0.05, 1)
     short = ("two-humped", "flat")
     return np.array([shape.prior_probability * fading ** (shape.name in short) for shape in shapes])
 
 
-def null_probabilities(shapes: tuple[Shape, ...], frame: DataScale) -> FloatArray:
+def null_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> FloatArray:
     """(shapes, groups). A share of nulls too high to leave these rows a few real effects is
     discounted, since it would stand in for "all effects are 0", which few rows cannot show.
     """
     probabilities, nulls = np.array([(s.prior_probability, 1 - sum(s.weights)) for s in shapes]).T[
         ..., None
     ]
-    resolved = np.array([may_share_errors(frame.count) ** s.wide_halo for s in shapes]) + TINY
-    return probabilities * resolved * (1 - nulls ** (frame.count / 2.5)) ** 2
+    resolved = np.array([may_share_errors(data_scale.count) ** s.wide_halo for s in shapes]) + TINY
+    return probabilities * resolved * (1 - nulls ** (data_scale.count / 2.5)) ** 2
 
 
-def spikes(data: Likelihood, frame: DataScale) -> list[Mixture]:
+def spikes(data: Likelihood, data_scale: DataScale) -> list[Mixture]:
     """Atoms at 0, each with a halo for the effects that are too small for these rows to detect.
 
     No data can tell an atom from such effects, and intervals must cover them too. The first
     halo's variance is just below what the rows can see; its share falls as they grow, because
     it makes the sign of a true null look surer. The others are for when they do see something.
     """
-    share = np.clip(0.25 * (frame.count / 200) ** -0.17, 0.08, 0.25)[:, None]
+    share = np.clip(0.25 * (data_scale.count / 200) ** -0.17, 0.08, 0.25)[:, None]
     halos: list[tuple[Floats, Floats]] = [(share, np.sqrt(0.8 / share)), (0.3, 2.8), (0.3, 4.2)]
     return [
         Mixture.join(
             [1 - own, own],
-            [Point.of(0.0), data.kernel(0.0, width * frame.resolution[:, None], 0.0)],
+            [Point.of(0.0), data.kernel(0.0, width * data_scale.resolution[:, None], 0.0)],
         )
         for own, width in halos
     ]
@@ -150,15 +150,15 @@ def smooth_shapes(data: Likelihood) -> Parametric:
     """Every smooth shape as one family, whose `choice` picks among them."""
     table = _table(smooth(data.link))
 
-    def build(frame: DataScale, scale: FloatArray, choice: IntArray) -> Distribution:
+    def build(data_scale: DataScale, scale: FloatArray, choice: IntArray) -> Distribution:
         weights, offsets, widths = table[:, :, choice]
         widths = widths * scale
-        span = (frame.reach + 3 * frame.unit)[:, None]
+        span = (data_scale.reach + 3 * data_scale.unit)[:, None]
         widths[-1] = np.where(choice == _OUTLIERS, np.hypot(scale, span), widths[-1])
         offsets = offsets * scale
         if not data.link.linear:
             offsets = np.clip(offsets, -15, 15)
-        return Mixture.of(weights, data.kernel(offsets, widths, frame.origin[:, None]))
+        return Mixture.of(weights, data.kernel(offsets, widths, data_scale.origin[:, None]))
 
     return Parametric("auto", build, (SCALE,), peaked=True)
 
@@ -169,9 +169,9 @@ def null_shapes(data: Likelihood, shapes: tuple[Shape, ...]) -> Parametric:
     # Few nulls pass a strict threshold, so the table may come from far more of them.
     seen = np.max(data.chance_seen(Point.of(0.0)), -1, keepdims=True) if data.selected else 1.0
     boost = np.maximum(0.05 / (seen + 1e-12), 1) ** 0.75
-    spike = cache(lambda frame: spikes(data, frame)[0])
+    spike = cache(lambda data_scale: spikes(data, data_scale)[0])
 
-    def build(frame: DataScale, scale: FloatArray, choice: IntArray) -> Distribution:
+    def build(data_scale: DataScale, scale: FloatArray, choice: IntArray) -> Distribution:
         weights, offsets, widths = table[:, :, choice]
         real = weights.sum(axis=0)
         scale = scale / np.sqrt(real)
@@ -179,10 +179,10 @@ def null_shapes(data: Likelihood, shapes: tuple[Shape, ...]) -> Parametric:
         total = boost * (1 - real) + real
         nulls, halo = 1 - real / total, wide[choice] * _WIDE_HALO_SHARE
         if not wide.any():
-            return Mixture.join([nulls, 1 / total], [spike(frame), slab])
-        near = data.kernel(0.0, _WIDE_HALO * frame.resolution[:, None], 0.0)
+            return Mixture.join([nulls, 1 / total], [spike(data_scale), slab])
+        near = data.kernel(0.0, _WIDE_HALO * data_scale.resolution[:, None], 0.0)
         shares = [nulls * (1 - halo), 1 / total, nulls * halo]
-        return Mixture.join(shares, [spike(frame), slab, near])
+        return Mixture.join(shares, [spike(data_scale), slab, near])
 
     return Parametric("auto", build, (SCALE,), Centre(free=False))
 

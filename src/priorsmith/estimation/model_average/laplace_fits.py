@@ -12,7 +12,7 @@ from ..integration import QuadratureGrid, condensed, integrate, pruned, standard
 from ..marginal_likelihood import MarginalLikelihood
 from ..nodes import Nodes
 from ..request import Request
-from ..sample import DataScale, Training
+from ..sample import DataScale, TrainingSet
 from ..search import climb, with_centres
 from ..specification import make_model
 from ..thresholds import MANY_ROWS
@@ -23,34 +23,36 @@ _SETTLED = 1e-4  # nats from a mode
 _VAGUENESS = 4.0  # the sd of the hyperprior on the centre, in units of the data's spread
 
 
-def slope_cost(frame: DataScale) -> FloatArray:
+def slope_cost(data_scale: DataScale) -> FloatArray:
     """About what one coefficient takes from the log evidence."""
-    return np.log(_VAGUENESS * np.sqrt(frame.count))
+    return np.log(_VAGUENESS * np.sqrt(data_scale.count))
 
 
 @dataclass(frozen=True, eq=False)
 class LaplaceFits:
     """One family's candidates at their modes on the sketch. Arrays are (candidates, groups)."""
 
-    training: Training
+    training: TrainingSet
     model: MarginalLikelihood
     shapes: tuple[candidates.Shape, ...]
     optimum: Optimum
     log_probabilities: FloatArray
 
     @classmethod
-    def smooth(cls, training: Training, request: Request) -> Self:
+    def smooth(cls, training: TrainingSet, request: Request) -> Self:
         shapes = candidates.smooth(training.data.link)
-        log_probabilities = np.log(candidates.smooth_probabilities(shapes, training.frame))
+        log_probabilities = np.log(candidates.smooth_probabilities(shapes, training.data_scale))
         family = candidates.smooth_shapes(training.data)
         if request.symmetric:
             family = replace(family, centre=Centre(free=False))
         return cls._at_modes(family, shapes, log_probabilities, training, request)
 
     @classmethod
-    def with_nulls(cls, training: Training, request: Request, charge: FloatArray) -> Self:
-        shapes = candidates.with_nulls(training.data, training.frame)
-        log_probabilities = np.log(candidates.null_probabilities(shapes, training.frame)) - charge
+    def with_nulls(cls, training: TrainingSet, request: Request, charge: FloatArray) -> Self:
+        shapes = candidates.with_nulls(training.data, training.data_scale)
+        log_probabilities = (
+            np.log(candidates.null_probabilities(shapes, training.data_scale)) - charge
+        )
         family = candidates.null_shapes(training.data, shapes)
         return cls._at_modes(family, shapes, log_probabilities, training, request)
 
@@ -60,21 +62,21 @@ class LaplaceFits:
         family: Parametric,
         shapes: tuple[candidates.Shape, ...],
         log_probabilities: FloatArray,
-        training: Training,
+        training: TrainingSet,
         request: Request,
     ) -> Self:
-        frame, sketch = training.frame, training.sketch
+        data_scale, sketch = training.data_scale, training.sketch
         if request.symmetric:
             log_probabilities = np.where(
                 [[s.symmetric] for s in shapes], log_probabilities, -np.inf
             )
-        model = make_model(family, sketch, frame, request, bayes=True, vagueness=_VAGUENESS)
+        model = make_model(family, sketch, data_scale, request, bayes=True, vagueness=_VAGUENESS)
         axes = (
             candidates.wary_of_zero(
                 model.axes[0],
                 shapes[0].name != "mostly-null",
                 sketch.data.hyperprior_link,
-                frame.count,
+                data_scale.count,
             ),
             *model.axes[1:],
         )
@@ -82,7 +84,9 @@ class LaplaceFits:
         typical = np.stack([axis.coordinate(axis.typical) for axis in axes], axis=-1)
         scan = np.tile(typical, (4, 1, 1, 1))
         scan[:3, ..., 0] += np.array([-2.2, -1, 0])[:, None, None]
-        scan[3, ..., 0] = np.log(np.maximum(frame.reach / np.sqrt(frame.count), 2 * frame.unit))
+        scan[3, ..., 0] = np.log(
+            np.maximum(data_scale.reach / np.sqrt(data_scale.count), 2 * data_scale.unit)
+        )
         points = np.repeat(with_centres(model, scan, several=False)[0], len(shapes), axis=1)
         if model.intercept and sketch.covariates is None:
             points[:, 1:, :, -1] = 0  # the robust centre, which an outlier does not drag

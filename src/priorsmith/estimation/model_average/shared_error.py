@@ -26,18 +26,18 @@ NOTE = (
 )
 
 
-def note_on(before: Sequence[Nodes], after: Sequence[Nodes], frame: DataScale) -> GroupNote:
+def note_on(before: Sequence[Nodes], after: Sequence[Nodes], data_scale: DataScale) -> GroupNote:
     """For the groups where it made a difference that a reader would see."""
     added = sum(
         (old.weights.sum(axis=0) * (new.covariance - old.covariance)[..., 0, 0]).sum(axis=0)
         for old, new in zip(before, after, strict=True)
     )
-    return GroupNote(added > (0.05 * frame.noise) ** 2, NOTE)
+    return GroupNote(added > (0.05 * data_scale.noise) ** 2, NOTE)
 
 
-def with_shared_error(nodes: Nodes, frame: DataScale) -> Nodes:
+def with_shared_error(nodes: Nodes, data_scale: DataScale) -> Nodes:
     """The nodes with any small centre made uncertain; themselves, if none has one."""
-    if not (many := may_share_errors(frame.count)).any():
+    if not (many := may_share_errors(data_scale.count)).any():
         return nodes
     moments = [np.broadcast_arrays(w, p.mean(), p.var()) for w, p in nodes.shapes.split()]
     shape = nodes.coefficients.shape[:-1]
@@ -47,11 +47,11 @@ def with_shared_error(nodes: Nodes, frame: DataScale) -> Nodes:
     )
     # Only the components within the noise of 0 have a sign that is in question.
     means = means + nodes.coefficients[..., 0]
-    weights = weights * np.exp(-(means**2 + variances) / (2 * frame.noise**2)) + TINY
+    weights = weights * np.exp(-(means**2 + variances) / (2 * data_scale.noise**2)) + TINY
     centre = np.average(means, axis=0, weights=weights)
     variance = np.average(variances + (means - centre) ** 2, axis=0, weights=weights)
 
-    reach = frame.noise * np.clip(3 * np.sqrt(_BLOCK / frame.count), *_SMALL)
+    reach = data_scale.noise * np.clip(3 * np.sqrt(_BLOCK / data_scale.count), *_SMALL)
     small = np.exp(-(np.minimum(np.abs(centre) / reach, 10) ** 4))
     lacking = (_COVER * centre) ** 2 - variance - nodes.covariance[..., 0, 0]
     added = np.maximum(lacking, 0) * small * many

@@ -25,7 +25,7 @@ class Flexible(NamedTuple):
 
 
 def smoothest(
-    sample: Sample, frame: DataScale, spikes: list[Mixture], symmetric: bool = False
+    sample: Sample, data_scale: DataScale, spikes: list[Mixture], symmetric: bool = False
 ) -> Flexible:
     """Bumps of one width anywhere, wider ones at the centre for the tails, and any spikes.
 
@@ -34,24 +34,24 @@ def smoothest(
     """
     data = sample.data
     if data.selected:  # the rows' own centre is an effect of their selection
-        origin = frame.origin
-        frame = replace(
-            frame,
+        origin = data_scale.origin
+        data_scale = replace(
+            data_scale,
             origin=0 * origin,
-            unit=np.hypot(frame.unit, origin),
-            reach=frame.reach + np.abs(origin),
+            unit=np.hypot(data_scale.unit, origin),
+            reach=data_scale.reach + np.abs(origin),
         )
-    origin, (places, spacing) = frame.origin[0], _places(sample, frame)
+    origin, (places, spacing) = data_scale.origin[0], _places(sample, data_scale)
     places = np.unique(np.abs(places)) if symmetric else places
     formulas = [mixture_log_joint, log_chance_seen][: 1 + data.selected]
     extra = [np.hstack([formula(data, spike) for formula in formulas]) for spike in spikes]
     least = _least_width(sample)
-    tolerance = 0.05 + 1e-6 * frame.count[0]
+    tolerance = 0.05 + 1e-6 * data_scale.count[0]
 
     def solve(width: float) -> _Trial:
         stride = max(int(0.6 * width / spacing), 1)
         steps = places[places % stride == 0]
-        rungs = max(np.log(2 * frame.reach[0] / width) / np.log(_RUNG), 2)
+        rungs = max(np.log(2 * data_scale.reach[0] / width) / np.log(_RUNG), 2)
         ladder = width * _RUNG ** (np.arange(1, min(rungs, 24) + 1) * max(rungs / 24, 1))
         centres = origin + np.r_[spacing * steps, np.zeros(len(ladder))]
         widths = np.maximum(np.r_[np.full(len(steps), width), ladder], least(centres))
@@ -65,12 +65,12 @@ def smoothest(
         # Neighbours in this index belong to one cluster.
         rest = np.r_[9 + np.arange(len(ladder)), np.full(len(spikes), 99)]
         index = np.r_[steps / stride, steps.max(initial=0) + rest]
-        clusters = 1 + int((np.diff(index[weights * frame.count[0] > 0.25]) > 1.5).sum())
+        clusters = 1 + int((np.diff(index[weights * data_scale.count[0] > 0.25]) > 1.5).sum())
         return _Trial(centres, widths, weights, found.log_likelihood, clusters)
 
-    crowded = spacing > frame.noise[0]
-    narrowest = spacing / 2 if crowded else min(frame.resolution[0], frame.noise[0] / 4)
-    trial = _widest(solve, narrowest, 1.2 * frame.unit[0])
+    crowded = spacing > data_scale.noise[0]
+    narrowest = spacing / 2 if crowded else min(data_scale.resolution[0], data_scale.noise[0] / 4)
+    trial = _widest(solve, narrowest, 1.2 * data_scale.unit[0])
     smooth, shares = np.split(trial.weights, [len(trial.weights) - len(spikes)])
     centres, widths = trial.centres, trial.widths
     if symmetric:
@@ -116,18 +116,18 @@ def _widest(solve: Callable[[float], _Trial], low: float, high: float) -> _Trial
     return kept
 
 
-def _places(sample: Sample, frame: DataScale) -> tuple[FloatArray, float]:
+def _places(sample: Sample, data_scale: DataScale) -> tuple[FloatArray, float]:
     """Whole steps from the origin where rows gather, and the finest step that keeps them few."""
-    distance = (sample.approximation.estimate - sample.offset)[0] - frame.origin[0]
+    distance = (sample.approximation.estimate - sample.offset)[0] - data_scale.origin[0]
     weights = sample.weights[0] * (
-        sample.approximation.se[0] <= 2 * frame.unit[0]
+        sample.approximation.se[0] <= 2 * data_scale.unit[0]
     )  # vague rows lie anywhere
     if sample.data.selected:  # their true values may lie anywhere on the way to 0
         distance, weights = np.outer(np.linspace(0, 1, 4), distance).ravel(), np.tile(weights, 4)
-    spacing = min(frame.noise[0] / 4, 3 * frame.resolution[0])
+    spacing = min(data_scale.noise[0] / 4, 3 * data_scale.resolution[0])
     while True:
         cells, cell = np.unique(np.rint(distance / (8 * spacing)), return_inverse=True)
-        least = min(max(3, 5e-4 * frame.count[0]), weights.sum() / 4)
+        least = min(max(3, 5e-4 * data_scale.count[0]), weights.sum() / 4)
         gathered = cells[np.bincount(cell, weights) >= least]
         if len(gathered) * 8 <= _MOST_PLACES and len(gathered):
             return np.unique(8 * gathered[:, None] + np.arange(-4, 5)), spacing

@@ -9,7 +9,7 @@ from ...distributions.multivariate import NormalMixture
 from ...likelihoods.vectors import Vectors
 from ...numerics.arrays import FloatArray
 from ..nodes import AnyNodes, GroupNote, Solution
-from ..sample import Training
+from ..sample import TrainingSet
 from .estimate import Estimate, estimate_prior
 
 _FEW = 10
@@ -24,7 +24,7 @@ class VectorMethod:
     method: str
     mean: Any = None  # if it is fixed
 
-    def __call__(self, training: Training) -> Solution:
+    def __call__(self, training: TrainingSet) -> Solution:
         data = rows_of(training)
         counts = data.total_by_outcome(data.present & ~data.noiseless)
         if counts.min() < 2:
@@ -39,7 +39,7 @@ class VectorMethod:
         return Solution([cast(AnyNodes, found)], values, notes)
 
 
-def rows_of(training: Training) -> Vectors:
+def rows_of(training: TrainingSet) -> Vectors:
     """A batch's one group, without the groups' axis."""
     sample = training.working
     data, weights = cast(Vectors, sample.data), sample.weights[0]

@@ -14,7 +14,7 @@ from ..coding import linear_design, slope_names
 from ..model_average.averaging import average
 from ..nodes import NodePriors, RowDesign, Solution, blended
 from ..request import Request
-from ..sample import Sample, Training
+from ..sample import Sample, TrainingSet
 from . import artefacts, layout, precision
 from .basis import PRECISION, Curves
 from .learning import learnt_regressions
@@ -33,7 +33,7 @@ _LEAST_SHARE = 0.01
 class Plain:
     """The fit that ignores what is known about the rows. Group effects can often do without it."""
 
-    training: Training
+    training: TrainingSet
     request: Request
 
     @cached_property
@@ -43,20 +43,20 @@ class Plain:
     @cached_property
     def prior(self) -> Mixture:
         """For each group."""
-        groups, link = np.arange(len(self.training.frame.count)), self.training.data.link
+        groups, link = np.arange(len(self.training.data_scale.count)), self.training.data.link
         return NodePriors(self.solution.nodes, link, RowDesign(groups)).prior(groups)
 
 
-def auto(training: Training, request: Request) -> Solution:
+def auto(training: TrainingSet, request: Request) -> Solution:
     """The default. Of several groups, those that need predictors are marked to be fitted apart."""
-    count = training.frame.count
+    count = training.data_scale.count
     if not request.terms:
         plain = Plain(training, request)
         heed = np.zeros(len(count))
         if _may_follow(training, request):
             sample = _with_precision(training, _SCREENED_ROWS)
-            if (heed := precision.reliability(sample, training.frame)).any():
-                heed = heed * precision.screen(sample, training.frame, plain.prior)
+            if (heed := precision.reliability(sample, training.data_scale)).any():
+                heed = heed * precision.screen(sample, training.data_scale, plain.prior)
         if len(count) > 1 or not heed[0]:
             return replace(plain.solution, apart=heed > 0 if heed.any() else None)
         return _with_predictors(training, request, plain, heed[0])
@@ -74,7 +74,7 @@ def auto(training: Training, request: Request) -> Solution:
     return blended([curved[0], 1 - curved[0]], [found, average(*as_lines(training, request))])
 
 
-def as_lines(training: Training, request: Request) -> tuple[Training, Request]:
+def as_lines(training: TrainingSet, request: Request) -> tuple[TrainingSet, Request]:
     """A few rows with a straight line for each covariate, as a parametric family has them."""
     sample = training.gathered(np.inf)
     design = linear_design(request.terms, layout.columns_of(sample))
@@ -82,13 +82,13 @@ def as_lines(training: Training, request: Request) -> tuple[Training, Request]:
     return replace(training, rows=sample), replace(request, covariates=slope_names(request.terms))
 
 
-def _may_follow(training: Training, request: Request) -> bool:
+def _may_follow(training: TrainingSet, request: Request) -> bool:
     """A cut at a significance threshold would make any estimates seem to follow their se."""
     data = training.data
     return request.follow_precision and not data.selected and data.log_se is not None
 
 
-def _with_precision(training: Training, most: float, fine: bool = False) -> Sample:
+def _with_precision(training: TrainingSet, most: float, fine: bool = False) -> Sample:
     """The binned rows, unless binning loses their precision, as it does a sample's size."""
     binned = training.sample(_EXACT_ROWS, thinned=False) if fine else training.working
     if training.rows is None or binned.data.precision_column == training.data.precision_column:
@@ -97,25 +97,25 @@ def _with_precision(training: Training, most: float, fine: bool = False) -> Samp
 
 
 def _with_predictors(
-    training: Training, request: Request, plain: Plain, heed: float = 0.0
+    training: TrainingSet, request: Request, plain: Plain, heed: float = 0.0
 ) -> Solution:
     """With no terms, `heed` is the share of belief that the precision may have."""
     terms = request.terms
     grouping = [i for i, term in enumerate(terms) if term.pooled]
     most = np.inf if grouping else MOST_ROWS
     sample = training.gathered(most) if terms else _with_precision(training, most, fine=True)
-    frame, curves = training.frame, layout.smooth_curves(sample, terms)
+    data_scale, curves = training.data_scale, layout.smooth_curves(sample, terms)
     factors = layout.factors_of(sample, terms, grouping)
 
     def solve(own: Sequence[Curves]) -> tuple[Solution, Regression]:
         with computing():
-            return _weighed(Problem.of(sample, frame, own, factors), sample, request, plain)
+            return _weighed(Problem.of(sample, data_scale, own, factors), sample, request, plain)
 
     def without_precision() -> Solution:
         return solve(curves)[0] if terms else plain.solution
 
     if terms and _may_follow(training, request):
-        heed = precision.reliability(sample, frame, curves)[0]
+        heed = precision.reliability(sample, data_scale, curves)[0]
     if not (heed and (curve := layout.precision_curve(sample, terms))):
         return without_precision()
     found, leader = solve([*curves, curve])

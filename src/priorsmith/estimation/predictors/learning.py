@@ -15,7 +15,7 @@ from ..model_average import candidates
 from ..model_average.averaging import average
 from ..nodes import NodePriors, Solution
 from ..request import Request
-from ..sample import Sample, Training, scattered
+from ..sample import Sample, TrainingSet, scattered
 from .kernels import as_kernels
 from .problem import Problem
 from .regression import Regression
@@ -78,7 +78,7 @@ def _anchored(problem: Problem, plain: Mixture, held: bool) -> Regression | None
     near = np.hypot(shape.centres, shape.widths) < 0.5 * problem.noise
     if (nulls := shape.weights[near].sum()) < _LEAST_NULLS:
         return None
-    spike = KernelMixture.of(candidates.spikes(problem.data, problem.frame)[0], NULL)
+    spike = KernelMixture.of(candidates.spikes(problem.data, problem.data_scale)[0], NULL)
     spike = replace(spike, odds=logit(min(nulls, 0.98)))
     real = shape[~near & (shape.widths < _far_kernels(problem)[2, 0])]
     mean, sd = real.moments if real.weights.sum() > 1e-6 else (0.0, 0.0)
@@ -116,7 +116,7 @@ def _far_kernels(problem: Problem) -> FloatArray:
     """
     origin = problem.origin
     if problem.data.link.linear:
-        return np.array([[0.01], [origin], [problem.frame.reach[0] + 3 * problem.unit]])
+        return np.array([[0.01], [origin], [problem.data_scale.reach[0] + 3 * problem.unit]])
     estimate, se, _ = problem.data.normal_approximation()
     ends = (estimate + 2 * se).min(), (estimate - 2 * se).max()
     found = [(0.01, origin, 1.5)] + [(1e-3, end, 1.0) for end in ends if abs(end - origin) > 4]
@@ -158,7 +158,7 @@ def _default_for(
         sample = Sample(data[None, :], weights[None], offset=moves.centre[None] - problem.origin)
         excess = np.average(moves.variance, weights=weights)
     asked = Request(symmetric=symmetric, independent=True)
-    solution = average(Training(sample, symmetric=symmetric), asked, nulls=False)
+    solution = average(TrainingSet(sample, symmetric=symmetric), asked, nulls=False)
     prior = KernelMixture.of(NodePriors(solution.nodes, data.link).prior(np.zeros(1, np.intp)))
     found = []
     for shape in prior.condensed(0.2 * problem.noise):

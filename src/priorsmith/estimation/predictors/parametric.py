@@ -14,7 +14,7 @@ from ..hyperparameters import Parametric
 from ..marginal_likelihood import MarginalLikelihood
 from ..nodes import GroupNote, Solution
 from ..request import Request
-from ..sample import Training
+from ..sample import TrainingSet
 from ..specification import make_model
 from . import layout, marginals
 from .centre import CentreFit
@@ -28,23 +28,29 @@ from .shape import NULL, Expansion, KernelMixture
 METHODS = ("hierarchical", "ml2", "reml")
 
 
-def mixed_model(family: Parametric, training: Training, request: Request, method: str) -> Solution:
+def mixed_model(
+    family: Parametric, training: TrainingSet, request: Request, method: str
+) -> Solution:
     if method == "reml" and not training.data.gaussian:
         raise InputError("reml needs estimates with normal errors")
     with computing():
         return _solved(family, training, replace(request, stretches=False), method)
 
 
-def _solved(family: Parametric, training: Training, request: Request, method: str) -> Solution:
-    sample, frame, bayes = training.gathered(np.inf), training.frame, method == "hierarchical"
-    model = make_model(family, sample, frame, request, bayes)
+def _solved(family: Parametric, training: TrainingSet, request: Request, method: str) -> Solution:
+    sample, data_scale, bayes = (
+        training.gathered(np.inf),
+        training.data_scale,
+        method == "hierarchical",
+    )
+    model = make_model(family, sample, data_scale, request, bayes)
     assert family.centre is not None
     if family.centre.name in (*request.bounds, *(axis.name for axis in model.axes)):
         allowed = f"with within, {family.centre.name} can be fixed or have a normal hyperprior"
         raise InputError(f"{allowed}, but it can have no bounds and no other")
     grouping = [i for i, term in enumerate(request.terms) if term.within]
     factors = layout.factors_of(sample, request.terms, grouping)
-    problem = Problem.of(sample, frame, layout.straight_lines(sample, request.terms), factors)
+    problem = Problem.of(sample, data_scale, layout.straight_lines(sample, request.terms), factors)
     names = {i: f"sd_{request.terms[i].name}" for i in grouping}
     combinations = _as_stated(problem)
     sds = dict.fromkeys(grouping, problem.unit / 2)
@@ -145,7 +151,7 @@ def _prior(problem: Problem, model: MarginalLikelihood, stated: FloatArray) -> N
 def _shape(model: MarginalLikelihood, problem: Problem, values: Values) -> KernelMixture:
     """The family's prior about 0, with the width that it has at the middle of the rows."""
     own = {name: np.full((1, 1), value) for name, value in values.items()}
-    prior = d.Mixture.lift(model.family.build(model.frame, **own))
+    prior = d.Mixture.lift(model.family.build(model.data_scale, **own))
     link, spiked = problem.data.link, model.family.spiked
     slab = (
         _as_normals(prior.parts[-1] if spiked else prior.simplest())

@@ -16,7 +16,7 @@ _RELIABLE = 2.5, 4.0  # the variance of log se among rows, over that of its own 
 _NUDGE = 0.01
 
 
-def reliability(sample: Sample, frame: DataScale, curves: Sequence[Curves] = ()) -> FloatArray:
+def reliability(sample: Sample, data_scale: DataScale, curves: Sequence[Curves] = ()) -> FloatArray:
     """For each group, from 0 to 1, whether its rows' precisions say anything about their units.
 
     They do not if the rows are few, or if standard errors differ by little more than their own
@@ -31,20 +31,26 @@ def reliability(sample: Sample, frame: DataScale, curves: Sequence[Curves] = ())
         values = Basis(curves).at(columns_of(sample)[0, some], None).values.T
         variance = np.var(apart[0, some] - values @ np.linalg.lstsq(values, apart[0, some])[0])
     low, high = _RELIABLE
-    enough = np.clip(frame.count / _LEAST_ROWS - 1, 0, 1)
+    enough = np.clip(data_scale.count / _LEAST_ROWS - 1, 0, 1)
     return enough * np.clip((variance / (error + 1e-12) - low) / (high - low), 0, 1)
 
 
-def screen(sample: Sample, frame: DataScale, prior: Mixture) -> FloatArray:
+def screen(sample: Sample, data_scale: DataScale, prior: Mixture) -> FloatArray:
     """For each group, 0 if its plain prior suits rows of any precision, rising to 1 if not.
 
     It has score tests for a line or a bend, in the centre or the spread; and one for effects in
     proportion to the se, which the noisy rows show best and the others give little weight.
     """
-    data, weights, rows = sample.data, sample.weights, frame.count
+    data, weights, rows = sample.data, sample.weights, data_scale.count
     log_se = log_se_of(data) - log_se_of(data)[:, :1]
-    prior, origin = prior.map_parts(lambda value: value[:, None, :, None]), frame.origin[:, None]
-    nudge = _NUDGE * np.minimum(frame.unit if data.link.linear else 1, 10 * frame.finest)[:, None]
+    prior, origin = (
+        prior.map_parts(lambda value: value[:, None, :, None]),
+        data_scale.origin[:, None],
+    )
+    nudge = (
+        _NUDGE
+        * np.minimum(data_scale.unit if data.link.linear else 1, 10 * data_scale.finest)[:, None]
+    )
     with np.errstate(all="ignore"):
         nudged = prior.shifted(nudge * np.array([-1, 0, 1])[:, None, None], data.link)
         below, middle, above = mixture_log_marginal(data, nudged)

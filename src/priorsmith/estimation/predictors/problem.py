@@ -25,14 +25,18 @@ class Problem:
     data: Likelihood
     weights: FloatArray
     columns: FloatArray  # (rows, terms)
-    frame: DataScale
+    data_scale: DataScale
     basis: Basis
     factors: Sequence[Factor] = ()
     nests: Sequence[Nest] = (Nest(),)
 
     @classmethod
     def of(
-        cls, sample: Sample, frame: DataScale, curves: Sequence[Curves], factors: Sequence[Factor]
+        cls,
+        sample: Sample,
+        data_scale: DataScale,
+        curves: Sequence[Curves],
+        factors: Sequence[Factor],
     ) -> Self:
         data, weights = sample.data[0, :], np.ascontiguousarray(sample.weights[0])
         columns = np.empty((len(weights), 0)) if sample.columns is None else sample.columns[0]
@@ -45,7 +49,7 @@ class Problem:
                 continue
             room -= size
             curves += [Curves.groups(own.column, own.labelled) for own in nest.factors]
-        return cls(data, weights, columns, frame, Basis(curves), factors, kept)
+        return cls(data, weights, columns, data_scale, Basis(curves), factors, kept)
 
     def sketch(self, rows: int) -> Self:
         """About this many rows to start a search on, in whole groups; or all, if that cannot be."""
@@ -76,16 +80,16 @@ class Problem:
 
     @property
     def origin(self) -> float:
-        return float(self.frame.origin[0])
+        return float(self.data_scale.origin[0])
 
     @property
     def noise(self) -> float:
-        return float(self.frame.noise[0])
+        return float(self.data_scale.noise[0])
 
     @property
     def unit(self) -> float:
         """The spread of the rows, less that which rare events have by chance on the link scale."""
-        spread = float(self.frame.spread[0])
+        spread = float(self.data_scale.spread[0])
         if self.data.link.linear:  # where selected rows lie is an effect of their selection
             return float(np.hypot(spread, self.origin * self.data.selected))
         return max(np.sqrt(max(spread**2 - self.noise**2, 0)), min(spread, 0.45))

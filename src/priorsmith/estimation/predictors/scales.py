@@ -58,7 +58,9 @@ def group_axes(
     for name in names.values():
         own = Hyperparameter(name, "spread", power=2)
         if (value := fixed_value(own, request)) is None:
-            axes.append(make_transform(own, request, problem.frame, unit, problem.data.link, bayes))
+            axes.append(
+                make_transform(own, request, problem.data_scale, unit, problem.data.link, bayes)
+            )
         else:
             fixed[name] = value
     return axes, fixed

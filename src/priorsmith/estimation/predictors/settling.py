@@ -54,7 +54,7 @@ def settled(learnt: Contender, request: Request) -> Solution:
     if slopes:
         terms |= _unshrunk(regression, scales, optimum, slopes)
     values = {"mean" if name == "average" else name: own.median() for name, own in terms.items()}
-    place, width = problem.data.far_kernel(problem.frame.origin, problem.frame.unit)
+    place, width = problem.data.far_kernel(problem.data_scale.origin, problem.data_scale.unit)
     guard = KernelMixture(regression.shape.kind, np.full(1, 1e-10), place, width, np.full(1, FAR))
     follows_precision = regression.probability(PRECISION) > 0
     precision = problem.data.precision_column if follows_precision else None
@@ -70,11 +70,11 @@ def settled(learnt: Contender, request: Request) -> Solution:
 
 def _scale_axis(regression: Regression) -> Transform:
     problem = regression.problem
-    frame, link = problem.frame, problem.data.link
+    data_scale, link = problem.data_scale, problem.data.link
     noise = problem.noise if link.linear else min(problem.noise, 0.45)
     unit = np.array([np.hypot(regression.spread, noise)])
-    axis = make_transform(SCALE, Request(), frame, unit, link, bayes=True)
-    return candidates.wary_of_zero(axis, True, link, frame.count)
+    axis = make_transform(SCALE, Request(), data_scale, unit, link, bayes=True)
+    return candidates.wary_of_zero(axis, True, link, data_scale.count)
 
 
 def _slopes(regression: Regression, request: Request) -> dict[str, FloatArray]:

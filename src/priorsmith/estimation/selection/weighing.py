@@ -10,15 +10,15 @@ from ...errors import InputError, counted
 from ...likelihoods.selected import SelectionRule
 from ...numerics.arrays import FloatArray, log_sum_exp
 from ..nodes import Selection, Solution, blended
-from ..sample import Training
+from ..sample import TrainingSet
 from .screen import Step
 
-Solve = Callable[[Training], Solution]
+Solve = Callable[[TrainingSet], Solution]
 _CHANCE_NODES = np.array([0.0, -1.3, 1.3])  # in standard errors of the log chance
 _ROUNDING = 0.75  # times the threshold: the least z score that rounding can explain
 
 
-def stated(solve: Solve, training: Training, p: float) -> Solution:
+def stated(solve: Solve, training: TrainingSet, p: float) -> Solution:
     """Only rows with a two-sided p value under `p` were kept; if all have one sign, only those."""
     scores, threshold = training.scores, float(-ndtri(p / 2))
     inside = scores.share(-_ROUNDING * threshold, _ROUNDING * threshold)
@@ -35,12 +35,12 @@ def stated(solve: Solve, training: Training, p: float) -> Solution:
     return _assuming(solve, training, SelectionRule(-low, high, 0 * high))
 
 
-def decided(solve: Solve, training: Training, steps: list[Step]) -> Solution:
+def decided(solve: Solve, training: TrainingSet, steps: list[Step]) -> Solution:
     """For a named family, whose evidence would take any misfit of its own for selection."""
     return _assuming(solve, training, _rules(steps))
 
 
-def weighed(solve: Solve, training: Training, steps: list[Step]) -> Solution:
+def weighed(solve: Solve, training: TrainingSet, steps: list[Step]) -> Solution:
     """The average of the fits with and without each group's step. All are cuts, or none is."""
     rule, log_odds = _rules(steps), np.array([step.log_odds for step in steps])
     error = np.array([step.chance_error for step in steps])
@@ -66,7 +66,7 @@ def weighed(solve: Solve, training: Training, steps: list[Step]) -> Solution:
     return replace(mixed, log_evidence=total, selection=found)
 
 
-def as_fitted(training: Training, solution: Solution) -> Training:
+def as_fitted(training: TrainingSet, solution: Solution) -> TrainingSet:
     """The rows as this solution most probably took them, for fitting them again."""
     training = training.unsigned if solution.symmetric else training
     if solution.selection is None:
@@ -76,7 +76,7 @@ def as_fitted(training: Training, solution: Solution) -> Training:
     return training.selected(_for_rows(rule, training)) if likely.any() else training
 
 
-def _assuming(solve: Solve, training: Training, rule: SelectionRule) -> Solution:
+def _assuming(solve: Solve, training: TrainingSet, rule: SelectionRule) -> Solution:
     solution = solve(training.selected(_for_rows(rule, training)))
     return replace(
         solution, selection=Selection(_sided(rule, training), np.ones(len(training.scores.values)))
@@ -87,13 +87,13 @@ def _rules(steps: list[Step]) -> SelectionRule:
     return SelectionRule(*np.array([step.rule for step in steps]).T)
 
 
-def _sided(rule: SelectionRule, training: Training) -> SelectionRule:
+def _sided(rule: SelectionRule, training: TrainingSet) -> SelectionRule:
     """Where signs are arbitrary, which side a row fell on means nothing."""
     threshold = np.minimum(-rule.low, rule.high)
     return rule._replace(low=-threshold, high=threshold) if training.symmetric else rule
 
 
-def _for_rows(rule: SelectionRule, training: Training) -> SelectionRule:
+def _for_rows(rule: SelectionRule, training: TrainingSet) -> SelectionRule:
     return SelectionRule(*map(_column, _sided(rule, training)))
 
 

@@ -9,7 +9,7 @@ from ...distributions import Mixture, Normal
 from ...estimation.nodes import NodePriors, Nodes, RowDesign, Solution
 from ...estimation.random_effects import RandomEffects, mean_covariates
 from ...estimation.request import Request
-from ...estimation.sample import Sample, Training
+from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS
 from ...likelihoods.base import NORMAL_ON_LINK
 from ...numerics.arrays import TINY, FloatArray
@@ -30,13 +30,13 @@ def only_layer(solution: Solution) -> Nodes:
     return cast(Nodes, nodes)
 
 
-def is_gaussian(training: Training) -> bool:
+def is_gaussian(training: TrainingSet) -> bool:
     """Whether the rows are normal estimates, and all at hand."""
     return training.data.gaussian and training.working.over_all is None
 
 
 def average_and_spread(
-    training: Training, solution: Solution, request: Request, own: bool
+    training: TrainingSet, solution: Solution, request: Request, own: bool
 ) -> dict[str, OverallTerm]:
     """From one family's hierarchical fit. If that is the user's `own`, its sd is read as it is."""
     link, nodes = training.data.link, only_layer(solution)
@@ -69,13 +69,13 @@ def average_and_spread(
     return terms | dict(zip(request.covariates, coefficients[1:], strict=True))
 
 
-def _tilt(priors: Mixture, training: Training) -> FloatArray:
+def _tilt(priors: Mixture, training: TrainingSet) -> FloatArray:
     """From the default hyperprior on each node's width to one that suits the average."""
-    frame, link = training.frame, training.data.link
+    data_scale, link = training.data_scale, training.data.link
     low, high = map(link.forward, priors.interval(0.68))
     width = np.fmin((high - low) / 2, 1e100)
-    taper = np.inf if link.linear else _WIDEST_LOGS * np.maximum(frame.unit, 1)
-    heavier = (1 + (width / frame.unit) ** 2) ** (_HEAVIER_TAIL * (frame.count > 1))
+    taper = np.inf if link.linear else _WIDEST_LOGS * np.maximum(data_scale.unit, 1)
+    heavier = (1 + (width / data_scale.unit) ** 2) ** (_HEAVIER_TAIL * (data_scale.count > 1))
     return heavier * np.maximum(np.exp(-((width / taper) ** 2) / 2), 1e-100)
 
 
@@ -118,21 +118,21 @@ def as_random_effects(sample: Sample, average: OverallTerm, sd: OverallTerm) -> 
     return RandomEffects.of(sample, data.raw, noise)
 
 
-def _typical_row(training: Training) -> RowDesign:
+def _typical_row(training: TrainingSet) -> RowDesign:
     """One row of each group, at the mean of its covariates."""
-    sample, groups = training.working, np.arange(len(training.frame.count))
+    sample, groups = training.working, np.arange(len(training.data_scale.count))
     if sample.covariates is None:
         return RowDesign(groups)
-    return RowDesign(groups, mean_covariates(sample), np.log(training.frame.noise))
+    return RowDesign(groups, mean_covariates(sample), np.log(training.data_scale.noise))
 
 
-def new_unit(training: Training, solution: Solution) -> Central:
+def new_unit(training: TrainingSet, solution: Solution) -> Central:
     prior = NodePriors(solution.nodes, training.data.link, _typical_row(training))
-    return Central(prior.prior(np.arange(len(training.frame.count))))
+    return Central(prior.prior(np.arange(len(training.data_scale.count))))
 
 
-def null_share(training: Training, solution: Solution) -> NullShare:
-    sample, count = training.working, training.frame.count
+def null_share(training: TrainingSet, solution: Solution) -> NullShare:
+    sample, count = training.working, training.data_scale.count
     layers = [nodes.at(sample.data.link, _typical_row(training)) for nodes in solution.nodes]
     weights = np.vstack([shares.sum(axis=0) for shares, _ in layers])
     masses = np.vstack([(prior.pmf(0.0) + 0 * shares)[0] for shares, prior in layers])

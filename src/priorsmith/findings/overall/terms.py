@@ -11,14 +11,14 @@ import numpy as np
 
 from ...bayes.rule import component_log_marginals
 from ...distributions import Normal
-from ...estimation.learn import Batch, Plan
+from ...estimation.learn import FittedGroups, Plan
 from ...estimation.model_average import shared_error
 from ...estimation.moments import NORMAL_ONLY
 from ...estimation.nodes import Selection, Solution
 from ...estimation.predictors.default import as_lines
 from ...estimation.random_effects import RandomEffects
 from ...estimation.request import Request
-from ...estimation.sample import Sample, Training
+from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS
 from ...families.registry import make_plan
 from ...numerics.arrays import FloatArray
@@ -34,7 +34,7 @@ _CHANCE_ERROR = 3.6  # over the root of the rows: about the sd of the log of a f
 _NO_AVERAGE = (*_SPIKED, "horseshoe")  # of their own to report
 
 
-def overall_terms(batch: Batch, plan: Plan, request: Request) -> Terms:
+def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
     """Each term by name, in the order in which they are shown."""
     solution = batch.solution
     if plan.family == "auto" and request.terms and not solution.terms:
@@ -61,7 +61,7 @@ def overall_terms(batch: Batch, plan: Plan, request: Request) -> Terms:
     return {name: terms[name] for name in [*_FIRST, *terms] if name in terms}
 
 
-def _is_classical(training: Training, plan: Plan, request: Request) -> bool:
+def _is_classical(training: TrainingSet, plan: Plan, request: Request) -> bool:
     plugged_in = plan.family == "normal" and plan.method != "hierarchical" and not request.names
     concave = training.data.log_concave and training.working.over_all is None
     return plugged_in and (
@@ -69,7 +69,7 @@ def _is_classical(training: Training, plan: Plan, request: Request) -> bool:
     )
 
 
-def _classical(training: Training, solution: Solution, request: Request) -> Terms:
+def _classical(training: TrainingSet, solution: Solution, request: Request) -> Terms:
     """As metafor has them: Wald intervals, the Q-profile, and a normal prediction interval."""
     sample, sd = training.sample(1e6), solution.values["sd"]
     model = RandomEffects.of(sample, *_as_estimates(sample, solution))
@@ -86,7 +86,7 @@ def _classical(training: Training, solution: Solution, request: Request) -> Term
 
 
 def _integrated(
-    training: Training, solution: Solution, plan: Plan, request: Request, usual: bool
+    training: TrainingSet, solution: Solution, plan: Plan, request: Request, usual: bool
 ) -> tuple[Solution, Request]:
     """A hierarchical fit of one family with a centre, and its request: this one, if it serves."""
     hierarchical = usual and plan.method == "hierarchical"
@@ -98,12 +98,12 @@ def _integrated(
     family = plan.family if usual else training.data.families[0]
     refit = make_plan(training.data, family, "hierarchical", request).solve(training)
     if any(note.groups.any() and note.text == shared_error.NOTE for note in solution.notes):
-        widened = shared_error.with_shared_error(from_nodes.only_layer(refit), training.frame)
+        widened = shared_error.with_shared_error(from_nodes.only_layer(refit), training.data_scale)
         refit = replace(refit, nodes=[widened])
     return refit, request
 
 
-def _of_selected(refitted: Terms, training: Training, solution: Solution) -> Terms:
+def _of_selected(refitted: Terms, training: TrainingSet, solution: Solution) -> Terms:
     """A bell that is fitted to the tails alone has the wrong middle, unless the prior is one."""
     prior = from_nodes.new_unit(training, solution).distribution
     average = Extrapolated(prior.mean(), refitted["average"], prior.pmf(0.0))
@@ -113,14 +113,14 @@ def _of_selected(refitted: Terms, training: Training, solution: Solution) -> Ter
 
 
 def _error_of_selection(
-    batch: Batch, source: Solution, plan: Plan, request: Request
+    batch: FittedGroups, source: Solution, plan: Plan, request: Request
 ) -> FloatArray | None:
     """How far the average moves if rows that are not significant were seen less often than fitted.
 
     Where selection was fitted, it could as well move the other way. Where it was only a fair
     possibility, the interval reaches toward what it would give.
     """
-    selection, count = batch.solution.selection, batch.training.frame.count
+    selection, count = batch.solution.selection, batch.training.data_scale.count
     if (
         selection is None
         or not (selection.rule.chance * ((selection.probability > _POSSIBLE).astype(float))).any()
@@ -158,13 +158,15 @@ def _as_estimates(sample: Sample, solution: Solution) -> tuple[FloatArray, Float
     return centre + total * (right - left) / (2 * step), np.maximum(total - sd**2, 1e-6 * total)
 
 
-def _knows_its_error(solution: Solution, training: Training, request: Request) -> bool:
+def _knows_its_error(solution: Solution, training: TrainingSet, request: Request) -> bool:
     """Many rows leave few nodes, and then only a centre's own covariance holds its error."""
     uncertain = from_nodes.only_layer(solution).covariance.any() or "mean" in request.fixed
     return bool(uncertain or training.count <= FEW_ROWS)
 
 
-def _with_predictors(training: Training, solution: Solution, plan: Plan, request: Request) -> Terms:
+def _with_predictors(
+    training: TrainingSet, solution: Solution, plan: Plan, request: Request
+) -> Terms:
     """Such a fit has the posteriors of its own terms."""
     terms: Terms = {name: Central(own) for name, own in solution.terms.items()}
     if plan.method != "hierarchical":
