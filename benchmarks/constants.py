@@ -21,12 +21,12 @@ from true_priors import EFFECTS, estimates, normals
 
 import priorsmith as ps
 from priorsmith.bayes.describe import s_values
-from priorsmith.estimation import caution
 from priorsmith.estimation.model_average import candidates
 from priorsmith.estimation.model_average.laplace_fits import LaplaceFits
 from priorsmith.estimation.nodes import NodePriors, RowDesign
 from priorsmith.estimation.request import Request
 from priorsmith.estimation.sample import Sample, TrainingSet
+from priorsmith.estimation.signs import caution
 
 SHAPES = candidates.SMOOTH + candidates.WITH_NULLS
 LEVELS = (np.arange(4000) + 0.5) / 4000

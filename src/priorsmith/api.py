@@ -12,9 +12,9 @@ from .diagnostics.contamination import Contaminated, check_doubt
 from .diagnostics.ranges import PosteriorRange
 from .distributions import Distribution
 from .errors import InputError
-from .estimation import moments
 from .estimation.fitted import FittedPrior
 from .estimation.multivariate.fitted import FittedVectors
+from .estimation.parametric import moments
 from .estimation.request import Request
 from .execution.design import Design, Structure
 from .execution.opening import open_pooled, open_rows

@@ -5,7 +5,8 @@ import pytest
 from samples import mentions, rates, sparse
 
 import priorsmith as ps
-from priorsmith.estimation import mixture_basis, ml2, npmle
+from priorsmith.estimation.nonparametric import mixture_basis, npmle
+from priorsmith.estimation.parametric import ml2
 from priorsmith.likelihoods.binning import Anchor, BinnedData
 
 

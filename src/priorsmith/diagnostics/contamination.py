@@ -12,9 +12,9 @@ from ..distributions.atoms import single
 from ..errors import InputError
 from ..estimation.fitted import FittedPrior
 from ..estimation.learn import Plan
-from ..estimation.mixture_basis import fit_weights, log_likelihoods, solution_of
 from ..estimation.nodes import GroupNote, Solution
-from ..estimation.npmle import lattice
+from ..estimation.nonparametric.mixture_basis import fit_weights, log_likelihoods, solution_of
+from ..estimation.nonparametric.npmle import lattice
 from ..estimation.request import Request
 from ..estimation.sample import Sample, TrainingSet
 from ..estimation.thresholds import EXACT_UP_TO

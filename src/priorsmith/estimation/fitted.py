@@ -14,10 +14,10 @@ from ..likelihoods.effect_scale import PLAIN, EffectScale
 from ..numerics.arrays import FloatArray, IntArray, present
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
-from .caution import Caution
 from .coding import LOG_SE, Term, linear_design
 from .nodes import AnyNodes, NodePriors, Nodes, RowDesign, Selection
 from .predictors.nodes import PredictedNodes
+from .signs.caution import Caution
 
 
 class ByGroup(dict):

@@ -32,8 +32,8 @@ from ..numerics.arrays import (
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from ..numerics.quadrature import normal_rule
-from .caution import Caution
 from .dependence import Dependence, GroupEffects
+from .signs.caution import Caution
 
 _NEGLIGIBLE = 1e-3  # a solution's share in a blend
 

@@ -23,8 +23,8 @@ from ..numerics.arrays import (
 from ..numerics.caching import cached_property
 from ..numerics.newton import least_squares
 from .selection.screen import NOTABLE, Step, find_steps
+from .signs.z_scores import ZScores
 from .thresholds import BIN_FROM, SKETCH_FROM
-from .z_scores import ZScores
 
 
 @dataclass(frozen=True, eq=False)

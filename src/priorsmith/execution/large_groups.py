@@ -11,7 +11,7 @@ from ..estimation.learn import sample_of
 from ..estimation.predictors.default import MOST_ROWS
 from ..estimation.request import Request
 from ..estimation.sample import Sample, TrainingSet, scattered
-from ..estimation.z_scores import ZScores
+from ..estimation.signs.z_scores import ZScores
 from ..likelihoods.base import NormalApproximation
 from ..likelihoods.binning import Anchor, BinnedData
 from ..numerics.arrays import FloatArray

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ..errors import InputError
-from ..estimation import moments
-from ..estimation.caution import Caution
 from ..estimation.coding import LOG_SE, Term, slope_names
 from ..estimation.fitted import FittedPrior
 from ..estimation.learn import COLLINEAR, FittedGroups, Plan, learn, too_few
 from ..estimation.multivariate.fitted import FittedVectors
 from ..estimation.nodes import Selection
-from ..estimation.noise import has_own_parameters
+from ..estimation.noise.learning import has_own_parameters
+from ..estimation.parametric import moments
 from ..estimation.request import Request
 from ..estimation.sample import collinear
+from ..estimation.signs.caution import Caution
 from ..families.registry import make_plan
 from ..findings.checks import plausible_range
 from ..findings.findings import Findings

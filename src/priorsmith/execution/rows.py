@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import RowNote
-from ..estimation.noise import adjusted, learn_noise
+from ..estimation.noise.learning import adjusted, learn_noise
 from ..estimation.request import Request
 from ..likelihoods import Likelihood, NoiseModel
 from ..numerics.arrays import BoolArray, IntArray

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from .. import distributions as d
-from ..estimation.hyperparameters import SCALE, SD, Centre, Hyperparameter, Parametric
+from ..estimation.parametric.hyperparameters import SCALE, SD, Centre, Hyperparameter, Parametric
 from ..estimation.sample import DataScale
 from ..numerics.arrays import FloatArray
 from ..numerics.links import LOG, LOGIT

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..distributions import Distribution
 from ..errors import InputError
-from ..estimation import moments
-from ..estimation.hierarchical import hierarchical
-from ..estimation.hyperparameters import Hyperparameter, Parametric
 from ..estimation.learn import Plan
-from ..estimation.ml2 import maximum_likelihood
+from ..estimation.parametric import moments
+from ..estimation.parametric.hierarchical import hierarchical
+from ..estimation.parametric.hyperparameters import Hyperparameter, Parametric
+from ..estimation.parametric.ml2 import maximum_likelihood
 from ..estimation.predictors import parametric as mixed
 from ..estimation.request import Request
 from ..estimation.thresholds import FEW_ROWS

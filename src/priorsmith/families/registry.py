@@ -1,11 +1,11 @@
 """The families that suit some data, and the plan for fitting one of them."""
 
 from ..errors import InputError
-from ..estimation import moments
 from ..estimation.learn import Plan
-from ..estimation.mixture_basis import CENTRED
+from ..estimation.nonparametric.mixture_basis import CENTRED
+from ..estimation.parametric import moments
 from ..estimation.request import Request
-from ..estimation.signs import SignedMethod
+from ..estimation.signs.safeguards import SignedMethod
 from ..likelihoods import Likelihood
 from .base import Family
 from .catalogue import PARAMETRIC

@@ -15,10 +15,10 @@ from ...distributions import Distribution, Mixture, Point
 from ...likelihoods import Likelihood
 from ...numerics.arrays import TINY, FloatArray, Floats, IntArray
 from ...numerics.links import Link
-from ..hyperparameters import SCALE, Centre, Parametric
+from ..parametric.hyperparameters import SCALE, Centre, Parametric
+from ..parametric.transforms import Transform
 from ..sample import DataScale
-from ..transforms import Transform
-from ..z_scores import may_share_errors
+from ..signs.z_scores import may_share_errors
 
 
 class Shape(NamedTuple):

@@ -7,14 +7,14 @@ import numpy as np
 
 from ...numerics.arrays import FloatArray, IntArray
 from ...numerics.newton import Optimum, inverse_root
-from ..hyperparameters import Centre, Parametric
-from ..integration import QuadratureGrid, condensed, integrate, pruned, standard_grid
-from ..marginal_likelihood import MarginalLikelihood
 from ..nodes import Nodes
+from ..parametric.hyperparameters import Centre, Parametric
+from ..parametric.integration import QuadratureGrid, condensed, integrate, pruned, standard_grid
+from ..parametric.marginal_likelihood import MarginalLikelihood
+from ..parametric.search import climb, with_centres
+from ..parametric.specification import make_model
 from ..request import Request
 from ..sample import DataScale, TrainingSet
-from ..search import climb, with_centres
-from ..specification import make_model
 from ..thresholds import MANY_ROWS
 from . import candidates
 

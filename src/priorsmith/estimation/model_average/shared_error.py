@@ -15,7 +15,7 @@ from ...numerics.arrays import TINY
 from ...numerics.quadrature import normal_rule
 from ..nodes import GroupNote, Nodes
 from ..sample import DataScale
-from ..z_scores import may_share_errors
+from ..signs.z_scores import may_share_errors
 
 _COVER = 1.25  # the least spread about a small centre, in units of that centre
 _BLOCK = 50  # rows that may share one error, as variants in linkage do

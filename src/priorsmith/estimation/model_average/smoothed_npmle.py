@@ -9,7 +9,7 @@ import numpy as np
 from ...bayes.rule import log_chance_seen, mixture_log_joint
 from ...distributions import Mixture, Point
 from ...numerics.arrays import FloatArray, sliced
-from ..mixture_basis import best_weights, columns_of, mirrored
+from ..nonparametric.mixture_basis import best_weights, columns_of, mirrored
 from ..sample import DataScale, Sample
 
 SLACK = 2.0  # nats given up for smoothness

@@ -9,7 +9,7 @@ from ...distributions import Distribution, Mixture, Point
 from ...likelihoods.base import NORMAL_ON_LINK
 from ...numerics.arrays import FloatArray, Floats, log
 from ...numerics.links import IDENTITY, Link
-from ..hyperposterior import along_axis
+from ..parametric.hyperposterior import along_axis
 from .effects import sums_by
 from .scales import Node, ScaleGrid, Scales
 

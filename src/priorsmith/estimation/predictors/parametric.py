@@ -10,12 +10,12 @@ from ...errors import InputError
 from ...numerics.arrays import FloatArray, normalise
 from ...numerics.links import IDENTITY, LOG
 from ...numerics.threads import computing
-from ..hyperparameters import Parametric
-from ..marginal_likelihood import MarginalLikelihood
 from ..nodes import GroupNote, Solution
+from ..parametric.hyperparameters import Parametric
+from ..parametric.marginal_likelihood import MarginalLikelihood
+from ..parametric.specification import make_model
 from ..request import Request
 from ..sample import TrainingSet
-from ..specification import make_model
 from . import layout, marginals
 from .centre import CentreFit
 from .describing import average_and_sd, group_effects

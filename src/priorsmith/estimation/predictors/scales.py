@@ -9,9 +9,9 @@ import numpy as np
 
 from ...numerics.arrays import FloatArray, normalise
 from ...numerics.newton import Optimum, Taylor, ascend, stencil
-from ..hyperparameters import Hyperparameter
+from ..parametric.hyperparameters import Hyperparameter
+from ..parametric.transforms import Transform, fixed_value, make_transform
 from ..request import Request
-from ..transforms import Transform, fixed_value, make_transform
 from .centre import CentreFit, Linearised
 from .effects import Predictor, inverse
 from .problem import Problem

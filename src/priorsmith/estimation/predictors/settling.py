@@ -7,11 +7,11 @@ import numpy as np
 from ...distributions import Distribution
 from ...numerics.arrays import FloatArray
 from ...numerics.newton import Optimum
-from ..hyperparameters import SCALE
 from ..model_average import candidates
 from ..nodes import Solution
+from ..parametric.hyperparameters import SCALE
+from ..parametric.transforms import Transform, make_transform
 from ..request import Request
-from ..transforms import Transform, make_transform
 from . import marginals
 from .basis import PRECISION
 from .describing import average_and_sd, follows, group_effects

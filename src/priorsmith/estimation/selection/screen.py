@@ -15,7 +15,7 @@ from scipy.special import ndtr, ndtri, xlogy
 from ...likelihoods.selected import SelectionRule
 from ...likelihoods.tails import integrated_ndtr
 from ...numerics.arrays import FloatArray, log_sum_exp
-from ..z_scores import STEP, ZScores
+from ..signs.z_scores import STEP, ZScores
 
 # Thresholds in common use, and each one's share of the prior. The rest is spread over all others.
 _USUAL_P = {0.05: 0.5, 0.1: 0.06, 0.01: 0.05, 0.005: 0.01, 0.001: 0.02, 1e-4: 0.01, 5e-8: 0.03}

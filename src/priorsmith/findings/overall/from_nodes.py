@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from ...distributions import Mixture, Normal
 from ...estimation.nodes import NodePriors, Nodes, RowDesign, Solution
-from ...estimation.random_effects import RandomEffects, mean_covariates
+from ...estimation.parametric.random_effects import RandomEffects, mean_covariates
 from ...estimation.request import Request
 from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ...distributions import Distribution
-from ...estimation.random_effects import RandomEffects
+from ...estimation.parametric.random_effects import RandomEffects
 from ...numerics.arrays import FloatArray
 
 _MOST_OVER_CLASSICAL = 1.12  # times Knapp and Hartung's width

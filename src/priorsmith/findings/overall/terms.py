@@ -13,10 +13,10 @@ from ...bayes.rule import component_log_marginals
 from ...distributions import Normal
 from ...estimation.learn import FittedGroups, Plan
 from ...estimation.model_average import shared_error
-from ...estimation.moments import NORMAL_ONLY
 from ...estimation.nodes import Selection, Solution
+from ...estimation.parametric.moments import NORMAL_ONLY
+from ...estimation.parametric.random_effects import RandomEffects
 from ...estimation.predictors.default import as_lines
-from ...estimation.random_effects import RandomEffects
 from ...estimation.request import Request
 from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS

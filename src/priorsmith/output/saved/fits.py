@@ -7,12 +7,12 @@ import numpy as np
 from msgspec import field
 
 from ...distributions import Mixture
-from ...estimation.caution import Caution
 from ...estimation.coding import Term, slope_names
 from ...estimation.fitted import ByGroup, FittedPrior
-from ...estimation.inflation import Inflation
 from ...estimation.nodes import AnyNodes, Nodes
+from ...estimation.noise.inflation import Inflation
 from ...estimation.predictors.nodes import PredictedNodes
+from ...estimation.signs.caution import Caution
 from ...likelihoods import NoiseModel
 from ...likelihoods.effect_scale import PLAIN, EffectScale
 from ...likelihoods.error_correlation import ErrorCorrelation

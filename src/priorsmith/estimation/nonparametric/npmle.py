@@ -6,18 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..bayes.rule import log_marginal
-from ..distributions import Distribution, Mixture, Point
-from ..errors import InputError
-from ..numerics.arrays import (
-    FloatArray,
-    weighted_median,
-)
+from ...bayes.rule import log_marginal
+from ...distributions import Distribution, Mixture, Point
+from ...errors import InputError
+from ...numerics.arrays import FloatArray, weighted_median
+from ..nodes import GroupNote, Solution
+from ..request import Request
+from ..sample import Sample, TrainingSet
+from ..thresholds import EXACT_UP_TO
 from .mixture_basis import columns_of, fit_weights, mirrored, solution_of
-from .nodes import GroupNote, Solution
-from .request import Request
-from .sample import Sample, TrainingSet
-from .thresholds import EXACT_UP_TO
 
 MOST_POINTS = 5000
 _MOST_CELLS = 2e7  # of the likelihood matrix; a finer problem gets smooth components instead

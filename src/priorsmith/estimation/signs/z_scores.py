@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..numerics.arrays import FloatArray, weighted_median
+from ...numerics.arrays import FloatArray, weighted_median
 
 STEP = 0.005  # of a tally
 _FARTHEST = 40.0

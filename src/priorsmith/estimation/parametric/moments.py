@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from ..errors import InputError
-from ..numerics.arrays import FloatArray, IntArray
-from ..numerics.newton import Taylor, ascend, least_squares, stencil
-from ..numerics.roots import solve_increasing
+from ...errors import InputError
+from ...numerics.arrays import FloatArray, IntArray
+from ...numerics.newton import Taylor, ascend, least_squares, stencil
+from ...numerics.roots import solve_increasing
+from ..nodes import GroupNote, Solution
+from ..request import Request
+from ..sample import Sample, TrainingSet
 from .hyperparameters import Parametric
 from .marginal_likelihood import MarginalLikelihood
 from .ml2 import plug_in
-from .nodes import GroupNote, Solution
 from .random_effects import RandomEffects
-from .request import Request
-from .sample import Sample, TrainingSet
 from .specification import make_model
 
 NORMAL_ONLY = ("reml", "dersimonian-laird", "paule-mandel")

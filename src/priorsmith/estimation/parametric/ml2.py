@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..numerics.arrays import FloatArray
-from ..numerics.newton import ascend
+from ...numerics.arrays import FloatArray
+from ...numerics.newton import ascend
+from ..nodes import GroupNote, Solution
+from ..request import Request
+from ..sample import TrainingSet
+from ..thresholds import POLISH_UP_TO
 from .hyperparameters import Parametric
 from .marginal_likelihood import MarginalLikelihood
-from .nodes import GroupNote, Solution
-from .request import Request
-from .sample import TrainingSet
 from .search import maximise
 from .specification import make_model
-from .thresholds import POLISH_UP_TO
 
 ALL_POOLED = (
     "the prior's spread is estimated at its boundary, 0, so every row gets the pooled estimate and "

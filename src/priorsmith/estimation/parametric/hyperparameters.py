@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .. import distributions as d
-from ..numerics.arrays import FloatArray, Floats
-from ..numerics.links import IDENTITY, Link
-from .sample import DataScale
+from ... import distributions as d
+from ...numerics.arrays import FloatArray, Floats
+from ...numerics.links import IDENTITY, Link
+from ..sample import DataScale
 
 
 class Hyperparameter(NamedTuple):

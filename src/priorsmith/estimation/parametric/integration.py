@@ -10,10 +10,10 @@ from itertools import product
 
 import numpy as np
 
-from ..numerics.arrays import FloatArray, Floats, IntArray, log_sum_exp, present
-from ..numerics.newton import Optimum, ascend, inverse_root
-from ..numerics.quadrature import normal_rule
-from ..numerics.special import LOG_ROOT_2PI
+from ...numerics.arrays import FloatArray, Floats, IntArray, log_sum_exp, present
+from ...numerics.newton import Optimum, ascend, inverse_root
+from ...numerics.quadrature import normal_rule
+from ...numerics.special import LOG_ROOT_2PI
 from .marginal_likelihood import MarginalLikelihood
 
 _STRAIGHT = 2.0  # standard deviations within which the grid is nearly even

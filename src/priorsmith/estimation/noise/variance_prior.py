@@ -5,9 +5,9 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import betaln, digamma, expit
 
-from ..likelihoods import Estimates, Likelihood
-from ..likelihoods.estimates import KNOWN
-from ..likelihoods.moderation import (
+from ...likelihoods import Estimates, Likelihood
+from ...likelihoods.estimates import KNOWN
+from ...likelihoods.moderation import (
     SIDES,
     VariancePrior,
     components,
@@ -17,7 +17,7 @@ from ..likelihoods.moderation import (
     trigamma,
     with_df,
 )
-from ..numerics.arrays import (
+from ...numerics.arrays import (
     BoolArray,
     FloatArray,
     Floats,

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx
 
-from ..distributions import Distribution, Gamma, Normal
-from ..errors import InputError
-from ..numerics.arrays import FloatArray, Floats, log
-from ..numerics.caching import cached_property
-from ..numerics.links import Link
+from ...distributions import Distribution, Gamma, Normal
+from ...errors import InputError
+from ...numerics.arrays import FloatArray, Floats, log
+from ...numerics.caching import cached_property
+from ...numerics.links import Link
+from ..request import Request
+from ..sample import DataScale
 from .hyperparameters import Hyperparameter
-from .request import Request
-from .sample import DataScale
 
 LogDensity = Callable[[FloatArray], FloatArray]
 _FARTHEST = 45.0  # on a log scale, from a typical value

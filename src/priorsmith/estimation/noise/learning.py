@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..likelihoods import Likelihood, NoiseModel
-from ..numerics.arrays import BoolArray, FloatArray, IntArray
-from ..numerics.threads import computing
+from ...likelihoods import Likelihood, NoiseModel
+from ...numerics.arrays import BoolArray, FloatArray, IntArray
+from ...numerics.threads import computing
+from ..request import Request
 from .inflation import Inflation, learn_inflation
-from .request import Request
 from .variance_prior import learn_variance_prior
 
 

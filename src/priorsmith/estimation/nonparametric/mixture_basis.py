@@ -11,22 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..bayes.rule import component_log_marginals, cost
-from ..distributions import Distribution, Mixture, Normal, Point, Uniform
-from ..errors import InputError
-from ..numerics.arrays import (
-    TINY,
-    FloatArray,
-    blocks,
-    present,
-    weighted_median,
-)
-from ..numerics.mixture_weights import Continuum, Weights, solve_weights
-from ..numerics.threads import in_parallel
-from .nodes import GroupNote, Nodes, Solution
-from .request import Request
-from .sample import Sample, TrainingSet
-from .thresholds import EXACT_UP_TO
+from ...bayes.rule import component_log_marginals, cost
+from ...distributions import Distribution, Mixture, Normal, Point, Uniform
+from ...errors import InputError
+from ...numerics.arrays import TINY, FloatArray, blocks, present, weighted_median
+from ...numerics.mixture_weights import Continuum, Weights, solve_weights
+from ...numerics.threads import in_parallel
+from ..nodes import GroupNote, Nodes, Solution
+from ..request import Request
+from ..sample import Sample, TrainingSet
+from ..thresholds import EXACT_UP_TO
 
 _MOST_TANGENTS = 30
 

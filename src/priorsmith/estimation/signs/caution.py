@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..bayes.rule import component_log_marginals, with_ordinary_rows
-from ..distributions import Point
-from ..likelihoods import Likelihood
-from ..numerics.arrays import TINY, FloatArray, IntArray, normalise
-from ..numerics.newton import least_squares
-from .sample import Sample, TrainingSet
+from ...bayes.rule import component_log_marginals, with_ordinary_rows
+from ...distributions import Point
+from ...likelihoods import Likelihood
+from ...numerics.arrays import TINY, FloatArray, IntArray, normalise
+from ...numerics.newton import least_squares
+from ..sample import Sample, TrainingSet
 from .z_scores import may_share_errors
 
 # The sceptic's priors: these odds that a row is null, and otherwise an effect of this many se.

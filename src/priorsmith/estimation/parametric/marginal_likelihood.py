@@ -11,22 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..bayes.rule import cost, mixture_log_marginal
-from ..distributions import Distribution, Mixture, Point
-from ..numerics.arrays import (
-    BLOCK,
-    FloatArray,
-    Floats,
-    blocks,
-    present,
-)
-from ..numerics.caching import cached_property
-from ..numerics.newton import Taylor, stencil
-from ..numerics.special import LOG_ROOT_2PI
-from ..numerics.threads import in_parallel
+from ...bayes.rule import cost, mixture_log_marginal
+from ...distributions import Distribution, Mixture, Point
+from ...numerics.arrays import BLOCK, FloatArray, Floats, blocks, present
+from ...numerics.caching import cached_property
+from ...numerics.newton import Taylor, stencil
+from ...numerics.special import LOG_ROOT_2PI
+from ...numerics.threads import in_parallel
+from ..nodes import Nodes
+from ..sample import DataScale, Sample
 from .hyperparameters import Hyperparameter, Parametric
-from .nodes import Nodes
-from .sample import DataScale, Sample
 from .transforms import Transform, width_of
 
 _STEP = 1e-4

@@ -9,14 +9,14 @@ from typing import cast
 
 import numpy as np
 
-from ..numerics.arrays import FloatArray, IntArray
+from ...numerics.arrays import FloatArray, IntArray
+from ..nodes import GroupNote, Solution
+from ..request import Request
+from ..sample import TrainingSet
+from ..selection import weighing
+from ..selection.screen import NOTABLE, Step
+from ..selection.weighing import Solve
 from .caution import learn_caution
-from .nodes import GroupNote, Solution
-from .request import Request
-from .sample import TrainingSet
-from .selection import weighing
-from .selection.screen import NOTABLE, Step
-from .selection.weighing import Solve
 
 _BALANCED = 0.15  # how far from a half a scan's share of positive rows may be
 _DECISIVE = 10.0  # nats, from which a step in the z scores needs no weighing

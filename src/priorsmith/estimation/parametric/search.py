@@ -4,10 +4,10 @@ from itertools import product
 
 import numpy as np
 
-from ..numerics.arrays import FloatArray, weighted_median
-from ..numerics.newton import Optimum, ascend, least_squares
+from ...numerics.arrays import FloatArray, weighted_median
+from ...numerics.newton import Optimum, ascend, least_squares
+from ..sample import Sample
 from .marginal_likelihood import POWER, MarginalLikelihood
-from .sample import Sample
 from .transforms import Transform, spread_of
 
 

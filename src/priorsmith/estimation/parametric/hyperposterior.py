@@ -6,11 +6,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ..distributions import Distribution, Mixture, Point, Tabulated
-from ..likelihoods.base import NORMAL_ON_LINK
-from ..numerics.arrays import FloatArray, log_sum_exp
-from ..numerics.links import IDENTITY, LOG, Link
-from ..numerics.quadrature import panel_rule
+from ...distributions import Distribution, Mixture, Point, Tabulated
+from ...likelihoods.base import NORMAL_ON_LINK
+from ...numerics.arrays import FloatArray, log_sum_exp
+from ...numerics.links import IDENTITY, LOG, Link
+from ...numerics.quadrature import panel_rule
 from .integration import QuadratureGrid, coefficient_moments
 from .marginal_likelihood import MarginalLikelihood
 

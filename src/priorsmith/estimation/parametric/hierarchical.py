@@ -4,8 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..numerics.arrays import FloatArray, log_sum_exp, present
-from ..numerics.newton import Optimum
+from ...numerics.arrays import FloatArray, log_sum_exp, present
+from ...numerics.newton import Optimum
+from ..nodes import GroupNote, Solution
+from ..request import Request
+from ..sample import Sample, TrainingSet
+from ..thresholds import BIN_FROM, FEW_ROWS, NORMAL_FROM
 from .hyperparameters import Parametric
 from .hyperposterior import GridHyperposterior
 from .integration import (
@@ -19,12 +23,8 @@ from .integration import (
 )
 from .marginal_likelihood import MarginalLikelihood
 from .ml2 import placement, reported_values
-from .nodes import GroupNote, Solution
-from .request import Request
-from .sample import Sample, TrainingSet
 from .search import maximise
 from .specification import make_model
-from .thresholds import BIN_FROM, FEW_ROWS, NORMAL_FROM
 
 _PROBES = np.array([3.0, 4.5, 6.5, 9, 13, 19, 28, 42, 65, 100, 200, 1e3, 1e5])
 # Nodes along each axis, by the number of axes: for few rows, and for many, which peak sharply.

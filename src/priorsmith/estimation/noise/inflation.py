@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
-from ..likelihoods import Likelihood, NoiseModel
-from ..numerics.arrays import BoolArray, FloatArray, IntArray
-from .z_scores import ZScores
+from ...errors import InputError
+from ...likelihoods import Likelihood, NoiseModel
+from ...numerics.arrays import BoolArray, FloatArray, IntArray
+from ..signs.z_scores import ZScores
 
 LEAST_ROWS, LEAST_CONTROLS = 50, 5  # that a factor is learnt from
 _OWN_ROWS, _OWN_CONTROLS = 500, 30  # that give a group a factor of its own

@@ -5,19 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from ..distributions import Distribution, Normal
-from ..errors import InputError
-from ..numerics.arrays import (
-    FloatArray,
-    Floats,
-    present,
-    weighted_median,
-)
-from .coding import LOG_SE
+from ...distributions import Distribution, Normal
+from ...errors import InputError
+from ...numerics.arrays import FloatArray, Floats, present, weighted_median
+from ..coding import LOG_SE
+from ..request import Request
+from ..sample import DataScale, Sample
 from .hyperparameters import Hyperparameter, Parametric
 from .marginal_likelihood import POWER, CoefficientPrior, MarginalLikelihood
-from .request import Request
-from .sample import DataScale, Sample
 from .transforms import centre_sd, fixed_value, make_transform
 
 (_LOG_SE,) = LOG_SE.columns

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtri
 
-from ..numerics.arrays import FloatArray
-from ..numerics.newton import least_squares
-from .sample import Sample
+from ...numerics.arrays import FloatArray
+from ...numerics.newton import least_squares
+from ..sample import Sample
 
 
 @dataclass(frozen=True)

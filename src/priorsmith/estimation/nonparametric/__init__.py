@@ -1,0 +1,1 @@
+"""Priors that are mixtures over a fixed basis, of which only the weights are learnt."""

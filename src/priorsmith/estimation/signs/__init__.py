@@ -1,0 +1,1 @@
+"""What keeps a call of sign honest where the model fails."""
