@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import FloatArray, IntArray, log
+from .arrays import TINY, FloatArray, IntArray, log
 
 _BLEND = -2
 _FEW = 64
+_MOST_ROUNDS = 12
 _THREE = np.array([[-1], [0], [1]])
 
 
@@ -167,21 +168,15 @@ def _newton_step(
     active: FloatArray, weights: FloatArray, marginal: FloatArray, shares: FloatArray
 ) -> tuple[FloatArray, float]:
     """New weights, and the gain for each row that the step promised."""
-    from scipy.linalg import lapack
-    from scipy.optimize import nnls
-
     root = np.sqrt(shares)
     scaled = active * (root / marginal)
     hessian = scaled @ scaled.T
     norms = np.sqrt(hessian.diagonal())
     hessian /= norms * norms[:, None]
     # A ridge toward the present weights makes near-duplicates harmless, and moves no optimum.
-    ridge = 1e-14 * len(norms)
-    hessian.flat[:: len(norms) + 1] += ridge
-    slope = scaled @ root - 1
-    factor, _ = lapack.dpotrf(hessian, clean=True)
-    target = factor @ (weights * norms) + lapack.dtrtrs(factor, slope / norms, trans=1)[0]
-    proposal = nnls(factor, target, maxiter=50 * len(norms))[0] / norms
+    hessian.flat[:: len(norms) + 1] += 1e-14 * len(norms)
+    target = hessian @ (weights * norms) + (scaled @ root - 1) / norms
+    proposal = _nonnegative_minimum(hessian, target) / norms
     direction = proposal / proposal.sum() - weights
     change = (direction @ active) / marginal
     # No row may lose over 90% of its marginal, or outliers make the next Hessian singular.
@@ -192,3 +187,30 @@ def _newton_step(
             return np.maximum(weights + length * direction, 0), float(promised)
         length /= 2
     return weights, 0.0
+
+
+def _nonnegative_minimum(hessian: FloatArray, target: FloatArray) -> FloatArray:
+    """The x >= 0 that minimises x H x / 2 - target x, by Lawson and Hanson's active sets.
+
+    It frees every promising value at once, and so takes a handful of solves. SciPy's `nnls` saves
+    a few milliseconds in a fit, but importing it costs over a hundred.
+    """
+    x, free = np.zeros(len(target)), np.arange(len(target))
+    for _ in range(_MOST_ROUNDS):
+        point = x[free]
+        while True:
+            goal = np.linalg.solve(hessian.take(free, 0).take(free, 1), target[free])
+            if not goal.min(initial=0) < 0:
+                break
+            # Go as far toward it as the bounds allow, and hold at 0 the values that got there.
+            room = np.where(goal < 0, point, np.inf) / (np.abs(point - goal) + TINY)
+            length = room.min()
+            kept = room > length
+            point, free = (point + length * (goal - point))[kept], free[kept]
+        x = np.zeros(len(target))
+        x[free] = goal
+        promising = target - hessian @ x > 1e-13
+        if not promising.any():
+            break
+        free = np.flatnonzero(promising | (x > 0))
+    return x
