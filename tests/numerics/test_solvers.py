@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from priorsmith.numerics.maxima import climb
+from priorsmith.numerics.maxima import maximise
 from priorsmith.numerics.mixture_weights import solve_weights
 from priorsmith.numerics.newton import Taylor, ascend, inverse_root
-from priorsmith.numerics.quadrature import find_peak, ladder, panel_rule, resolve
+from priorsmith.numerics.quadrature import ladder, panel_rule, resolve
 from priorsmith.numerics.roots import first_integer, solve_increasing
 from priorsmith.numerics.special import log_beta_kernel, log_poisson, mills_ratio
 
@@ -32,8 +32,21 @@ def test_the_higher_of_two_maxima_wins_though_the_grid_prefers_the_other():
     def humps(x, which):
         return np.maximum(-((x + 2) ** 2), 0.1 - 9 * np.abs(x - 2.45))
 
-    height, place = climb(humps, np.linspace(-5, 5, 21)[:, None])
+    height, place, _ = maximise(humps, np.linspace(-5, 5, 21)[:, None])
     assert (height[0], place[0]) == pytest.approx((0.1, 2.45), abs=1e-6)
+
+
+def test_a_peak_found_to_a_nat_has_the_place_and_width_of_its_bell():
+    centres, sds = np.array([0.3, -700, 5e4, 1]), np.array([1e-6, 0.01, 3, 50])
+    grid = ladder(np.zeros(4), 1, 10.0 ** np.arange(7)).T
+    peak = maximise(lambda x, own: stats.norm.logpdf(x, centres[own], sds[own]), grid, floor=1)
+    assert (np.abs(peak.place - centres) < sds).all()
+    assert peak.width == pytest.approx(sds, rel=1e-3)
+
+
+def test_a_peak_at_the_end_of_the_grid_is_as_wide_as_a_fall_of_one_nat():
+    peak = maximise(lambda x, _: -x / 4, np.array([[0.0], [100], [200]]), floor=1)
+    assert (peak.place[0], peak.width[0]) == pytest.approx((0, 4))
 
 
 def test_newtons_method_stops_at_a_bound_or_else_at_the_top():
@@ -69,7 +82,8 @@ def test_panels_are_split_until_they_resolve_a_cliff_far_from_the_peak():
     def log_f(x, which=slice(None)):
         return slopes[which] * x - np.exp(np.minimum(x, 700))
 
-    peak, _ = find_peak(log_f, ladder(np.zeros(3), 1, 3.0 ** np.arange(6)))
+    grid = ladder(np.zeros(3), 1, 3.0 ** np.arange(6)).T
+    peak = maximise(lambda at, own: log_f(at.T, own).T, grid, floor=1).place
     edges, values = resolve(log_f, ladder(peak, 1, np.array([3.0, 30, 2000])))
     integrals = (panel_rule(edges)[1] * np.exp(values)).sum(axis=(1, 2))
     assert integrals == pytest.approx(special.gamma(slopes[:, 0]), rel=1e-7)

@@ -11,7 +11,8 @@ from ..likelihoods import Likelihood
 from ..likelihoods.base import NORMAL_ON_LINK
 from ..numerics.arrays import FloatArray, Floats, IntArray
 from ..numerics.links import Link
-from ..numerics.quadrature import ORDER, bell_integral, find_peak, ladder, resolve
+from ..numerics.maxima import maximise
+from ..numerics.quadrature import ORDER, bell_integral, ladder, resolve
 from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import make_room
 
@@ -104,7 +105,8 @@ def integrate(
         marks = _sorted(reach, _of_data(rows, link, rungs), *np.broadcast_arrays(*of_prior))
         if concave:  # between marks that differ in the last bit, a slope is only rounding error
             marks = marks if link.linear else marks.round(9)
-        around = ladder(*find_peak(log_product, marks), _AROUND_PEAK)
+        peak = maximise(lambda at, own: log_product(at.T, own).T, marks.T, floor=1)
+        around = ladder(peak.place, peak.width, _AROUND_PEAK)
         edges = _sorted(reach, around) if concave else _sorted(reach, around, marks)
         # Theta's variance comes from where the link is steep, however little mass lies there.
         standard = Link(*np.where(link.bounded, [0, 1], [-np.inf, np.inf]))

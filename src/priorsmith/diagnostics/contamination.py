@@ -23,6 +23,7 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import FloatArray, log
 from ..numerics.caching import cached_property
 from ..numerics.mixture_weights import Weights
+from ..numerics.roots import solve_increasing
 from .extremes import RowLikelihoods, families
 from .mode import mode_of
 
@@ -184,8 +185,6 @@ class _Line:
 
     def likeliest(self) -> float:
         """The position of the member with the highest marginal for the first row."""
-        from scipy.optimize import brentq
-
         row, mode = self.rows[:1], np.array([self.mode])
         rows = RowLikelihoods(row, row.raw)
         with np.errstate(all="ignore"):
@@ -195,19 +194,20 @@ class _Line:
             level = rows.highest(-np.inf, np.inf)[0]
             found = [line.search(lambda height, *_: height - level - 1, 1e-13) for line in lines]
             best = int(np.argmax([height for height, _ in found]))
-            (height, (z,)), line = found[best], lines[best]
+            (height, z), line = found[best], lines[best]
             if not height + level + 1 > rows.log_likelihood(mode) + 1e-12:
                 return np.nan
 
-            def slope(z: float) -> float:
+            def slope(z: FloatArray) -> FloatArray:
                 """A uniform gains by widening while the likelihood at its ends is above average."""
                 ends = rows.log_likelihood(mode + z * np.array(line.sides)[:, None])
-                return float(np.exp(ends - line.at(np.array([[z]]))[0]).mean() - 1)
+                return np.exp(ends - line.at(z[None])[0]).mean(axis=0) - 1
 
-            low, high = z * (1 - 1e-3), min(z * (1 + 1e-3), line.limit[0])
-            if slope(low) > 0 > slope(high):
-                z = brentq(slope, low, high, xtol=1e-14 * z)
-        return float(z * line.sides[-1])
+            low, high = z * (1 - 1e-3), np.minimum(z * (1 + 1e-3), line.limit)
+            if (before := slope(low)) > 0 > (after := slope(high)):
+                bend = (before - after) / (high - low)
+                z = solve_increasing(lambda at, _: (-slope(at), bend), z, high - low, 1e-9)
+        return float(z[0] * line.sides[-1])
 
     def best_mixture(
         self, sample: Sample, blended: Callable[[FloatArray], FloatArray]

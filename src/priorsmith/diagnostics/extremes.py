@@ -16,16 +16,15 @@ from ..bayes.rule import with_ordinary_rows
 from ..likelihoods import Likelihood
 from ..numerics.arrays import EVERY, FloatArray, Floats, IntArray, blocks, log
 from ..numerics.caching import cached_property
-from ..numerics.maxima import climb
-from ..numerics.quadrature import ladder
+from ..numerics.maxima import maximise
+from ..numerics.quadrature import ladder, legendre_rule
 
 # Takes a member's log marginal and expectation, and which of the rows they are for.
 Objective = Callable[[FloatArray, Floats, IntArray | slice], FloatArray]
 
 _AROUND_PEAK = np.array([0.5, 1, 1.6, 2.3, 3.1, 4.2, 6, 9, 15, 35, 120, 600, 4e3, 3e4, 3e5])
 _FARTHER = np.array([1.5, 3, 10, 100, 1e4, 1e9])[:, None]
-_nodes, _weights = np.polynomial.legendre.leggauss(14)
-_NODES, _WEIGHTS = (_nodes[:, None, None] + 1) / 2, _weights / 2
+_NODES, _WEIGHTS = legendre_rule(14)
 _DEPTH = 24  # nats: what a panel holds below this, from its highest end, is left out
 
 
@@ -76,7 +75,7 @@ class RowLikelihoods:
         low, high = max(low, float(self.link.low)), min(high, float(self.link.high))
         if (mode := self.data.mode) is None:
             grid = np.sort(np.clip(self.marks, low, high), axis=0)
-            return climb(self.log_likelihood, grid, floor=1e-12)
+            return maximise(self.log_likelihood, grid, floor=1e-12)[:2]
         peak = np.clip(mode, low, high)
         return self.log_likelihood(peak), peak
 
@@ -96,7 +95,7 @@ class RowLikelihoods:
         origin, width = np.where(rise > 0, stop, start), np.where(rise > 0, -1, 1) * (stop - start)
         steep = (np.abs(rise) > _DEPTH) & np.isfinite(rise)
         width = np.where(steep, width * _DEPTH / np.abs(rise), width)
-        values, theta = integrand(origin + width * _NODES)
+        values, theta = integrand(origin + width * _NODES[:, None, None])
         top = np.maximum(values.max(axis=0), -1e300)
         values -= top
         np.exp(np.maximum(values, -200, out=values), out=values)
@@ -116,7 +115,7 @@ class Atoms:
             return np.fmax.reduce([objective(*member, EVERY) for member in self._likeliest])
         rows, grid = self.rows, self._grid
         values = objective(self._heights, grid, EVERY)
-        found, _ = climb(
+        found, _, _ = maximise(
             lambda at, own: objective(rows.log_likelihood(at, own), at, own),
             grid,
             floor,
@@ -231,7 +230,7 @@ class Uniforms:
         """The highest value of the objective, and the distance z that gives it."""
         values = objective(*self._on_grid, EVERY)
         blur = 1e-14 * np.abs(self.mode)  # distances inherit the rounding of the mode
-        found, z = climb(
+        found, z, _ = maximise(
             lambda z, own: objective(*self.at(z, own), own), self.grid, floor, blur, values
         )
         if self.event is None and len(self.sides) == 1 and np.isinf(self.limit).all():

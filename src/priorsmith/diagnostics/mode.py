@@ -6,7 +6,7 @@ from ..distributions import Beta, Distribution, Gamma, HalfNormal, InverseGamma,
 from ..distributions.line import LocationScale, Point, Uniform
 from ..distributions.mixture import stack_rows
 from ..numerics.arrays import FloatArray, present
-from ..numerics.maxima import climb
+from ..numerics.maxima import maximise
 
 _CELLS, _WINDOW = 24, 3
 
@@ -43,7 +43,7 @@ def mode_of(prior: Mixture) -> FloatArray:
     places = np.clip(np.take_along_axis(places, heaviest, 0), low, high)
     atoms, density = prior.pmf(places), prior.logpdf(places)
     grid = low + (high - low) * np.linspace(0, 1, 9)[:, None]
-    height, peak = climb(lambda x, which: prior[which].logpdf(x), grid, floor=1e-11)
+    height, peak, _ = maximise(lambda x, which: prior[which].logpdf(x), grid, floor=1e-11)
     atom, top = (np.take_along_axis(places, a.argmax(axis=0)[None], 0)[0] for a in (atoms, density))
     peak = np.where(density.max(axis=0) > height - 1e-10, top, peak)
     return np.where(atoms.max(axis=0) > 0.25 * masses.max(axis=0), atom, peak)

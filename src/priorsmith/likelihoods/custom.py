@@ -9,7 +9,8 @@ from ..distributions import Distribution
 from ..errors import InputError, refuse_rows
 from ..numerics.arrays import BoolArray, FloatArray, Floats
 from ..numerics.links import Link
-from ..numerics.quadrature import find_peak, ladder
+from ..numerics.maxima import maximise
+from ..numerics.quadrature import ladder
 from .base import Likelihood, NormalApproximation
 
 _SUPPORTS = (-np.inf, np.inf), (0, np.inf), (0, 1)
@@ -79,8 +80,9 @@ class Custom(Likelihood):
     def _find_peaks(self) -> tuple[FloatArray, FloatArray]:
         rows = self[:, None]
         start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, 60))
-        peak, width = find_peak(lambda u: rows.log_density(self.link.inverse(u)), start)
-        height = self.log_density(self.link.inverse(peak))
+        height, peak, width = maximise(
+            lambda at, own: self[own].log_density(self.link.inverse(at)), start.T, floor=1
+        )
         broken = ~np.isfinite(height) & ~self.missing
         refuse_rows(broken, height, "log_density", "its highest value must be finite")
         # A likelihood that only levels off, as for a count of 0, is placed where it starts to fall.

@@ -21,8 +21,8 @@ from ..numerics.arrays import (
     log_sum_exp,
 )
 from ..numerics.links import IDENTITY, LOG, Link
-from ..numerics.maxima import climb
-from ..numerics.quadrature import find_peak, ladder, panel_rule, resolve
+from ..numerics.maxima import maximise
+from ..numerics.quadrature import ladder, panel_rule, resolve
 from ..numerics.threads import in_parallel
 from .custom import Custom
 
@@ -79,9 +79,9 @@ class Integrated(Custom):
         with np.errstate(all="ignore"):
             self.unit = np.nan_to_num(self.normal_approximation().se, nan=1, posinf=1)
             grid = ladder(self.peak, self.unit, np.array([0.5, 1.5])).T
-            self.centre = climb(
+            self.centre = maximise(
                 lambda at, own: self[own].log_density(self.link.inverse(at)), grid, 1e-9
-            )[1]
+            ).place
             # Beside an infinite spike, the slightest step loses much of the height.
             close = ladder(self.centre, self.unit, np.array([1e-6])).T
             left, top, right = self.log_density(self.link.inverse(close))
@@ -179,7 +179,8 @@ class _Integral:
             nuisance = scale.inverse(position)
             return likelihood(nuisance, which) + own.logpdf(nuisance) + scale.log_slope(position)
 
-        around = ladder(*find_peak(integrand, np.clip(start, *reach)), _AROUND_PEAK)
+        peak = maximise(lambda at, own: integrand(at.T, own).T, np.clip(start, *reach).T, floor=1)
+        around = ladder(peak.place, peak.width, _AROUND_PEAK)
         edges, values = resolve(integrand, np.sort(np.clip(np.hstack([around, marks]), *reach)))
         terms = (values + log(panel_rule(edges)[1])).reshape(len(theta), -1)
         if isinstance(prior, str):  # an integrand that has not died out at an end diverges

@@ -6,7 +6,6 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
 
 from ..distributions import Distribution, Mixture, Normal
@@ -14,7 +13,7 @@ from ..errors import InputError, RowNote, refuse_rows
 from ..numerics.arrays import BoolArray, FloatArray, Floats, IntArray, normalise
 from ..numerics.caching import cached_property
 from ..numerics.links import LOG, Link
-from ..numerics.quadrature import normal_rule
+from ..numerics.quadrature import legendre_rule, normal_rule
 from ..numerics.special import LOG_ROOT_2PI
 from .base import Likelihood, NoiseModel, NormalApproximation
 from .effect_scale import EffectScale
@@ -32,7 +31,6 @@ _NARROW = 0.8  # the sd of a normal prior, under which they integrate any row
 _FEW_COMPONENTS = 8
 _SKEW_STEPS = 12
 _DEPTH = 13.0  # nats below its peak, at which an integrand is cut off
-_LEGENDRE = leggauss(10)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -293,9 +291,9 @@ class TwoArms(Likelihood):
             for _ in range(2):
                 step = (floor - height(peak + reach)) / slopes(peak + reach)[0]
                 reach = reach * np.clip(1 + np.nan_to_num(step / reach), 0.1, 10)
-            nodes, weights = (own.reshape(axis)[:, None] for own in _LEGENDRE)
-            z = (peak + reach * (nodes + 1) / 2).reshape(-1, *peak.shape)
-            log_weights = np.log(weights * np.abs(reach) / 2).reshape(z.shape) - LOG_ROOT_2PI
+            nodes, weights = (own.reshape(axis)[:, None] for own in legendre_rule(10))
+            z = (peak + reach * nodes).reshape(-1, *peak.shape)
+            log_weights = np.log(weights * np.abs(reach)).reshape(z.shape) - LOG_ROOT_2PI
         weights, log_total = normalise(height(z) + log_weights)
         return loc + scale * z, weights, log_total + self._constant
 

@@ -1,6 +1,7 @@
 """The maxima of many functions of one variable: scan a grid, then close in on its best points."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +10,20 @@ from .arrays import EVERY, BoolArray, FloatArray, Floats, IntArray
 _GOLDEN = (3 - 5**0.5) / 2
 
 
-def climb(
+class Peak(NamedTuple):
+    height: FloatArray
+    place: FloatArray
+    width: FloatArray  # the sd of a bell whose log is so curved; a scale, not a precise figure
+
+
+def maximise(
     function: Callable[[FloatArray, IntArray | slice], FloatArray],
     grid: FloatArray,
     floor: Floats = 0.0,
     blur: Floats = 0.0,
     values: FloatArray | None = None,
-) -> tuple[FloatArray, FloatArray]:
-    """The highest value of each problem, and its place. `grid` is (points, problems), sorted.
+) -> Peak:
+    """The highest point of each problem. `grid` is (points, problems), sorted.
 
     `function(x, which)` takes (points, chosen) for the problems `which`, an index or a full slice.
     The two best local maxima on the grid are refined until their brackets' values agree to ten
@@ -31,14 +38,19 @@ def climb(
     first = np.where(summits.any(axis=0), heights.argmax(axis=0), values.argmax(axis=0))
     heights[first, problems] = -np.inf
     twice = np.flatnonzero(heights.max(axis=0) > -np.inf)
-    which, middle = np.r_[problems, twice], np.r_[first, heights.argmax(axis=0)[twice]]
+    which = np.concatenate([problems, twice])
+    middle = np.concatenate([first, heights[:, twice].argmax(axis=0)])
     three = np.array([before[middle, which], middle, after[middle, which]])
-    floor = np.broadcast_to(floor, count)[which]
+    floor = (floor + np.zeros(count))[which]
     with np.errstate(all="ignore"):
-        best, place = _refine(function, grid[three, which], values[three, which], which, floor)
-    wins = count + np.flatnonzero(best[count:] > best[twice])
-    best[which[wins]], place[which[wins]] = best[wins], place[wins]
-    return best[:count], place[:count]
+        found = _refine(function, grid[three, which], values[three, which], which, floor)
+        wins = count + np.flatnonzero(found[4, count:] > found[4, twice])
+        found[:, which[wins]] = found[:, wins]
+        a, x, b, at_a, best, at_b, _ = found[:, :count]
+        curvature = 2 * ((best - at_a) / (x - a) + (best - at_b) / (b - x)) / (b - a)
+        # At an end of the grid only a slope is known, and on a flat top nothing.
+        width = np.where(curvature > 0, curvature**-0.5, (b - a) / (2 * best - at_a - at_b))
+    return Peak(best, x, np.fmin(width, 100 * (b - a)))
 
 
 def _refine(
@@ -47,13 +59,12 @@ def _refine(
     heights: FloatArray,
     which: IntArray,
     floor: FloatArray,
-) -> tuple[FloatArray, FloatArray]:
+) -> FloatArray:
     """Narrow brackets (3, problems). The best point is always kept, so kinks do no harm."""
-    found, active = np.array([heights[1], places[1]]), np.arange(len(which))
-    state = np.vstack([places, heights, floor])
+    found = state = np.vstack([places, heights, floor])
+    active = np.arange(len(which))
     for turn in range(150):
-        a, x, b, at_a, best, at_b, floor = state
-        found[:, active] = best, x
+        a, x, b, at_a, best, at_b, floor = found[:, active] = state
         enough = np.maximum(floor, 1e-10 * np.abs(best))
         # A bracket whose best point is its end may hide a hump, until it has been probed.
         loose = (best - np.minimum(at_a, at_b) > enough) | ((turn == 0) & ((a == x) | (b == x)))
@@ -70,7 +81,7 @@ def _refine(
         state[0], state[3] = np.where(moves_left, end, a), np.where(moves_left, at_end, at_a)
         state[2], state[5] = np.where(moves_left, b, end), np.where(moves_left, at_b, at_end)
         state[1], state[4] = np.where(better, probe, x), np.maximum(value, best)
-    return found[0], found[1]
+    return found
 
 
 def _step(
@@ -98,7 +109,6 @@ def _neighbours(grid: FloatArray, blur: Floats) -> tuple[IntArray, BoolArray, In
     fresh = np.ones(grid.shape, bool)
     fresh[1:] = np.diff(grid, axis=0) > 1e-13 * np.abs(grid[1:]) + blur
     index = np.arange(len(grid))[:, None] + np.zeros(grid.shape, np.intp)
-    after = np.zeros_like(index)
-    for row in range(len(grid) - 2, -1, -1):
-        after[row] = np.where(fresh[row + 1], row + 1, after[row + 1])
-    return np.maximum(index - 1, 0), fresh, np.maximum(after, index)
+    after = np.full(grid.shape, len(grid))
+    after[:-1] = np.minimum.accumulate(np.where(fresh, index, after)[:0:-1])[::-1]
+    return np.maximum(index - 1, 0), fresh, np.where(after < len(grid), after, index)

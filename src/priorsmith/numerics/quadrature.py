@@ -1,6 +1,6 @@
 """Gauss-Legendre panels: where to put them, and splitting those that fall short.
 
-Every integral over one variable goes the same way. `find_peak` locates the integrand, `ladder` puts
+Every integral over one variable goes the same way. `maximise` locates the integrand, `ladder` puts
 edges at growing distances from it, and `resolve` splits panels until each is accurate.
 """
 
@@ -8,14 +8,22 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss, legvander
 
 from .arrays import EVERY, BoolArray, FloatArray, Floats, IntArray, log
 
+
+@cache
+def legendre_rule(count: int) -> tuple[FloatArray, FloatArray]:
+    """Gauss-Legendre nodes and weights on (0, 1)."""
+    nodes, weights = leggauss(count)
+    return (nodes + 1) / 2, weights / 2
+
+
 ORDER = 8
-_nodes, _weights = np.polynomial.legendre.leggauss(ORDER)
-PANEL_NODES, PANEL_WEIGHTS = (_nodes + 1) / 2, _weights / 2  # Gauss-Legendre on (0, 1)
+PANEL_NODES, PANEL_WEIGHTS = legendre_rule(ORDER)
 # From a panel's values to the last two terms of their series; a symmetric function lacks one.
-_TO_LAST_TERMS = np.linalg.inv(np.polynomial.legendre.legvander(_nodes, ORDER - 1))[-2:].T
+_TO_LAST_TERMS = np.linalg.inv(legvander(2 * PANEL_NODES - 1, ORDER - 1))[-2:].T
 _ROUGHEST = 2e-4  # for those terms, which overstate the error about a hundred times
 _MOST_ROUNDS = 20
 # Even steps, stretched in the tails, in widths from a bell's peak.
@@ -147,39 +155,3 @@ def _spliced(panels: FloatArray, three: FloatArray, at: IntArray) -> FloatArray:
     place = np.arange(count + 2)
     source = np.where(place < at, place, np.where(place > at + 2, place - 2, count + place - at))
     return np.hstack([panels, three])[np.arange(len(panels))[:, None], source]
-
-
-def find_peak(log_f: LogFunction, points: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Position and width of the highest peak of log_f among sorted points (..., count).
-
-    The best point and its neighbours bracket the peak; the bracket is split until log_f changes
-    by under a nat across it. A flat top or a kink stops it just as a smooth peak does.
-    """
-    values = log_f(points)
-    for _ in range(40):
-        values = np.where(np.isnan(values), -np.inf, values)
-        points = np.broadcast_to(points, values.shape)
-        peak = np.take_along_axis(points, values.argmax(axis=-1)[..., None], -1)
-        sides = [(points < peak).sum(-1) - 1, (points < peak).sum(-1), (points <= peak).sum(-1)]
-        around = np.clip(np.stack(sides, -1), 0, points.shape[-1] - 1)
-        three, heights = (np.take_along_axis(a, around, -1) for a in (points, values))
-        with np.errstate(invalid="ignore"):
-            drops = heights[..., 1:2] - heights[..., ::2]
-        if not (drops > 1).any():
-            break
-        # Brackets that are already tight stay as they are, whatever their neighbours need.
-        loose = (drops > 1).any(-1, keepdims=True)
-        gaps = np.diff(three) * loose
-        # Splitting the sliver between two points that nearly coincide would lose the peak's width.
-        gaps *= (drops > 1) | (gaps > 0.03 * gaps[..., ::-1])
-        inner = three[..., 1:2] + np.concatenate(
-            [-gaps[..., :1] * [0.5, 0.15], gaps[..., 1:] * [0.15, 0.5]], -1
-        )
-        order = [0, 3, 4, 1, 5, 6, 2]
-        points = np.concatenate([three, inner], -1)[..., order]
-        values = np.concatenate([heights, log_f(inner)], -1)[..., order]
-    left, right = np.moveaxis(np.diff(three), -1, 0)
-    with np.errstate(all="ignore"):
-        curvature = 2 * (drops[..., 0] / left + drops[..., 1] / right) / (left + right)
-        width = np.where(curvature > 0, curvature**-0.5, left + right)
-    return three[..., 1], np.minimum(width, 100 * (left + right))
