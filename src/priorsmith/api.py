@@ -18,6 +18,7 @@ from .estimation.parametric import moments
 from .estimation.request import Request
 from .execution.design import Design, Structure
 from .execution.opening import open_pooled, open_rows
+from .families.registry import is_adaptive
 from .likelihoods import Estimates, Likelihood
 from .likelihoods.effect_scale import PLAIN
 from .results.comparison import compared
@@ -112,9 +113,9 @@ def fit(
     sloped = covariates is not None and within is None
     whole = f"{method} with covariates" if sloped and method in moments.METHODS else None
     purpose = Purpose(
-        contrasts=family in ("auto", *Estimates(0, 1).families),
+        contrasts=is_adaptive(family) or family in Estimates(0, 1).families,
         learning=True,
-        grouping=family == "auto",
+        grouping=is_adaptive(family),
         symmetric=bool(symmetric),
     )
     rows = open_rows(data, columns, structure, cluster, obstacle=whole, purpose=purpose)

@@ -138,3 +138,13 @@ def test_version_1_files_still_open_whole(name):
     assert found == pytest.approx(expected["moments"], rel=1e-9)
     if "cdf" in expected:
         assert prior.cdf(0.3) == pytest.approx(expected["cdf"], rel=1e-9)
+
+
+def test_an_earlier_files_power_still_stretches_its_prior():
+    path = FIXTURES / "fit-covariates.json"
+    ((nodes,),) = json.loads(path.read_text())["fit"]["batches"]
+    (power,), (pivot,) = nodes["power"]["values"], nodes["pivot"]["values"]
+    loaded = ps.load(path)
+    sds = [loaded.prior_for(latitude=30, allocation="random", se=k * pivot).std() for k in (1, 3)]
+    sd = loaded.hyperparameters["sd"]
+    assert sds == pytest.approx([sd, sd * 3**power])

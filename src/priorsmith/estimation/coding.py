@@ -37,6 +37,12 @@ def slope_names(terms: Sequence[Term]) -> tuple[str, ...]:
     return tuple(name for term in terms for name in term.columns)
 
 
+def log_se_line(slopes: Sequence[str], pivot: FloatArray) -> FloatArray:
+    """Log se less each group's pivot, as an intercept and these slopes: (groups, 1 + slopes)."""
+    on_log_se = [name in LOG_SE.columns for name in slopes]
+    return np.column_stack([-pivot, np.tile(on_log_se, (len(pivot), 1))])
+
+
 def linear_design(terms: Sequence[Term], columns: FloatArray) -> FloatArray:
     """What each slope multiplies, on the last axis."""
     if not any(term.levels for term in terms):

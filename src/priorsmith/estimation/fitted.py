@@ -46,9 +46,8 @@ class FittedPrior:
     noise: tuple[NoiseModel, ...] = ()  # the likelihood's own parameters, in the order of use
     selection: Selection | None = None  # of the fitted rows, by group; new rows do not need it
     caution: Caution | None = None  # how far the lfsr leans toward the null
-    shares: FloatArray | None = (
-        None  # of the rows, if the groups are the table's and not the user's
-    )
+    shares: FloatArray | None = None  # of the rows, if the table implied the groups
+    adaptive: bool = False  # as its `Family` is
 
     def __repr__(self) -> str:
         groups = "" if self.labels is None else f" for {len(self.labels):,} groups"
@@ -101,13 +100,11 @@ class FittedPrior:
     def _segments(
         self, groups: IntArray | None, design: RowDesign, rows: int, fitted: bool
     ) -> list[tuple[IntArray, NodePriors]]:
-        if LOG_SE in self.terms:
-            design = design._replace(log_se=present(design.columns)[:, self.terms.index(LOG_SE)])
         layers = (own for batch in self.batches for own in batch if isinstance(own, Nodes))
-        if self.covariates and (self.family != "auto" or any(own.sloped for own in layers)):
+        if self.covariates and (not self.adaptive or any(own.sloped for own in layers)):
             covariates = linear_design(self.terms, present(design.columns))
             design = design._replace(covariates=covariates)
-            if self.family != "auto" and (gaps := np.isnan(covariates).any(axis=1)).any():
+            if not self.adaptive and (gaps := np.isnan(covariates).any(axis=1)).any():
                 groups = np.where(gaps, -1, 0 if groups is None else groups)
         if groups is None:
             return [(np.arange(rows), NodePriors(self.batches[0], self.link, design, fitted))]
@@ -159,7 +156,7 @@ class FittedPrior:
                 raise InputError(f"this prior has {count} covariates, got {covariates!r}")
             named |= {term.name: value for term, value in zip(self.covariates, values, strict=True)}
         row = np.array([_coded(term, named) for term in self.terms])
-        log_se = _log_se(named, self.precision) if self.family == "auto" else None
+        log_se = _log_se(named, self.precision) if self.adaptive else None
         if named:
             raise InputError(f"this prior does not depend on {next(iter(named))!r}")
         return self._for_group(group, row, log_se)

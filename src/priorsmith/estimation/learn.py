@@ -24,10 +24,11 @@ class Plan(NamedTuple):
     together: int = 0  # groups of up to this many rows are fitted side by side
     batch_rows: int = 0  # and this many of their rows at a time
     needs: int = 2  # rows, before any covariates
-    treatments: Callable[[TrainingSet], IntArray] | None = (
-        None  # groups side by side must share one
-    )
+    # Groups that are fitted side by side must have the same one of these.
+    treatments: Callable[[TrainingSet], IntArray] | None = None
     linear: tuple[Term, ...] = ()  # if its covariates have straight lines, and so need values
+    adaptive: bool = False  # as its `Family` is
+    by_moments: bool = False  # whether it needs rows with a variance, and not just a likelihood
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,8 @@ class Nodes:
 
     A node is a shape centred at 0 on the link scale, and a distribution for the coefficients that
     move it: an intercept, then a slope for each covariate. A row's centre is integrated at
-    `offsets` standard deviations from its mean.
+    `offsets` standard deviations from its mean. The log of a factor on the shape's spread may be
+    linear in the same covariates.
     """
 
     shapes: Mixture  # its batch is (nodes, groups)
@@ -54,10 +55,7 @@ class Nodes:
     covariance: FloatArray  # (nodes, groups, 1 + covariates, 1 + covariates)
     offsets: FloatArray  # (centres,)
     weights: FloatArray  # (centres, nodes, groups); they sum to 1 over all of a group's Nodes
-    power: FloatArray | None = (
-        None  # (nodes, groups): the shape is stretched by (se / pivot) ** power
-    )
-    pivot: FloatArray | None = None  # (groups,)
+    spread: FloatArray | None = None  # (nodes, groups, 1 + covariates)
     precision = None
 
     @classmethod
@@ -82,17 +80,19 @@ class Nodes:
             return value if value.shape[axis] == 1 else value.take(present(rows.groups), axis)
 
         shapes = self.shapes.map_parts(lambda value: pick(value, 2))
-        if self.power is not None:
-            relative = rows.log_se - np.log(pick(present(self.pivot), 0))
-            shapes = shapes.stretched(np.exp(pick(self.power, 1) * relative))
+        x = None
+        if rows.covariates is not None and self.sloped:
+            x = np.column_stack([np.ones(len(rows.covariates)), rows.covariates])
+            if self.spread is not None:
+                log_factor = np.einsum("...k,...k->...", pick(self.spread, 1), np.nan_to_num(x))
+                shapes = shapes.stretched(np.exp(log_factor))
         weights = pick(self.weights, 2)
         if self.anchored:
             return weights, Mixture.lift(shapes, 3)
         mean, covariance = pick(self.coefficients, 1), pick(self.covariance, 1)
-        if rows.covariates is None or not self.sloped:
+        if x is None:
             centre, variance = mean[..., 0], covariance[..., 0, 0]
         else:
-            x = np.column_stack([np.ones(len(rows.covariates)), rows.covariates])
             x, slack = _filled_in(x, mean, covariance) if np.isnan(x).any() else (x, 0.0)
             centre = np.einsum("...k,...k->...", mean, x)
             if covariance.shape[1] == 1:
@@ -114,8 +114,7 @@ class Nodes:
             0 * self.covariance[best],
             np.zeros(1),
             np.ones((1, *best[0].shape)),
-            None if self.power is None else self.power[best],
-            self.pivot,
+            None if self.spread is None else self.spread[best],
         )
 
     def allowing_for_error(self) -> "Nodes":
@@ -139,7 +138,7 @@ class RowDesign(NamedTuple):
 
     groups: IntArray | None = None
     covariates: FloatArray | None = None  # (rows, slopes)
-    log_se: FloatArray | None = None
+    log_se: FloatArray | None = None  # for a prior that follows it of its own accord
     columns: FloatArray | None = None  # (rows, terms)
     fitted: Likelihood | None = None  # the rows' data, if predictors were learnt from them
     precision: str | None = None  # the column that `log_se` is made from

@@ -11,6 +11,7 @@ from ..errors import InputError
 from .coding import Term
 
 IMPROPER = ("flat", "log-flat")
+Inflating = float | Literal["estimate"] | None
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,12 @@ class Request:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     hyperprior: Mapping[str, Distribution | str] = field(default_factory=dict)
     points: Any = None
-    by_moments: bool = field(default=False, kw_only=True)  # whether the method matches moments
     terms: tuple[Term, ...] = ()  # the covariates and groups
     follow_precision: bool = True  # whether the default may let the prior follow it
     covariates: tuple[str, ...] = ()  # the names of the slopes
-    stretches: bool = (
-        False  # whether the prior's spread follows the se, by a hyperparameter `power`
-    )
 
     selection: float | Literal["none"] | None = None  # the p value that rows were cut at
-    inflation: float | Literal["estimate"] | None = None  # the factor on every se
+    inflation: Inflating = None  # the factor on every se
     symmetric: bool | None = None  # None leaves it to `scan`
     scan: bool = False  # whether the table looks like a genome-wide scan
     independent: bool = False  # whether the rows are known to share no error

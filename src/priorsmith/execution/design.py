@@ -78,7 +78,7 @@ class Design:
             labels=prior.labels,
             by=prior.by,
             terms=prior.terms,
-            pools=prior.family == "auto",
+            pools=prior.adaptive,
         )
 
     @property

@@ -15,15 +15,14 @@ from ..estimation.learn import COLLINEAR, FittedGroups, Plan, learn, too_few
 from ..estimation.multivariate.fitted import FittedVectors
 from ..estimation.nodes import Selection
 from ..estimation.noise.learning import has_own_parameters
-from ..estimation.parametric import moments
 from ..estimation.request import Request
 from ..estimation.sample import collinear
 from ..estimation.signs.caution import Caution
-from ..families.registry import make_plan
+from ..families.registry import is_adaptive, make_plan
 from ..findings.checks import plausible_range
 from ..findings.findings import Findings
 from ..findings.multivariate import VectorFindings
-from ..likelihoods import Likelihood
+from ..likelihoods import Likelihood, NoiseModel
 from ..likelihoods.selected import SelectionRule
 from ..likelihoods.vectors import Vectors
 from ..numerics.arrays import present
@@ -53,14 +52,16 @@ def learn_prior(rows: RowSource, family: Any, method: str | None, request: Reque
     design, template = rows.design, rows.specimen.data
     planner = partial(_planned, template[:1], design.terms, family, method, request)
     plan, request = planner()
-    request = replace(request, by_moments=plan.method in moments.METHODS)
     findings: list[Findings] = []
     failures: Failures = {}
     with working("Fitting"), computing():
-        if design.terms and plan.family != "auto":
+        if design.terms and not plan.adaptive:
             _refuse_strays(rows)
-        wanted = has_own_parameters(template, request)
-        if noise := _noise_sample(rows).learn_noise(rows.group_count, request) if wanted else ():
+        asked = request.inflation, plan.by_moments
+        noise: tuple[NoiseModel, ...] = ()
+        if has_own_parameters(template, *asked):
+            noise = _noise_sample(rows).learn_noise(rows.group_count, *asked)
+        if noise:
             rows = rows.adjusted(partial(Rows.adjusted, noise=noise))
         teaching = rows.adjusted(_tempered) if noise else rows
         held = isinstance(rows, InMemory)
@@ -95,6 +96,7 @@ def learn_prior(rows: RowSource, family: Any, method: str | None, request: Reque
         design.terms,
         solutions[0].freed_spike,
         noise=noise,
+        adaptive=plan.adaptive,
         selection=_selection(findings, rows.group_count),
         caution=_caution(findings, rows.group_count),
     )
@@ -162,11 +164,10 @@ def _planned(
     data: Likelihood, terms: tuple[Term, ...], family: Any, method: str | None, request: Request
 ) -> tuple[Plan, Request]:
     """The method, and the request with the terms and their slopes in it."""
-    slopes = () if family == "auto" else slope_names(terms)
+    slopes = () if is_adaptive(family) else slope_names(terms)
     if len(slopes) > MOST_SLOPES:
         raise InputError(f"the covariates make {len(slopes)} columns; the limit is {MOST_SLOPES}")
-    stretches = LOG_SE in terms and data.link.linear
-    request = replace(request, terms=terms, covariates=slopes, stretches=stretches)
+    request = replace(request, terms=terms, covariates=slopes)
     return make_plan(data, family, method, request), request
 
 
@@ -187,15 +188,14 @@ def _learn_small(planner: Planner, held: bool, rows: Rows) -> _Found:
 
 
 def _learn_large(source: RowSource, plan: Plan, request: Request) -> Iterator[_Found]:
-    default = plan.family == "auto"
-    pools = any(term.within or (term.pooled and default) for term in request.terms)
+    pools = any(term.within or (term.pooled and plan.adaptive) for term in request.terms)
     if pools or not source.specimen.data.supports_binning:
         most = np.inf if pools else _MOST_UNBINNED  # group effects need every row
         for group in source.large_groups:
             rows = gathered(source.engine, usable_rows(source, [group]), most)
             yield _learn_small(lambda: (plan, request), False, rows)
         return
-    for group, training in trainings(source, request, default):
+    for group, training in trainings(source, request, plan.adaptive):
         if training.rows is None and (size := round(training.count)) < plan.needs:
             yield [], {group: too_few(size, plan.needs)}
         elif request.covariates and collinear(training.working)[0]:

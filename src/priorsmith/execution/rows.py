@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import RowNote
 from ..estimation.noise.learning import adjusted, learn_noise
-from ..estimation.request import Request
+from ..estimation.request import Inflating
 from ..likelihoods import Likelihood, NoiseModel
 from ..numerics.arrays import BoolArray, IntArray
 from .design import Design
@@ -57,10 +57,14 @@ class Rows:
             first.data.replace(**columns), design, np.concatenate(origins) if origins else None
         )
 
-    def learn_noise(self, group_count: int, request: Request) -> tuple[NoiseModel, ...]:
+    def learn_noise(
+        self, group_count: int, inflation: Inflating = None, by_moments: bool = False
+    ) -> tuple[NoiseModel, ...]:
         covariates = self.design.with_log_se(None).slopes  # it cannot explain itself
         groups, controls = self.design.groups, self.design.controls
-        return learn_noise(self.data, covariates, groups, group_count, request, controls)
+        return learn_noise(
+            self.data, covariates, groups, group_count, controls, inflation, by_moments
+        )
 
     def adjusted(self, noise: Sequence[NoiseModel]) -> "Rows":
         """With the noise that they really have."""

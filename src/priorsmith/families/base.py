@@ -16,6 +16,14 @@ class Family(ABC):
     def name(self) -> str: ...
 
     @property
+    def adaptive(self) -> bool:
+        """Whether it learns the prior's form as well: its shape, and how it follows each column.
+
+        Its nodes are then a few shapes that stand for all, and its nulls may be tiny effects.
+        """
+        return False
+
+    @property
     def methods(self) -> tuple[str, ...]:
         """Those that can fit it, the usual one first."""
         return ("ml2",)
@@ -27,11 +35,6 @@ class Family(ABC):
     def corrects_selection(self, method: str) -> bool:
         """Whether this method can fit rows that were selected by their significance."""
         return method in ("hierarchical", "ml2")
-
-    @property
-    def weighs_selection(self) -> bool:
-        """Whether its evidence can tell selection from a shape that it lacks."""
-        return False
 
     def against_symmetry(self, request: Request) -> str | None:
         """What keeps the prior from being held at 0 and symmetric, if anything does."""

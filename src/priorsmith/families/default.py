@@ -12,7 +12,7 @@ from .base import Family
 class Default(Family):
     name = "auto"
     methods = ("hierarchical",)
-    weighs_selection = True
+    adaptive = True
 
     def plan(self, method: str, request: Request) -> Plan:
         self.refuse_points(request)

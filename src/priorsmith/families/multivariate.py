@@ -9,6 +9,7 @@ from ..estimation.learn import Plan
 from ..estimation.multivariate.method import VectorMethod
 from ..estimation.request import Request
 from .base import Family
+from .default import Default
 
 # The options that apply, or do no harm.
 _TAKEN = ("fixed", "symmetric", "scan", "independent", "follow_precision")
@@ -17,11 +18,15 @@ _CALLED = {"terms": "covariates or within"}
 
 @dataclass(frozen=True)
 class VectorFamily(Family):
-    name: str = "auto"
+    name: str = Default.name
+
+    @property
+    def adaptive(self) -> bool:
+        return self.name == Default.name
 
     @property
     def methods(self) -> tuple[str, ...]:
-        return ("hierarchical",) if self.name == "auto" else ("hierarchical", "ml2")
+        return ("hierarchical",) if self.adaptive else ("hierarchical", "ml2")
 
     def plan(self, method: str, request: Request) -> Plan:
         for option in (own.name for own in fields(request) if own.name not in _TAKEN):
@@ -35,4 +40,5 @@ class VectorFamily(Family):
         mean = request.fixed.get("mean", 0 if request.symmetric else None)
         if request.symmetric and np.any(mean):
             raise InputError("symmetric holds the prior at 0, so it cannot go with another mean")
-        return Plan(self.name, method, VectorMethod(self.name, method, mean))
+        solve = VectorMethod(self.name != "normal", self.adaptive, method == "hierarchical", mean)
+        return Plan(self.name, method, solve)

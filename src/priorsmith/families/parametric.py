@@ -14,16 +14,19 @@ from ..estimation.parametric import moments
 from ..estimation.parametric.hierarchical import hierarchical
 from ..estimation.parametric.hyperparameters import Hyperparameter, Parametric
 from ..estimation.parametric.ml2 import maximum_likelihood
+from ..estimation.parametric.specification import spread_slopes
 from ..estimation.predictors import parametric as mixed
 from ..estimation.request import Request
 from ..estimation.thresholds import FEW_ROWS
 from ..numerics.arrays import FloatArray
+from ..numerics.links import IDENTITY, Link
 from .base import Family
 
 
 @dataclass(frozen=True)
 class ParametricFamily(Family):
     prior: Parametric
+    link: Link = IDENTITY  # of the rows
 
     @property
     def name(self) -> str:
@@ -45,10 +48,10 @@ class ParametricFamily(Family):
             if method not in mixed.METHODS:
                 raise InputError("within is fitted by hierarchical or ml2, or for a normal by reml")
             solve = partial(mixed.mixed_model, prior, request=request, method=method)
-            return Plan(self.name, method, solve, needs=3)
+            return Plan(self.name, method, solve, needs=3, by_moments=method in moments.METHODS)
         if method in moments.METHODS:
             solve = partial(moments.match_moments, prior, request=request, method=method)
-            return Plan(self.name, method, solve, FEW_ROWS, batch_rows=20_000)
+            return Plan(self.name, method, solve, FEW_ROWS, batch_rows=20_000, by_moments=True)
         fit, rows = (
             (hierarchical, 300) if method == "hierarchical" else (maximum_likelihood, 12_000)
         )
@@ -66,8 +69,8 @@ class ParametricFamily(Family):
         self.refuse_points(request)
         slopes = [name for name in request.covariates if name in request.hyperprior]
         group_sds = [f"sd_{term.name}" for term in request.terms if term.within]
-        power = ["power"] if request.stretches and not group_sds else []
-        request.allow([*prior.names, *power, *slopes, *group_sds], self.name)
+        slopes += [own.name for own in spread_slopes(request, self.link)]
+        request.allow([*prior.names, *slopes, *group_sds], self.name)
         if request.hyperprior and method != "hierarchical":
             raise InputError(f"a hyperprior needs the hierarchical method, not {method}")
         if request.terms and prior.centre is None:

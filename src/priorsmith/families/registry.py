@@ -20,21 +20,26 @@ METHODS = ("hierarchical", "ml2", *moments.METHODS)
 def families_for(data: Likelihood) -> dict[str, Family]:
     """By name, the default first."""
     if data.event_shape:
-        return {name: VectorFamily(name) for name in ("auto", *data.families)}
+        return {name: VectorFamily(name) for name in (Default.name, *data.families)}
     families = [
         Default(),
-        *(ParametricFamily(PARAMETRIC[name]) for name in data.families),
+        *(ParametricFamily(PARAMETRIC[name], data.link) for name in data.families),
         *(CentredMixture(name) for name in CENTRED if data.additive),
         Nonparametric(),
     ]
     return {family.name: family for family in families}
 
 
+def is_adaptive(asked: object) -> bool:
+    """Of a family or its name, which is all that a saved file has, before any rows are seen."""
+    return asked.adaptive if isinstance(asked, Family) else asked == Default.name
+
+
 def make_plan(data: Likelihood, asked: object, method: str | None, request: Request) -> Plan:
     """Check that the data, the family, the method and the options go together."""
     family = _as_family(data, asked)
     method = _checked_method(data, family, method)
-    plan = family.plan(method, request)
+    plan = family.plan(method, request)._replace(adaptive=family.adaptive)
     if request.covariates:
         plan = plan._replace(linear=request.terms)
     if data.event_shape:
@@ -50,7 +55,7 @@ def make_plan(data: Likelihood, asked: object, method: str | None, request: Requ
         raise InputError(f"selection needs a built-in likelihood method, such as ml2; not {method}")
     mirrored = _symmetric_plan(family, method, request)
     solve_symmetric = mirrored.solve if mirrored else None
-    signed = SignedMethod(plan.solve, solve_symmetric, request, family.weighs_selection, corrects)
+    signed = SignedMethod(plan.solve, solve_symmetric, request, family.adaptive, corrects)
     return plan._replace(solve=signed, treatments=signed.treatments)
 
 

@@ -36,7 +36,7 @@ def check_fit(batch: FittedGroups, plan: Plan, request: Request) -> list[GroupNo
             "and would give null rows a confident sign"
         )
         notes.append(GroupNote(data_scale.count > 0, text))
-    if plan.family != "auto" and LOG_SE not in request.terms:
+    if not plan.adaptive and LOG_SE not in request.terms:
         notes.append(_follows_precision(sample, data_scale))
     return [note for note in notes if note.groups.any()]
 

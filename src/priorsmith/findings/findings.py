@@ -40,7 +40,7 @@ class Findings:
         solution = self.batch.solution
         if self.hyperposterior:
             return {name: own.median() for name, own in self.hyperposterior.items()}
-        if "mean" in solution.values or self.plan.family != "auto":
+        if "mean" in solution.values or not self.plan.adaptive:
             return solution.values
         return {**_typical_prior(self.batch, self.request), **solution.values}
 
@@ -87,7 +87,7 @@ def _typical_prior(batch: FittedGroups, request: Request) -> dict[str, FloatArra
     design = RowDesign(places)
     if slopes := slope_names(request.terms):
         middle = np.median(linear_design(request.terms, present(sample.columns)), axis=1)
-        design = RowDesign(places, middle, np.log(batch.training.data_scale.noise))
+        design = RowDesign(places, middle)
     layers = NodePriors(nodes, sample.data.link, design).layers_of(places)
     weights, means, sds = np.hstack(
         [

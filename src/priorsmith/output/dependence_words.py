@@ -22,7 +22,7 @@ def entries(fit: Fit, wording: Wording) -> list[tuple[str, str]]:
         )
         text = f"Rows borrow from the others of their {named}; --groups FILE lists each group."
         found.append(("Groups", text))
-    if fit.family != "auto":
+    if not prior.adaptive:
         return found
     followed = {group: likely(own) for group, own in fit.dependences.items() if likely(own)}
     if prior.labels is not None and followed:

@@ -103,7 +103,7 @@ def _groups(fit: Fit, wording: Wording, level: float) -> Entries:
 def _model(fit: Fit) -> Entries:
     """The prior that was fitted: its shape if that was learnt, and otherwise its values."""
     values, likelihood = fit.hyperparameters, f"{fit.log_likelihood:.2f}"
-    if fit.family != "auto":
+    if not fit.fitted_prior.adaptive:
         return [("Values", f"{_values(values)}; log likelihood {likelihood}.")]
     weights = {name: values.get(f"weight_{name}", 0) for name in _SHAPES}
     best = max(weights, key=lambda name: weights[name])

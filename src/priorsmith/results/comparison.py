@@ -27,7 +27,7 @@ def compared(
     import polars as pl
 
     groups = len(whole.rows.design.labels or [0])
-    whole = whole._replace(rows=whole.rows.adjusted(whole.rows.learn_noise(groups, Request())))
+    whole = whole._replace(rows=whole.rows.adjusted(whole.rows.learn_noise(groups)))
     source, rows, design = whole.source, whole.rows.data, whole.rows.design
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
     usable = rows.ordinary & (weights > 0) & (design.groups is None or design.groups >= 0)

@@ -82,7 +82,7 @@ def _nulls(scorer: Scorer, rows: Rows) -> Columns:
     chance = np.where(logs < np.log(TINY) + 1, 0, np.minimum(np.exp(logs), 1))
     share = scorer.of_priors(rows, lambda prior: prior.pmf(0.0))
     weighed = np.where(share > 0, chance, np.nan)
-    if getattr(scorer.prior, "family", None) == "auto":
+    if getattr(scorer.prior, "adaptive", False):
         ratio = chance / np.maximum(share, TINY)  # of a row's density as a null to its marginal
         if (share < 0.01).any():
             as_null = with_ordinary_rows(rows.data).log_density(0.0)

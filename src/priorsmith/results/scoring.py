@@ -149,7 +149,7 @@ class Scorer:
             return {"verdict": side, "_error": error, "_running_error": RunningMean(error)}
         # Against 0 the error is the lfsr, whose running mean is there already.
         error = np.where(np.isnan(error), np.nan, columns["lfsr"])
-        if getattr(self.prior, "family", None) == "auto" and not rows.data.event_shape:
+        if getattr(self.prior, "adaptive", False) and not rows.data.event_shape:
             # Some of its nulls pass for tiny effects: the more so, the fewer it has found.
             found = 0.5 if self.prior.covariates else self.of_priors(rows, lambda own: own.pmf(0.0))
             error += (1 - found) * np.maximum(1 - tails[0] - tails[1], 0)

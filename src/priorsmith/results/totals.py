@@ -43,9 +43,7 @@ def total(whole: Part, scorer: Scorer, launched: Any, level: float, weights: Any
         arguments={k: v if isinstance(v, str) else ... for k, v in asked.items() if v is not None}
         | {"level": level},
     )
-    approximate = learnt is not None and (
-        learnt.family == "auto" or learnt.method != "hierarchical"
-    )
+    approximate = learnt is not None and (learnt.adaptive or learnt.method != "hierarchical")
     factors, posteriors = _weights(source, weights, chosen), scorer.posteriors(whole.rows)
     groups, measured = whole.rows.groups, source.data.raw
     return add_up(blank, posteriors, measured, factors, groups, design.labels, approximate, seen)

@@ -121,7 +121,7 @@ def _mixture(z: FloatArray, effective: float, most: int | None) -> NormalMixture
     core = np.ptp(np.quantile(z, [0.16, 0.84], axis=0), axis=0) / 2  # under 1 if tails are heavy
     noise = np.diag((_NARROWEST * np.clip(core, 1e-4, 1)) ** 2)
     rows = Vectors(z, noise, weights=np.full(count, generosity * effective / count))
-    found = estimate_prior(rows, "mixture", "hierarchical").fitted
+    found = estimate_prior(rows, mixture=True).fitted
     mixture = NormalMixture.of(found.weights, found.means, found.covariances + noise)
     while most and len(mixture.weights) > most:
         mixture = _with_a_pair_merged(mixture)

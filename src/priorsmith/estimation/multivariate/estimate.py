@@ -26,9 +26,11 @@ class Estimate(NamedTuple):
     error: PriorError | None = None
 
 
-def estimate_prior(data: Vectors, family: str, method: str, mean: Any = None) -> Estimate:
+def estimate_prior(
+    data: Vectors, mixture: bool, adaptive: bool = False, regular: bool = True, mean: Any = None
+) -> Estimate:
     """`mean`, if given, fixes the mean of every component."""
-    sample, regular = Standardised.of(data), method == "hierarchical"
+    sample = Standardised.of(data)
     centre = None
     if mean is not None:
         mean = as_numbers(mean, "the fixed mean")
@@ -40,10 +42,18 @@ def estimate_prior(data: Vectors, family: str, method: str, mean: Any = None) ->
     # the rows can resolve, and what was added to it is then given to the prior.
     ridge = max(min(sample.outcomes / sample.count, 0.5) - sample.thinnest, 0) * regular
     with computing():
-        state = _with_ridge(_search(sample.noisier(ridge), family, regular, centre), ridge)
+        noisier = sample.noisier(ridge)
+        if mixture:
+            state = fit_mixture(noisier, centre, adaptive, regular)
+        else:
+            one = (
+                fit_normal(noisier, centre, True) if regular else maximum_likelihood(sample, centre)
+            )
+            state = State(one, ONE, np.empty(0, int))
+    state = _with_ridge(state, ridge)
 
     weights, means, covariances, counts, spreads = (
-        _with_extras(sample, state) if family == "auto" else (state.weights, *state.learnt[:4])
+        _with_extras(sample, state) if adaptive else (state.weights, *state.learnt[:4])
     )
     # Zero and a fixed mean come back exactly.
     placed = sample.origin + sample.unit * means if mean is None else mean
@@ -56,13 +66,6 @@ def estimate_prior(data: Vectors, family: str, method: str, mean: Any = None) ->
         return Estimate(fitted, fitted)
     error = PriorError(counts, spreads)
     return Estimate(_for_new_rows(fitted, error), fitted, error)
-
-
-def _search(sample: Standardised, family: str, regular: bool, centre: FloatArray | None) -> State:
-    if family != "normal":
-        return fit_mixture(sample, centre, family == "auto", regular)
-    normal = fit_normal(sample, centre, True) if regular else maximum_likelihood(sample, centre)
-    return State(normal, ONE, np.empty(0, int))
 
 
 def _with_ridge(state: State, ridge: float) -> State:

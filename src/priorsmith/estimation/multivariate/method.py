@@ -20,8 +20,9 @@ _THE_GROUP = np.ones(1, bool)
 class VectorMethod:
     """It fits one group at a time."""
 
-    family: str
-    method: str
+    mixture: bool  # or else one normal
+    adaptive: bool  # whether the mixture has nulls, and the default's other safeguards
+    regular: bool  # whether it allows for its own error, or is the likeliest
     mean: Any = None  # if it is fixed
 
     def __call__(self, training: TrainingSet) -> Solution:
@@ -33,7 +34,7 @@ class VectorMethod:
                 f"outcome, and outcome {data.names[counts.argmin()]} has {counts.min():g}"
             )
             return Solution([], {}, failures=[GroupNote(_THE_GROUP, reason)])
-        found = estimate_prior(data, self.family, self.method, self.mean)
+        found = estimate_prior(data, self.mixture, self.adaptive, self.regular, self.mean)
         values = {name: value[None] for name, value in _moments(found.fitted).items()}
         notes = [GroupNote(_THE_GROUP, text) for text in _doubts(data, found)]
         return Solution([cast(AnyNodes, found)], values, notes)

@@ -7,19 +7,19 @@ import numpy as np
 from ...likelihoods import Likelihood, NoiseModel
 from ...numerics.arrays import BoolArray, FloatArray, IntArray
 from ...numerics.threads import computing
-from ..request import Request
+from ..request import Inflating
 from .inflation import Inflation, learn_inflation
 from .variance_prior import learn_variance_prior
 
 
-def has_own_parameters(data: Likelihood, request: Request) -> bool:
+def has_own_parameters(data: Likelihood, inflation: Inflating, by_moments: bool) -> bool:
     """Whether `learn_noise` could find any in such rows, and so needs to see them."""
     own = data.estimated_noise or type(data).learn_noise is not Likelihood.learn_noise
-    return own or request.inflation is not None or _approximation(data, request) is not None
+    return own or inflation is not None or _approximation(data, inflation, by_moments) is not None
 
 
-def _approximation(data: Likelihood, request: Request) -> NoiseModel | None:
-    return data.approximated() if request.by_moments or request.inflation is not None else None
+def _approximation(data: Likelihood, inflation: Inflating, by_moments: bool) -> NoiseModel | None:
+    return data.approximated() if by_moments or inflation is not None else None
 
 
 def learn_noise(
@@ -27,21 +27,26 @@ def learn_noise(
     covariates: FloatArray | None,
     groups: IntArray | None,
     group_count: int,
-    request: Request,
-    controls: BoolArray | None = None,
+    controls: BoolArray | None,
+    inflation: Inflating,
+    by_moments: bool,
 ) -> tuple[NoiseModel, ...]:
     """What these rows say about their noise, in the order of use. A large sample will do."""
     with computing():
         variances = learn_variance_prior(data, covariates, groups, group_count)
-    steps = _approximation(data, request), *data.learn_noise(groups, group_count), variances
+    steps = (
+        _approximation(data, inflation, by_moments),
+        *data.learn_noise(groups, group_count),
+        variances,
+    )
     found = tuple(model for model in steps if model)
-    if request.inflation is None:
+    if inflation is None:
         return found
     for model in found:
         data = model.adjust(data, covariates, groups)
     data.inflated(1.0)  # refuses a likelihood that has no errors to inflate
-    if request.inflation != "estimate":
-        return (*found, Inflation(np.full(group_count, request.inflation)))
+    if inflation != "estimate":
+        return (*found, Inflation(np.full(group_count, inflation)))
     return (*found, learn_inflation(data, groups, group_count, controls))
 
 

@@ -16,10 +16,11 @@ class Hyperparameter(NamedTuple):
     """A hyperparameter other than the centre.
 
     For a spread, value ** power is `gain` times the prior's squared width on the link scale.
+    A slope is one of the log spread on a covariate.
     """
 
     name: str
-    kind: Literal["spread", "share", "tail", "plain"]
+    kind: Literal["spread", "share", "tail", "slope", "plain"]
     low: float = 0.0
     high: float = np.inf
     power: float = 1.0
@@ -53,3 +54,4 @@ class Parametric:
 
 SD = Hyperparameter("sd", "spread", power=2, square="variance")
 SCALE = Hyperparameter("scale", "spread", power=2)
+POWER = Hyperparameter("power", "slope", low=-np.inf)  # on log se

@@ -20,11 +20,10 @@ from ...numerics.special import LOG_ROOT_2PI
 from ...numerics.threads import in_parallel
 from ..nodes import Nodes
 from ..sample import DataScale, Sample
-from .hyperparameters import Hyperparameter, Parametric
+from .hyperparameters import POWER, Parametric
 from .transforms import Transform, width_of
 
 _STEP = 1e-4
-POWER = Hyperparameter("power", "plain", -np.inf, typical=lambda data_scale: 0 * data_scale.origin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +56,8 @@ class MarginalLikelihood:
     slopes: tuple[str, ...] = ()  # the names of the coefficients after any intercept
     # (groups, 1 + covariates, coefficients): how they set the intercept and each covariate's slope
     coding: FloatArray | None = None
-    pivot: FloatArray | None = (
-        None  # (groups,): the log se at which a stretched prior has its stated spread
-    )
+    # (groups, 1 + covariates): the same for `power`, which sets the log of a factor on the spread
+    spread_coding: FloatArray | None = None
 
     def on(self, sample: Sample) -> "MarginalLikelihood":
         return self if sample is self.sample else replace(self, sample=sample)
@@ -128,8 +126,8 @@ class MarginalLikelihood:
         def block(rows: slice) -> tuple:
             sample = whole if rows == slice(0, whole.shape[1]) else whole[:, rows]
             prior, design = shapes, self.design if alike else self.design[:, rows]
-            if POWER.name in values:
-                relative = present(sample.data.log_se) - present(self.pivot)[:, None]
+            if self.spread_coding is not None:
+                relative = present(sample.data.log_se) + self.spread_coding[:, :1]
                 exponent = np.expand_dims(values[POWER.name], -1) * relative
                 prior = prior.stretched(np.exp(np.clip(exponent, -100, 100)))
             with np.errstate(all="ignore"):
@@ -235,7 +233,11 @@ class MarginalLikelihood:
 
     @staticmethod
     def _stride(axis: Transform) -> float:
-        return 2.5 if axis.log_prior is None and axis.hyperparameter.kind != "plain" else 1.5
+        return (
+            2.5
+            if axis.log_prior is None and axis.hyperparameter.kind not in ("plain", "slope")
+            else 1.5
+        )
 
     @cached_property
     def _moments(self) -> FloatArray:
@@ -269,9 +271,8 @@ class MarginalLikelihood:
         full = np.broadcast_to(
             coding @ covariance @ coding.mT, (*coefficients.shape, coefficients.shape[-1])
         )
-        if POWER.name not in values:
-            return Nodes(shapes, coefficients, full, offsets, weights)
-        power = values[POWER.name] + np.zeros(point.shape[:-1])
-        return Nodes(
-            shapes, coefficients, full, offsets, weights, power, np.exp(present(self.pivot))
-        )
+        spread_line = None
+        if self.spread_coding is not None:
+            power = values[POWER.name] + np.zeros(point.shape[:-1])
+            spread_line = power[..., None] * self.spread_coding
+        return Nodes(shapes, coefficients, full, offsets, weights, spread_line)

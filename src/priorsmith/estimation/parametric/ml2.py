@@ -44,7 +44,7 @@ def _onto_boundaries(model: MarginalLikelihood, point: FloatArray) -> FloatArray
     idle = (model.width(values) == 0) | (values["weight"] == 0)
     point = point.copy()
     for i, axis in enumerate(model.axes):
-        if axis.hyperparameter.kind != "plain":
+        if axis.hyperparameter.kind in ("spread", "share"):
             point[..., i] = np.where(idle, model.box[0][:, i], point[..., i])
     return point
 

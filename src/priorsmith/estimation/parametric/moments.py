@@ -36,8 +36,7 @@ def match_moments(
         )
     if sample.covariates is not None and family.name != "normal":
         raise InputError(f"the {family.name} family takes covariates under hierarchical and ml2")
-    held = replace(request, stretches=False)
-    model = make_model(family, sample, training.data_scale, held, bayes=False)
+    model = make_model(family, sample, training.data_scale, request, bayes=False, one_spread=True)
     estimate = _ESTIMATORS.get(method) or (
         _log_moments if "inverse-gamma" in sample.data.families else _moments
     )

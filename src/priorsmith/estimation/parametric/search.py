@@ -7,7 +7,7 @@ import numpy as np
 from ...numerics.arrays import FloatArray, weighted_median
 from ...numerics.newton import Optimum, ascend, least_squares
 from ..sample import Sample
-from .marginal_likelihood import POWER, MarginalLikelihood
+from .marginal_likelihood import MarginalLikelihood
 from .transforms import Transform, spread_of
 
 
@@ -79,7 +79,7 @@ def _ladder(model: MarginalLikelihood, axis: Transform) -> FloatArray:
     elif parameter.kind == "tail":
         values = np.vstack([2 * ones, 12 * ones])
     else:
-        rungs = 1 if parameter is POWER else 9 if len(model.axes) < 4 else 5
+        rungs = 1 if parameter.kind == "slope" else 9 if len(model.axes) < 4 else 5
         return axis.coordinate(axis.typical) + 1.5 * (np.arange(rungs)[:, None] - rungs // 2)
     return axis.coordinate(np.clip(values, *axis.limits))
 

@@ -8,14 +8,21 @@ from scipy.special import expit
 from ...distributions import Distribution, Normal
 from ...errors import InputError
 from ...numerics.arrays import FloatArray, Floats, present, weighted_median
-from ..coding import LOG_SE
+from ...numerics.links import Link
+from ..coding import LOG_SE, log_se_line
 from ..request import Request
 from ..sample import DataScale, Sample
-from .hyperparameters import Hyperparameter, Parametric
-from .marginal_likelihood import POWER, CoefficientPrior, MarginalLikelihood
+from .hyperparameters import POWER, Hyperparameter, Parametric
+from .marginal_likelihood import CoefficientPrior, MarginalLikelihood
 from .transforms import centre_sd, fixed_value, make_transform
 
 (_LOG_SE,) = LOG_SE.columns
+
+
+def spread_slopes(request: Request, link: Link) -> tuple[Hyperparameter, ...]:
+    """Any covariate moves the centre. On the whole line, log se moves the spread too."""
+    grouped = any(term.within for term in request.terms)
+    return (POWER,) if _LOG_SE in request.covariates and link.linear and not grouped else ()
 
 
 def make_model(
@@ -25,13 +32,16 @@ def make_model(
     request: Request,
     bayes: bool,
     vagueness: float | None = None,
+    one_spread: bool = False,
 ) -> MarginalLikelihood:
     """The model that a request describes: with hyperpriors if `bayes`.
 
     `vagueness` overrides the default hyperprior's sd on the centre, in units of the data's spread.
+    With `one_spread`, covariates move the centre alone.
     """
     link, centre = sample.data.hyperprior_link, family.centre
-    parameters = [*family.hyperparameters, *[POWER] * request.stretches]
+    stretching = () if one_spread else spread_slopes(request, sample.data.link)
+    parameters = [*family.hyperparameters, *stretching]
     limits: tuple[Floats, Floats]
     base, intercept, limits = np.zeros_like(data_scale.origin), False, (-np.inf, np.inf)
     if centre and centre.name in request.fixed:
@@ -68,10 +78,11 @@ def make_model(
         if p.name not in fixed
     )
     names = request.covariates if sample.covariates is not None else ()
-    pivot = None
-    if request.stretches or _LOG_SE in names:
+    line = None
+    if _LOG_SE in request.covariates:
         pivot = weighted_median(present(sample.data.log_se), sample.weights)
-    slopes, coding = _coding(family, names, intercept, base, pivot)
+        line = log_se_line(request.covariates, pivot)
+    slopes, coding = _coding(family, names, intercept, base, line)
     model = MarginalLikelihood(
         family,
         sample,
@@ -84,7 +95,7 @@ def make_model(
         None,
         slopes,
         coding,
-        pivot,
+        line if stretching else None,
     )
     if not bayes or model.design.shape[-1] == 0:
         return model
@@ -98,7 +109,7 @@ def _coding(
     names: tuple[str, ...],
     intercept: bool,
     base: FloatArray,
-    pivot: FloatArray | None,
+    line: FloatArray | None,
 ) -> tuple[tuple[str, ...], FloatArray]:
     """The slopes that are free, and how the coefficients move the centre.
 
@@ -109,7 +120,7 @@ def _coding(
     if intercept:
         return names, coding
     if _LOG_SE in names:
-        coding[:, 0, 1 + names.index(_LOG_SE)] = -present(pivot)
+        coding[:, 0, 1 + names.index(_LOG_SE)] = present(line)[:, 0]
     slopes = tuple(name for name in names if not (family.spiked and name == _LOG_SE))
     return slopes, coding[..., [1 + names.index(name) for name in slopes]]
 

@@ -17,6 +17,7 @@ from ..sample import DataScale
 from .hyperparameters import Hyperparameter
 
 LogDensity = Callable[[FloatArray], FloatArray]
+_SLOPE_SD = 0.5
 _FARTHEST = 45.0  # on a log scale, from a typical value
 
 
@@ -130,7 +131,7 @@ def make_transform(
     low, high = (low**0.5, high**0.5) if squared else (low, high)
 
     ones = np.ones_like(unit)
-    typical = {"share": 0.5 * ones, "tail": 8 * ones}.get(parameter.kind)
+    typical = {"share": 0.5 * ones, "tail": 8 * ones, "slope": 0 * ones}.get(parameter.kind)
     if parameter.kind == "spread":
         typical = spread_of(parameter, unit, data_scale)
     elif typical is None:
@@ -152,7 +153,7 @@ def make_transform(
         else:
             scale = Link(parameter.low, parameter.high)
     if scale.linear:
-        stretch = data_scale.unit if parameter.name != "power" else 0.5
+        stretch = _SLOPE_SD if parameter.kind == "slope" else data_scale.unit
         return Transform(
             parameter, scale, power, (low, high), typical, typical, stretch, log_prior, proper
         )
@@ -228,7 +229,7 @@ def _default_density(
 
         return half_cauchy
     scale = Link(parameter.low, parameter.high)
-    sd = 0.5 if parameter.name == "power" else centre_sd(unit, scale)
+    sd = _SLOPE_SD if parameter.kind == "slope" else centre_sd(unit, scale)
     middle = scale.forward(typical)
     on_link = Normal.of(middle, sd)
     constant = np.log(on_link.cdf(scale.forward(limits[1])) - on_link.cdf(scale.forward(limits[0])))

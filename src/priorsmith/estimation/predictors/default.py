@@ -38,7 +38,7 @@ class Plain:
 
     @cached_property
     def solution(self) -> Solution:
-        return average(self.training, replace(self.request, stretches=False))
+        return average(self.training, self.request)
 
     @cached_property
     def prior(self) -> Mixture:

@@ -34,7 +34,7 @@ def mixed_model(
     if method == "reml" and not training.data.gaussian:
         raise InputError("reml needs estimates with normal errors")
     with computing():
-        return _solved(family, training, replace(request, stretches=False), method)
+        return _solved(family, training, request, method)
 
 
 def _solved(family: Parametric, training: TrainingSet, request: Request, method: str) -> Solution:

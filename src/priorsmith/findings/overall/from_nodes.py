@@ -1,5 +1,6 @@
 """Overall terms that are read from a fit's nodes, at a typical row of each group."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...estimation.request import Request
 from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS
 from ...likelihoods.base import NORMAL_ON_LINK
-from ...numerics.arrays import TINY, FloatArray
+from ...numerics.arrays import TINY, FloatArray, IntArray
 from ...numerics.links import Link
 from .intervals import AnyShape, AtNodes, Capped, Central, ISquared, NullShare, OverallTerm
 
@@ -40,7 +41,7 @@ def average_and_spread(
 ) -> dict[str, OverallTerm]:
     """From one family's hierarchical fit. If that is the user's `own`, its sd is read as it is."""
     link, nodes = training.data.link, only_layer(solution)
-    shares, priors = nodes.at(link, _typical_row(training))
+    ((shares, priors),) = _typical(training, solution).layers_of(_groups(training))
     by_default = not request.names and training.count <= FEW_ROWS
     with np.errstate(all="ignore"):
         tilted = shares * _tilt(priors[len(shares) // 2], training) if by_default else shares
@@ -97,7 +98,7 @@ def _average(priors: Mixture, shares: FloatArray, link: Link, has_centres: bool)
 def _sd(priors: Mixture, shares: FloatArray, solution: Solution, link: Link) -> OverallTerm:
     if link.linear and solution.hyperposterior is not None:
         marginals = solution.hyperposterior.distributions()
-        if "variance" in marginals and "power" not in marginals:  # the sd was itself integrated
+        if "variance" in marginals:  # the sd was itself integrated
             return Central(marginals["sd"])
     sds = np.nan_to_num(priors.std() + 0 * shares, nan=np.inf, posinf=np.inf)
     return AtNodes(_flat(sds), _flat(shares))
@@ -118,22 +119,25 @@ def as_random_effects(sample: Sample, average: OverallTerm, sd: OverallTerm) -> 
     return RandomEffects.of(sample, data.raw, noise)
 
 
-def _typical_row(training: TrainingSet) -> RowDesign:
-    """One row of each group, at the mean of its covariates."""
-    sample, groups = training.working, np.arange(len(training.data_scale.count))
-    if sample.covariates is None:
-        return RowDesign(groups)
-    return RowDesign(groups, mean_covariates(sample), np.log(training.data_scale.noise))
+def _groups(training: TrainingSet) -> IntArray:
+    return np.arange(len(training.data_scale.count))
+
+
+def _typical(training: TrainingSet, solution: Solution) -> NodePriors:
+    """For one row of each group: at the mean of its covariates, with the reported spread."""
+    sample = training.working
+    covariates = None if sample.covariates is None else mean_covariates(sample)
+    nodes = [replace(own, spread=None) if isinstance(own, Nodes) else own for own in solution.nodes]
+    return NodePriors(nodes, sample.data.link, RowDesign(_groups(training), covariates))
 
 
 def new_unit(training: TrainingSet, solution: Solution) -> Central:
-    prior = NodePriors(solution.nodes, training.data.link, _typical_row(training))
-    return Central(prior.prior(np.arange(len(training.data_scale.count))))
+    return Central(_typical(training, solution).prior(_groups(training)))
 
 
 def null_share(training: TrainingSet, solution: Solution) -> NullShare:
     sample, count = training.working, training.data_scale.count
-    layers = [nodes.at(sample.data.link, _typical_row(training)) for nodes in solution.nodes]
+    layers = _typical(training, solution).layers_of(_groups(training))
     weights = np.vstack([shares.sum(axis=0) for shares, _ in layers])
     masses = np.vstack([(prior.pmf(0.0) + 0 * shares)[0] for shares, prior in layers])
     if sample.data.selected:  # the rows near 0 are the ones that are missing

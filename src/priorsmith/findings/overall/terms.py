@@ -37,7 +37,7 @@ _NO_AVERAGE = (*_SPIKED, "horseshoe")  # of their own to report
 def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
     """Each term by name, in the order in which they are shown."""
     solution = batch.solution
-    if plan.family == "auto" and request.terms and not solution.terms:
+    if plan.adaptive and request.terms and not solution.terms:
         lines, request = as_lines(batch.training, request)
         batch = replace(batch, training=lines)
     training = batch.as_fitted

@@ -7,12 +7,13 @@ import numpy as np
 from msgspec import field
 
 from ...distributions import Mixture
-from ...estimation.coding import Term, slope_names
+from ...estimation.coding import LOG_SE, Term, log_se_line, slope_names
 from ...estimation.fitted import ByGroup, FittedPrior
 from ...estimation.nodes import AnyNodes, Nodes
 from ...estimation.noise.inflation import Inflation
 from ...estimation.predictors.nodes import PredictedNodes
 from ...estimation.signs.caution import Caution
+from ...families.registry import is_adaptive
 from ...likelihoods import NoiseModel
 from ...likelihoods.effect_scale import PLAIN, EffectScale
 from ...likelihoods.error_correlation import ErrorCorrelation
@@ -21,6 +22,7 @@ from ...likelihoods.moderation import VariancePrior
 from ...likelihoods.shared_control import SharedControl
 from ...likelihoods.two_arms import ContinuityCorrection
 from ...likelihoods.variances import RoundedTies
+from ...numerics.arrays import FloatArray
 from ...numerics.links import IDENTITY, LOG, LOGIT
 from .distributions import DistributionRecord, distribution_record, restored_distribution
 from .predictors import PredictedRecord
@@ -49,6 +51,8 @@ class _Nodes(Record):
     covariance: ArrayRecord
     offsets: ArrayRecord
     weights: ArrayRecord
+    spread: ArrayRecord | None = None
+    # Earlier files have these in place of `spread`.
     power: ArrayRecord | None = None
     pivot: ArrayRecord | None = None
 
@@ -158,9 +162,8 @@ def restored_fit(record: FitRecord) -> FittedPrior:
     by, link = tuple(record.by), _LINKS[record.link]
     slopes = len(slope_names([term for term in terms if not term.pooled]))
     noise = tuple(_noise(own, len(places), slopes) for own in record.noise)
-    fitted = FittedPrior(
-        record.family, record.method, link, batches, places, by, labels, terms, noise=noise
-    )
+    fitted = FittedPrior(record.family, record.method, link, batches, places, by, labels, terms)
+    fitted = replace(fitted, noise=noise, adaptive=is_adaptive(record.family))
     if record.caution:
         caution = Caution(unpack(record.caution.sceptic), unpack(record.caution.odds))
         require(caution.check(len(places)), "its caution suits its prior")
@@ -188,14 +191,15 @@ def _noise(record: _Noise, groups: int, covariates: int) -> NoiseModel:
 def _nodes(record: _Nodes, terms: tuple[Term, ...]) -> Nodes:
     stored = {name: getattr(record, name) for name in record.__struct_fields__[1:]}
     arrays = {name: unpack(value) for name, value in stored.items() if value is not None}
+    if arrays.keys() & {"power", "pivot"}:
+        arrays = _power_as_spread(arrays, terms)
     nodes = Nodes(restored_distribution(record.shapes), **arrays)  # type: ignore[arg-type]
     (centres, count, groups), size = nodes.weights.shape, 1 + len(slope_names(terms)) * nodes.sloped
     shapes = {
         "coefficients": (count, groups, size),
         "covariance": (count, groups, size, size),
         "offsets": (centres,),
-        "power": (count, groups),
-        "pivot": (groups,),
+        "spread": (count, groups, size),
     }
     for name, values in arrays.items():
         require(
@@ -211,9 +215,15 @@ def _nodes(record: _Nodes, terms: tuple[Term, ...]) -> Nodes:
     )
     require((nodes.weights >= 0).all(), "weights are at least 0")
     require((np.diagonal(nodes.covariance, 0, 2, 3) >= 0).all(), "variances are at least 0")
-    stretched = nodes.power is not None
-    require(
-        stretched == (nodes.pivot is not None) and (Term("log_se") in terms or not stretched),
-        "a power has a pivot and log_se",
-    )
     return nodes
+
+
+def _power_as_spread(
+    arrays: dict[str, FloatArray], terms: tuple[Term, ...]
+) -> dict[str, FloatArray]:
+    """A factor of (se / pivot) ** power, as the line in log se that its log is."""
+    whole = arrays.keys() >= {"power", "pivot"} and "spread" not in arrays
+    require(whole and LOG_SE in terms, "a power has a pivot and log_se")
+    power, pivot = arrays.pop("power"), arrays.pop("pivot")
+    require(pivot.shape == power.shape[1:] and (pivot > 0).all(), "each group has a pivot above 0")
+    return {**arrays, "spread": power[..., None] * log_se_line(slope_names(terms), np.log(pivot))}

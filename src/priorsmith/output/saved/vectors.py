@@ -10,6 +10,7 @@ from ...errors import InputError
 from ...estimation.fitted import ByGroup
 from ...estimation.multivariate.estimate import Estimate
 from ...estimation.multivariate.fitted import FittedVectors
+from ...families.registry import is_adaptive
 from ...likelihoods.error_correlation import ErrorCorrelation
 from ...numerics.links import IDENTITY
 from .records import Record
@@ -103,5 +104,6 @@ class VectorRecord(_Mixture):
             labels,
             hyperparameters=values,
             noise=noise,
+            adaptive=is_adaptive(self.family),
             roles=self.roles,
         )
