@@ -201,8 +201,8 @@ class TrainingSet:
     def cells(self) -> float:
         return np.inf if self.bins is None else len(self.bins.weight)
 
-    def points(self, bins: BinnedData) -> Sample:
-        approximation, weights, within_bin_sd = bins.points()
+    def points(self, bins: BinnedData, halved: bool = False) -> Sample:
+        approximation, weights, within_bin_sd = bins.points(halved)
         data, offset = self.data.from_bins(
             NormalApproximation(*(sliced(c, None) for c in approximation))
         )
@@ -219,20 +219,25 @@ class TrainingSet:
         stride = int(np.ceil(rows.shape[1] / most))
         return rows[:, scattered(rows.shape[1], stride)] if stride > 1 else rows
 
-    def sample(self, exact_up_to: float, thinned: bool = True) -> Sample:
+    def sample(self, exact_up_to: float, thinned: bool = True, halved: bool = False) -> Sample:
         """The rows themselves if there are at most this many, and otherwise their bins."""
         if (self.rows is not None and self.size <= exact_up_to) or self.bins is None:
             return present(self.rows)
-        return self._thinned if thinned else self.points(self.bins)
+        return self.points(self._thinned if thinned else self.bins, halved)
 
     @cached_property
-    def _thinned(self) -> Sample:
-        return self.points(present(self.bins).thinned())
+    def _thinned(self) -> BinnedData:
+        return present(self.bins).thinned()
 
-    @property
+    @cached_property
     def working(self) -> Sample:
         """Accurate enough for any integral, and no larger."""
         return self.sample(BIN_FROM)
+
+    @cached_property
+    def rough(self) -> Sample:
+        """Accurate enough to fit a flexible prior, though not to compare its likelihood."""
+        return self.sample(BIN_FROM, halved=True)
 
     @cached_property
     def sketch(self) -> Sample:

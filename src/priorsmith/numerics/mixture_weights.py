@@ -22,6 +22,12 @@ class Weights(NamedTuple):
     log_likelihood: float
     gap: float  # no mixture's log likelihood is more than this above ours (Lindsay's bound)
 
+    def by_column(self, count: int) -> FloatArray:
+        """A weight for each of this many columns, less any that lies off the grid."""
+        weights, on_grid = np.zeros(count), self.columns >= 0
+        weights[self.columns[on_grid]] = self.weights[on_grid]
+        return weights
+
 
 class Continuum(NamedTuple):
     """Says that the matrix's first columns sample a family at these sorted positions."""
@@ -36,12 +42,15 @@ def solve_weights(
     frequencies: FloatArray,
     tolerance: float,
     grid: Continuum | None = None,
+    start: FloatArray | None = None,
+    least_gain: float = 0.0,
 ) -> Weights:
     """An active-set Newton method that stops when the optimality gap is below `tolerance`.
 
     `log_likelihoods` is (components, rows), and is overwritten. Each step adds the local maxima
     of the gradient function D and solves one non-negative least-squares problem. With a `grid`,
-    those maxima are refined between its positions.
+    those maxima are refined between its positions. `start` is a guess at the weights. The gap is
+    far above the true loss, so a search may rather stop once a step promises under `least_gain`.
     """
     total = frequencies.sum()
     shares = frequencies / total
@@ -53,6 +62,8 @@ def solve_weights(
 
     # The first "component" is a blend of all, which serves every row until others take over.
     blend = np.full(len(matrix), 1 / len(matrix))
+    if start is not None:
+        blend = start + 1e-3 * blend
     for _ in range(3):
         blend *= matrix @ (shares / (blend @ matrix))
     active, weights = (blend @ matrix)[None], np.ones(1)
@@ -62,8 +73,10 @@ def solve_weights(
         pull = shares / marginal
         gradient = matrix @ pull
         peaks = _local_maxima(gradient, len(matrix) if grid is None else len(grid.positions))
-        if turn < 2 and len(matrix) <= _FEW:  # offering every column at first saves steps
-            peaks = np.flatnonzero(gradient > 0.9)
+        if turn == 0 and start is not None:
+            peaks = np.flatnonzero(start)
+        elif turn < 2 and start is None and len(matrix) <= _FEW:
+            peaks = np.flatnonzero(gradient > 0.9)  # offering every column at first saves steps
         new, new_columns, new_positions = matrix[peaks], peaks, places[peaks]
         highest = gradient.max()
         gap, searched = total * np.log(highest), grid is None or len(grid.positions) < 3
@@ -91,6 +104,8 @@ def solve_weights(
         keep = weights > 0
         active, weights, columns = active[keep], weights[keep], columns[keep]
         positions, marginal = positions[keep], weights @ active
+        if turn and total * promised < least_gain and columns[0] != _BLEND:
+            break
         if promised < 1e-24 and (searched or turn > 1):
             break
     if columns[0] == _BLEND:  # it is optimal too, as when all columns are in use: take it apart

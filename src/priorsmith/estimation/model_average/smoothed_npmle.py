@@ -5,19 +5,47 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ...bayes.rule import log_chance_seen, mixture_log_joint
+from ...bayes.rule import log_chance_seen, mixture_log_joint, mixture_log_marginal
 from ...distributions import Mixture, Point
 from ...numerics.arrays import FloatArray, sliced
 from ..nonparametric.mixture_basis import best_weights, columns_of, mirrored
-from ..sample import DataScale, Sample
+from ..sample import DataScale, Sample, TrainingSet
+from . import candidates
 
 SLACK = 2.0  # nats given up for smoothness
+_CLUSTER_COST = 0.75  # times log n, for each cluster; half for the first
 _MOST_PLACES = 120
 _RUNG = 1.6  # the ratio between the widths of the tails' components
+_APART = 1e6  # between the labels of bumps, of the tails' components and of spikes
 
 
 class Flexible(NamedTuple):
+    name: str
+    prior: Mixture
+    log_evidence: float  # its log likelihood, less what its freedom costs
+
+
+def flexible(training: TrainingSet, symmetric: bool, nulls: bool) -> Flexible:
+    """With `nulls`, it may have a spike at 0 if some rows lie near it."""
+    sample, data_scale, count = training.rough, training.data_scale, training.count
+    data, (estimate, se, _) = sample.data, sample.approximation
+    near = data.selected or sample.total(np.abs(estimate) < se)[0] > 0.02 * count
+    spikes = candidates.spikes(data, data_scale) if nulls and near else []
+    found = smoothest(sample, data_scale, spikes, symmetric)
+    value = found.log_likelihood
+    if (working := training.working) is not sample:  # on which the other candidates are scored
+        prior = Mixture.lift(found.prior, 2)
+        prior = prior.shifted(working.offset, data.link) if np.ndim(working.offset) else prior
+        value = working.total(mixture_log_marginal(working.data, prior))[0]
+    # As for a shape with a centre (vaguer for rates), a scale and a chance of 0.1.
+    value -= np.log(count) + (2.5 if data.signed else 6)
+    value -= _CLUSTER_COST * np.log(count) * (found.clusters - 0.5)
+    return Flexible("flexible-with-null" if found.nulls > 0.25 else "flexible", found.prior, value)
+
+
+class Smoothest(NamedTuple):
     prior: Mixture
     log_likelihood: float
     clusters: int
@@ -26,71 +54,67 @@ class Flexible(NamedTuple):
 
 def smoothest(
     sample: Sample, data_scale: DataScale, spikes: list[Mixture], symmetric: bool = False
-) -> Flexible:
+) -> Smoothest:
     """Bumps of one width anywhere, wider ones at the centre for the tails, and any spikes.
 
     The width is the largest that scores within `SLACK` of the best. Data cannot show that a prior
     is rough, and intervals from a rough one are too short.
     """
-    data = sample.data
+    data, count = sample.data, data_scale.count[0]
     if data.selected:  # the rows' own centre is an effect of their selection
         origin = data_scale.origin
-        data_scale = replace(
-            data_scale,
-            origin=0 * origin,
-            unit=np.hypot(data_scale.unit, origin),
-            reach=data_scale.reach + np.abs(origin),
-        )
+        unit, reach = np.hypot(data_scale.unit, origin), data_scale.reach + np.abs(origin)
+        data_scale = replace(data_scale, origin=0 * origin, unit=unit, reach=reach)
     origin, (places, spacing) = data_scale.origin[0], _places(sample, data_scale)
     places = np.unique(np.abs(places)) if symmetric else places
     formulas = [mixture_log_joint, log_chance_seen][: 1 + data.selected]
     extra = [np.hstack([formula(data, spike) for formula in formulas]) for spike in spikes]
-    least = _least_width(sample)
-    tolerance = 0.05 + 1e-6 * data_scale.count[0]
+    least, tolerance = _least_width(sample), 0.05 + 1e-6 * count
 
-    def solve(width: float) -> _Trial:
+    def solve(width: float, near: _Trial | None) -> _Trial:
         stride = max(int(0.6 * width / spacing), 1)
         steps = places[places % stride == 0]
         rungs = max(np.log(2 * data_scale.reach[0] / width) / np.log(_RUNG), 2)
         ladder = width * _RUNG ** (np.arange(1, min(rungs, 24) + 1) * max(rungs / 24, 1))
-        centres = origin + np.r_[spacing * steps, np.zeros(len(ladder))]
-        widths = np.maximum(np.r_[np.full(len(steps), width), ladder], least(centres))
+        centres = origin + np.concatenate([spacing * steps, 0 * ladder])
+        widths = np.maximum(np.concatenate([np.full(len(steps), width), ladder]), least(centres))
+        beyond = np.concatenate([np.log(ladder), _APART + np.arange(len(spikes))])
+        labels = np.concatenate([steps, np.abs(places).max() + _APART + beyond])
 
         def columns(at: FloatArray) -> FloatArray:
             return columns_of(sample, data.kernel(at, widths, at))
 
         matrix = np.vstack([mirrored(columns, centres) if symmetric else columns(centres), *extra])
-        found = best_weights(sample, matrix, tolerance)
-        weights = np.bincount(found.columns, found.weights, len(matrix)).astype(float)
-        # Neighbours in this index belong to one cluster.
-        rest = np.r_[9 + np.arange(len(ladder)), np.full(len(spikes), 99)]
-        index = np.r_[steps / stride, steps.max(initial=0) + rest]
-        clusters = 1 + int((np.diff(index[weights * data_scale.count[0] > 0.25]) > 1.5).sum())
-        return _Trial(centres, widths, weights, found.log_likelihood, clusters)
+        start = near.weights_at(labels) if near else None
+        found = best_weights(sample, matrix, tolerance, start=start, least_gain=tolerance)
+        weights = found.by_column(len(matrix))
+        # Neighbouring bumps belong to one cluster, and so do neighbouring rungs, and the spikes.
+        index = np.concatenate([steps / stride, _APART**2 + np.arange(len(ladder))])
+        index = np.concatenate([index, np.full(len(spikes), 2 * _APART**2)])
+        clusters = 1 + np.count_nonzero(np.diff(index[weights * count > 0.25]) > 1.5)
+        return _Trial(centres, widths, labels, weights, found.log_likelihood, int(clusters))
 
     crowded = spacing > data_scale.noise[0]
     narrowest = spacing / 2 if crowded else min(data_scale.resolution[0], data_scale.noise[0] / 4)
     trial = _widest(solve, narrowest, 1.2 * data_scale.unit[0])
-    smooth, shares = np.split(trial.weights, [len(trial.weights) - len(spikes)])
+    smooth, shares = np.split(trial.weights, [len(trial.centres)])
     centres, widths = trial.centres, trial.widths
     if symmetric:
-        centres, widths, smooth = (
-            np.r_[centres, -centres],
-            np.tile(widths, 2),
-            np.tile(smooth / 2, 2),
-        )
+        centres, widths = np.r_[centres, -centres], np.tile(widths, 2)
+        smooth = np.tile(smooth / 2, 2)
     prior = Mixture.of(smooth, data.kernel(centres, widths, centres))
     if shares.any():
         atoms, halos = np.array([spike.weights[:, 0, 0] for spike in spikes]).T * shares
         members = [Point.of(0.0), *(spike[0, 0].components[1] for spike in spikes), prior]
         prior = Mixture.join([atoms.sum(), *halos, 1.0], members)
     prior = prior.selected(prior.weights > 0).compacted()
-    return Flexible(prior, trial.log_likelihood, trial.clusters, shares.sum())
+    return Smoothest(prior, trial.log_likelihood, trial.clusters, shares.sum())
 
 
 class _Trial(NamedTuple):
     centres: FloatArray
     widths: FloatArray
+    labels: FloatArray  # rising, and close where two trials' components are alike
     weights: FloatArray
     log_likelihood: float
     clusters: int
@@ -100,14 +124,19 @@ class _Trial(NamedTuple):
         """A cluster's place and weight gain about one nat by fitting noise."""
         return self.log_likelihood - max(self.clusters, np.count_nonzero(self.weights) / 2)
 
+    def weights_at(self, labels: FloatArray) -> FloatArray:
+        """Moved to the nearest components of another trial."""
+        nearest = np.searchsorted((labels[1:] + labels[:-1]) / 2, self.labels)
+        return np.bincount(nearest, self.weights, len(labels)).astype(float)
 
-def _widest(solve: Callable[[float], _Trial], low: float, high: float) -> _Trial:
+
+def _widest(solve: Callable[[float, _Trial | None], _Trial], low: float, high: float) -> _Trial:
     """Bisect on the width."""
-    kept = solve(low)
+    kept = solve(low, None)
     best = kept.score
     while high / low > 1.12:
         middle = np.sqrt(low * high) if high / low > 20 else ((low**0.5 + high**0.5) / 2) ** 2
-        trial = solve(middle)
+        trial = solve(middle, kept)
         best = max(best, trial.score)
         if trial.score >= best - SLACK:
             kept, low = trial, middle
@@ -119,9 +148,8 @@ def _widest(solve: Callable[[float], _Trial], low: float, high: float) -> _Trial
 def _places(sample: Sample, data_scale: DataScale) -> tuple[FloatArray, float]:
     """Whole steps from the origin where rows gather, and the finest step that keeps them few."""
     distance = (sample.approximation.estimate - sample.offset)[0] - data_scale.origin[0]
-    weights = sample.weights[0] * (
-        sample.approximation.se[0] <= 2 * data_scale.unit[0]
-    )  # vague rows lie anywhere
+    vague = sample.approximation.se[0] > 2 * data_scale.unit[0]  # such rows lie anywhere
+    weights = sample.weights[0] * ~vague
     if sample.data.selected:  # their true values may lie anywhere on the way to 0
         distance, weights = np.outer(np.linspace(0, 1, 4), distance).ravel(), np.tile(weights, 4)
     spacing = min(data_scale.noise[0] / 4, 3 * data_scale.resolution[0])
@@ -136,15 +164,10 @@ def _places(sample: Sample, data_scale: DataScale) -> tuple[FloatArray, float]:
 
 def _least_width(sample: Sample) -> Callable[[FloatArray], FloatArray]:
     """Where the rows' bins are wider than their se, a narrow bump would fit its points."""
-    coarse = (sample.within_bin_sd > 0.4 * sample.approximation.se)[0]
-    if not coarse.any():
+    (estimate, se, _), sds = sample.approximation, sample.within_bin_sd
+    if not (coarse := (sds > 0.4 * se)[0]).any():
         return np.zeros_like
-    x, within_bin_sd = (
-        (sample.approximation.estimate - sample.offset)[0, coarse],
-        sliced(sample.within_bin_sd, (0, coarse)),
-    )
+    x, sds = (estimate - sample.offset)[0, coarse], sliced(sds, (0, coarse))
     order = np.argsort(x)
-    nearby = np.lib.stride_tricks.sliding_window_view(
-        np.pad(within_bin_sd[order], 4, "edge"), 9
-    ).max(axis=1)
+    nearby = sliding_window_view(np.pad(sds[order], 4, "edge"), 9).max(axis=1)
     return lambda places: 2.5 * np.interp(places, x[order], nearby)

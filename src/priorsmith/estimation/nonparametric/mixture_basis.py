@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...bayes.rule import component_log_marginals, cost
+from ...bayes.rule import component_log_marginals
 from ...distributions import Distribution, Mixture, Normal, Point, Uniform
 from ...errors import InputError
 from ...numerics.arrays import TINY, FloatArray, blocks, present, weighted_median
@@ -28,16 +28,17 @@ _MOST_TANGENTS = 30
 def log_likelihoods(sample: Sample, components: Distribution) -> FloatArray:
     """(components, rows) for one group, whose rows may each move the components by an offset."""
     columns = components.map(lambda value: value[:, None, None])
+    found = np.empty((columns.batch_shape[0], sample.shape[1]))
 
-    def block(rows: slice) -> FloatArray:
+    def fill(rows: slice) -> None:
         part = sample if rows == slice(0, sample.shape[1]) else sample[:, rows]
         own = columns.shifted(part.offset, part.data.link) if np.ndim(part.offset) else columns
         with np.errstate(all="ignore"):
-            return component_log_marginals(part.data, own)[:, 0]
+            found[:, rows] = component_log_marginals(part.data, own)[:, 0]
 
-    each = cost(sample.data, Mixture.of(np.ones(columns.batch_shape), columns))
-    pieces = in_parallel(block, blocks(sample.shape[1], each // 2))
-    return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+    each = len(found) * sample.data.cost(columns)
+    in_parallel(fill, blocks(sample.shape[1], each))
+    return found
 
 
 def columns_of(sample: Sample, components: Distribution) -> FloatArray:
@@ -58,7 +59,12 @@ def mirrored(columns: Callable[[FloatArray], FloatArray], places: FloatArray) ->
 
 
 def best_weights(
-    sample: Sample, matrix: FloatArray, tolerance: float, grid: Continuum | None = None
+    sample: Sample,
+    matrix: FloatArray,
+    tolerance: float,
+    grid: Continuum | None = None,
+    start: FloatArray | None = None,
+    least_gain: float = 0.0,
 ) -> Weights:
     """The likeliest mixture of the components that `columns_of` gave this matrix for.
 
@@ -67,7 +73,7 @@ def best_weights(
     """
     frequencies = np.ascontiguousarray(sample.weights[0])
     if not sample.data.selected:
-        return solve_weights(matrix, frequencies, tolerance, grid)
+        return solve_weights(matrix, frequencies, tolerance, grid, start, least_gain)
     rows, best = len(frequencies), -np.inf
     pull = frequencies / frequencies.sum()
 
@@ -76,7 +82,8 @@ def best_weights(
 
     between = grid and grid._replace(log_likelihoods=lambda at: scaled(grid.log_likelihoods(at)))
     for _ in range(_MOST_TANGENTS):
-        found = solve_weights(scaled(matrix), frequencies, tolerance, between)
+        found = solve_weights(scaled(matrix), frequencies, tolerance, between, start, least_gain)
+        start = None if grid else found.by_column(len(matrix))
         used, off = matrix[found.columns], found.columns < 0
         if grid and off.any():
             used[off] = grid.log_likelihoods(found.positions[off])

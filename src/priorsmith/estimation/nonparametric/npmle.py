@@ -20,10 +20,12 @@ MOST_POINTS = 5000
 _MOST_CELLS = 2e7  # of the likelihood matrix; a finer problem gets smooth components instead
 _MOST_POSITIONS = 3000
 _SMOOTH_PLACES = 150
+_MANY_CELLS = 400  # each then has so few rows that two points stand for it
 
 
 def nonparametric(training: TrainingSet, request: Request) -> Solution:
-    sample = training.sample(EXACT_UP_TO, thinned=False)
+    crowded = training.size > EXACT_UP_TO and training.cells > _MANY_CELLS
+    sample = training.sample(EXACT_UP_TO, thinned=False, halved=crowded)
     binned = sample is not training.rows
     tolerance = 1e-7 if binned else 1e-9
     link = sample.data.link
@@ -112,7 +114,7 @@ def lattice(sample: Sample) -> FloatArray:
 
 def _smoothed(training: TrainingSet) -> Solution:
     """When rows are so precise that each would take an atom, atoms widen to meet each other."""
-    sample, data_scale = training.sample(1000), training.data_scale
+    sample, data_scale = training.rough, training.data_scale
     estimate, (weights,), link = sample.approximation.estimate[0], sample.weights, sample.data.link
     estimate, place = np.unique(estimate, return_inverse=True)
     mass = np.bincount(place, weights) / weights.sum()
@@ -123,16 +125,20 @@ def _smoothed(training: TrainingSet) -> Solution:
         np.interp(np.linspace(measure[0], measure[-1], _SMOOTH_PLACES), measure, estimate)
     )
     widths = 0.7 * np.gradient(places)
+    # Where a point stands for rows that lie many se apart, an atom would fit the point alone.
+    coarse = np.bincount(place, (sample.within_bin_sd > sample.approximation.se)[0])
+    sharp = np.interp(places, estimate, coarse) == 0
 
     def components(at: FloatArray) -> list[Distribution]:
-        return [sample.data.kernel(at, widths, at), Point.of(link.inverse(at))]
+        atoms = [Point.of(link.inverse(at[sharp]))] if sharp.any() else []
+        return [sample.data.kernel(at, widths, at), *atoms]
 
     def columns(at: FloatArray) -> FloatArray:
         return np.vstack([columns_of(sample, part) for part in components(at)])
 
     sides = [places, -places] if training.symmetric else [places]
     found = fit_weights(sample, 1e-6, mirrored(columns, places) if sides[1:] else columns(places))
-    weights = np.tile(np.bincount(found.columns, found.weights, 2 * len(places)), len(sides))
+    weights = np.tile(found.by_column(len(places) + sharp.sum()), len(sides))
     parts = [part for side in sides for part in components(side)]
     prior = Mixture.of(weights, *parts).selected(weights > 0)
     found = found._replace(weights=prior.weights)
