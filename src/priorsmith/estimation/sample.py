@@ -26,6 +26,8 @@ from .selection.screen import NOTABLE, Step, find_steps
 from .signs.z_scores import ZScores
 from .thresholds import BIN_FROM, SKETCH_FROM
 
+_MANY_CELLS = 1000  # they then span so many stripes that pairs of those can merge
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -237,13 +239,15 @@ class TrainingSet:
     @cached_property
     def rough(self) -> Sample:
         """Accurate enough to fit a flexible prior, though not to compare its likelihood."""
+        if self.size > BIN_FROM and self.bins and len(self._thinned.weight) > _MANY_CELLS:
+            return self.points(self.bins.thinned(stripes=2), halved=True)
         return self.sample(BIN_FROM, halved=True)
 
     @cached_property
     def sketch(self) -> Sample:
         """A rough few points, for finding where to start."""
         if self.size > SKETCH_FROM and self.bins is not None:
-            return self.points(self.bins.thinned(coarseness=3))
+            return self.points(self.bins.thinned(stripes=3, coarseness=3))
         rows = self.working
         # Rows that give a density alone take a quadrature each.
         few = BIN_FROM if rows.data.has_predictive else BIN_FROM // 4

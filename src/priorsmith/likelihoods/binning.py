@@ -108,24 +108,25 @@ class BinnedData:
         scatter = np.add.reduceat(weight * scatter, starts, axis=1) / total
         return BinnedData(self.anchor, keys[:, starts], total, base + drift, scatter)
 
-    def thinned(self, coarseness: int = 1) -> "BinnedData":
+    def thinned(self, stripes: int = 1, coarseness: int = 1) -> "BinnedData":
         """Fewer cells, for smooth priors: needed when se is tiny against the estimates' spread.
 
         A crowded stripe is cut by rank, and by distance from the anchor and from 0, so that its
-        bulk, its tails and a spike are all resolved. A coarseness above 1 gives a rough sketch.
+        bulk, its tails and a spike are all resolved. Rougher summaries merge so many `stripes`,
+        and cut them with a `coarseness` above 1.
         """
         keys = self.keys.copy()
-        keys[1] = np.rint(keys[1] / coarseness)
+        keys[1] = (keys[1] + stripes // 2) // stripes
         order = np.lexsort((self.mean[0], keys[1], keys[0]))
         fresh = np.r_[True, (np.diff(keys[:2, order]) != 0).any(axis=0)]
         stripe = np.cumsum(fresh) - 1
-        crowded = (np.bincount(stripe) > _CROWDED)[stripe] | (coarseness > 1)
+        crowded = (np.bincount(stripe) > _CROWDED)[stripe] | (stripes > 1)
         if not crowded.any():
             return self
         weight, x = self.weight[order], self.mean[0, order]
         before = np.cumsum(weight) - weight
         rank = (before - before[fresh][stripe] + weight / 2) / np.bincount(stripe, weight)[stripe]
-        scale = 5 * BIN * self.anchor.se * np.exp(STRIPE * coarseness * keys[1, order])
+        scale = 5 * BIN * self.anchor.se * np.exp(STRIPE * stripes * keys[1, order])
         marks = [32 * rank / coarseness, 5 * np.arcsinh(x / scale)]
         far = abs(self.anchor.estimate) > scale
         marks.append(far * 5 * np.arcsinh((x + self.anchor.estimate) / scale))
