@@ -15,7 +15,11 @@ _HOMES = {
     "distributions.joint": "JointPrior",
     "likelihoods": "Estimates Counts Proportions Variances TwoArms Custom",
     "bayes": "log_marginal posterior predictive",
-    "api": "fit apply approximate compare historical_prior posterior_range sensitivity",
+    "api.fitting": "fit apply",
+    "api.robustness": "posterior_range sensitivity",
+    "api.approximation": "approximate",
+    "results.comparison": "compare",
+    "results.historical": "historical_prior",
     "results.result": "Result",
     "results.fit": "Fit",
     "decisions.totals": "Total",
@@ -44,7 +48,7 @@ display.provide(
     plot_distribution="output.plots:plot_distribution",
     plot_result="output.plots:plot_result",
     plot_outcomes="output.plots.vectors:plot_outcomes",
-    summarise="output.summary:summarise",
+    summarise="output.words.summary:summarise",
     plot_bounds="output.plots.bounds:plot_bounds",
     plot_sensitivity="output.plots.bounds:plot_sensitivity",
     distribution_html="output.notebook:of_distribution",
@@ -54,15 +58,9 @@ display.provide(
 )
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
-    from .api import (
-        apply,
-        approximate,
-        compare,
-        fit,
-        historical_prior,
-        posterior_range,
-        sensitivity,
-    )
+    from .api.approximation import approximate
+    from .api.fitting import apply, fit
+    from .api.robustness import posterior_range, sensitivity
     from .bayes.nuisance import NormalInverseGamma, normal_posterior
     from .bayes.predictive import predictive
     from .bayes.rule import log_marginal, posterior
@@ -108,7 +106,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .likelihoods.vectors import Vectors
     from .output.export.text import export
     from .output.saved import load, save
+    from .results.comparison import compare
     from .results.fit import Fit
+    from .results.historical import historical_prior
     from .results.result import Result
     from .results.sensitivity import Sensitivity
     from .wavelets import Denoised, denoise, denoise_with_band

@@ -195,6 +195,6 @@ def test_a_folder_is_reported_like_one_file_or_refused_before_the_fit(
     path = str(tmp_path / "r.html")
     assert main(["fit", str(folder), "--total", "--report", path]) == 0
     monkeypatch.setattr(stream, "MOST_WHOLE_ROWS", 299)
-    monkeypatch.setattr("priorsmith.api.fit", None)
+    monkeypatch.setattr("priorsmith.fit", None)
     assert main(["fit", str(folder), "--report", path]) == 2
     assert "the limit for that is 299" in capsys.readouterr().err

@@ -1,6 +1,8 @@
 """The command line: a thin front over the library. It imports no numerics until a command runs."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -8,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from io import TextIOWrapper
 
-# Each command is the function of its name, in the module of its name.
 COMMANDS = [
     "fit",
     "apply",
@@ -40,6 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from .reporting import ARGUMENTS
     from .vectors import with_files_apart
 
+    if arguments is None:  # the process is ours, and ends with the command
+        atexit.register(gc.freeze)  # or Python spends a fifth of a second taking its modules apart
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     ARGUMENTS.set(arguments)
     if (limit := os.environ.get("PRIORSMITH_THREADS", "")).isdecimal() and int(limit):
@@ -53,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         suppress_keyboard_interrupt=False,
     )
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        app.command(getattr(import_module(f".{name}", __name__), name))
+        app.command(getattr(import_module(f".commands.{name}", __name__), name))
     if isinstance(sys.stdout, TextIOWrapper):  # Windows redirects it in Windows-1252
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

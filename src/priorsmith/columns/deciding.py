@@ -10,23 +10,23 @@ import numpy as np
 
 from ..errors import InputError, listed
 from ..io.table import Table
-from .agreement import Agreement, agree
-from .arm_rows import find_arm_rows
-from .arms import SCALES, choose_effect
-from .estimates import recover_estimates
+from .choices import Choice, Unclear
+from .consistency.agreement import Agreement, agree
+from .consistency.rounding import typical
+from .effects.standard_errors import recover_estimates
+from .effects.two_arms import SCALES, choose_effect
+from .effects.values import Values, is_percent
 from .forms import EFFECTS, Chosen
-from .hints import Choice, Unclear
-from .labels import Labels, count_of, find_labels, is_scan, repeats
-from .looks import find_looks
-from .meanings import column_sentences, scale_of
+from .matching.match import recognise
 from .observed import Observed
 from .outcome_roles import OutcomeRoles
 from .outcomes import OutcomeReading
-from .printed import typical
 from .reading import Reading, information
-from .recognise import recognise
 from .roles import Effect, Implied, Purpose, Roles
-from .values import Values, is_percent
+from .sentences import column_sentences, scale_of
+from .structure.arm_rows import find_arm_rows
+from .structure.interim_looks import find_looks
+from .structure.labels import Labels, count_of, find_labels, is_scan, repeats
 
 _TRIAL_ROWS = 5000  # on which a hint is tried
 _MOST_HINTS = 8

@@ -137,7 +137,7 @@ def _arrays(source: Any, chosen: dict[str, Keys]) -> dict[str, FloatArray]:
     """One source's parameters, with its chains end to end."""
     keys = _keys(source)
     if hasattr(source, "numbers") and chosen and len(source):
-        from .totals import totals_of  # it loads Polars, which arrays do without
+        from .structure.totals import totals_of
 
         first = str(next(iter(chosen.values())).flat[0])
         if (totals := totals_of(source, first)).any():

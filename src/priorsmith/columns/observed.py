@@ -10,7 +10,7 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import FloatArray, IntArray
 from .forms import Chosen
 from .roles import Implied
-from .totals import Evidence
+from .structure.totals import Evidence
 
 
 class Tally(NamedTuple):

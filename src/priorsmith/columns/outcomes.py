@@ -15,12 +15,12 @@ from ..io.table import Table
 from ..likelihoods.effect_scale import PLAIN
 from ..likelihoods.vectors import MOST_OUTCOMES, Vectors
 from ..numerics.arrays import BoolArray, FloatArray
+from .effects.values import Values
 from .observed import Observed, Tally
 from .outcome_roles import PAIRS, SIZES, Cells, OutcomeRoles
 from .reading import Reading
 from .roles import flag
-from .totals import evidence
-from .values import Values
+from .structure.totals import evidence
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

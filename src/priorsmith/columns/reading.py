@@ -21,18 +21,18 @@ from ..io.table import Table
 from ..likelihoods import Counts, Estimates, Likelihood, Proportions, Variances
 from ..likelihoods.effect_scale import EffectScale
 from ..numerics.arrays import BoolArray, FloatArray, IntArray
-from .agreement import Agreement
-from .arm_rows import ArmRows
-from .arms import arms_likelihood, check_arms, compare_arms
-from .estimates import recover_estimates, recover_fisher_z, recover_sizes_of_z
+from .consistency.agreement import Agreement
+from .effects.standard_errors import recover_estimates, recover_fisher_z, recover_sizes_of_z
+from .effects.two_arms import arms_likelihood, check_arms, compare_arms
+from .effects.values import Values, is_percent
 from .forms import Chosen
-from .labels import cells_of, codes_of, count_measures, split_by
-from .looks import Looks
 from .observed import Observed, Tally
 from .roles import Implied, Roles, flag
-from .stacking import Stack
-from .totals import Labelled, evidence, find_totals, labelled, totals_remark
-from .values import Values, is_percent
+from .structure.arm_rows import ArmRows
+from .structure.interim_looks import Looks
+from .structure.labels import cells_of, codes_of, count_measures, split_by
+from .structure.stacking import Stack
+from .structure.totals import Labelled, evidence, find_totals, labelled, totals_remark
 
 _LIKELIHOODS: dict[str, Callable[..., Likelihood]] = {
     "proportions": Proportions,

@@ -17,7 +17,7 @@ from ..results.fit import Fit
 from ..results.overall import Overall, Terms
 from ..results.result import Result
 from ..results.wording import Wording, decimals_for
-from .names import JOINER, Label, row_names
+from .row_names import JOINER, Label, row_names
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ..columns.roles import Purpose
 from ..errors import InputError
 from ..estimation.cross_validation import deal, ranked
 from ..estimation.request import Request
+from ..execution.design import Structure
 from ..execution.inputs import Source
+from ..execution.opening import open_rows
 from ..execution.progress import tracked
 from ..execution.row_source import InMemory
-from ..execution.rows import Part
 from ..families.registry import families_for
 from ..numerics.arrays import FloatArray
 from .fit import Fit
@@ -21,11 +23,47 @@ _LEAVE_ONE_OUT_UP_TO = 20
 _MOST_FOLDS = 1000
 
 
-def compared(
-    whole: Part, families: Sequence[Any] | None, method: str | None, folds: int | None
+def compare(
+    data: Any,
+    families: Sequence[Any] | None = None,
+    method: str | None = None,
+    folds: int | None = None,
+    covariates: Any = None,
+    by: Any = None,
+    *,
+    within: Any = None,
+    **columns: Any,
 ) -> Any:
+    """Rank families by how well each predicts rows that it did not see.
+
+    Parameters
+    ----------
+    data, method, covariates, by, within, **columns
+        As for `fit`.
+    families
+        By default, all that suit the data and the options.
+    folds
+        By default 5, or one for each of up to 20 rows.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each family, the best first. `log_score` is the mean over rows of
+        log m(row | the prior fitted without it), and `se` its standard error. `difference` is
+        the gap to the best family, and `difference_se` its paired standard error: a gap within
+        two of those is no evidence.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> data = ps.Estimates(rng.normal(4 * rng.laplace(size=500)), se=1)
+    >>> ps.compare(data, ["normal", "laplace"], "ml2")["family"].to_list()
+    ['laplace', 'normal']
+    """
     import polars as pl
 
+    structure, purpose = Structure(by, covariates, within), Purpose(learning=True)
+    whole = open_rows(data, columns, structure, obstacle="comparing", purpose=purpose).whole
     groups = len(whole.rows.design.labels or [0])
     whole = whole._replace(rows=whole.rows.adjusted(whole.rows.learn_noise(groups)))
     source, rows, design = whole.source, whole.rows.data, whole.rows.design

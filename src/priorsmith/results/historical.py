@@ -1,10 +1,9 @@
 """The prior for the next trial: a fit to past ones, as a short mixture with an account of it."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..columns.recognise import count_columns
+from ..columns.matching.match import count_columns
 from ..diagnostics import robustify
 from ..distributions import Distribution
 from ..elicitation.account import explained
@@ -19,14 +18,46 @@ from .fit import Fit
 from .notes import sentences, tally
 
 
-def prior_for_next_trial(
+def historical_prior(
     data: Any,
-    columns: Mapping[str, Any],
-    mean: Distribution | None,
-    heterogeneity: Distribution | None,
-    components: int | None,
-    robust: float,
-) -> Distribution:
+    heterogeneity: Distribution | None = None,
+    mean: Distribution | None = None,
+    components: int | None = None,
+    robust: float = 0.0,
+    **columns: Any,
+) -> Any:
+    """The prior for the next trial, from past trials, as a short conjugate mixture.
+
+    The trials' log odds or log rates are normal, with exact binomial or Poisson likelihoods.
+
+    Parameters
+    ----------
+    data
+        A row for each past trial, as for `fit`. A table that holds both counts and estimates is
+        read by its counts.
+    heterogeneity
+        The hyperprior on the trials' sd. For counts it is HalfNormal(1) by default. Estimates
+        have units, so theirs is the default of `fit`.
+    mean
+        The hyperprior on their mean. For counts, normal about the pooled value with sd 4.
+    components
+        How many betas, gammas or normals. By default, the fewest within 0.0005 nats.
+    robust
+        The weight of a vague component to add.
+    **columns
+        The columns' roles, as for `fit`.
+
+    Returns
+    -------
+    Distribution
+        With `kl` and `cdf_gap`, its distance from the exact prior, and `notes`.
+
+    Examples
+    --------
+    >>> prior = ps.historical_prior(ps.Proportions([21, 14, 17, 8], [98, 47, 55, 41]))
+    >>> print(f"{prior.median():.2f}")
+    0.25
+    """
     source = Source.of(data, columns)
     unnamed = columns.keys() <= {"sheet", "decimal", "keep_totals"}
     if unnamed and source.table is not None and (counts := count_columns(source.table)):

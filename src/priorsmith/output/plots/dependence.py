@@ -6,8 +6,8 @@ import numpy as np
 
 from ...estimation.dependence import Dependence
 from ...results.fit import Fit
-from ..dependence_words import likely
 from ..view import View
+from ..words.dependence import likely
 from .canvas import BLUE, ORANGE, label_naturally, shortened, styled
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from ...errors import InputError
 from ...likelihoods import Likelihood
 from ...numerics.arrays import FloatArray
 from ...results.result import Result
-from ..names import Label
+from ..row_names import Label
 from ..view import View
 from .canvas import (
     BLUE,

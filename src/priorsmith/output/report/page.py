@@ -19,10 +19,10 @@ from ...results import overall
 from ...results.result import Path, Result
 from ...results.scoring import Question
 from ...results.wording import percent
-from ..names import Label
-from ..outcomes import overview
 from ..plots.canvas import shortened
+from ..row_names import Label
 from ..view import View, highest_and_lowest
+from ..words.outcomes import overview
 from .call import calls_of
 from .charts import chart
 from .forests import Forest

@@ -10,8 +10,8 @@ from ...estimation.thresholds import FEW_ROWS
 from ...numerics.arrays import BoolArray, IntArray
 from ...numerics.caching import cached_property
 from ..plots.results import FOREST_ROWS
-from ..summary import typical_name
 from ..view import View, only_rows
+from ..words.summary import typical_name
 from .charts import chart
 from .forests import Forest, Line
 

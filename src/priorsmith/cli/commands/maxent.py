@@ -1,0 +1,59 @@
+"""`priorsmith maxent`: the prior that meets the statements and otherwise says least."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ..priors import PriorOutput, pairs, stated_quantiles
+from .elicit import Many, Range
+
+
+def maxent(
+    *,
+    support: Range = None,
+    points: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    integers: bool = False,
+    mean: float | None = None,
+    variance: float | None = None,
+    quantiles: Many = None,
+    quartiles: tuple[float, float, float] | None = None,
+    expectations: Many = None,
+    reference: str | None = None,
+    result: PriorOutput = PriorOutput(),
+) -> None:
+    """Find the prior of maximum entropy, in no fixed family.
+
+    Example: priorsmith maxent --support 0 inf --mean 1 --variance 0.5
+
+    Parameters
+    ----------
+    support
+        Hard limits LOW HIGH. inf and -inf leave an end open.
+    points
+        The only values that it can take.
+    integers
+        It takes the whole numbers of the support.
+    mean
+        The prior's mean.
+    variance
+        The prior's variance.
+    quantiles
+        PROBABILITY=VALUE pairs: 0.95=20 says that it is at most 20 with probability 0.95.
+    quartiles
+        The lower quartile, the median and the upper quartile.
+    expectations
+        FUNCTION=VALUE pairs, such as log=0.5. The functions are x, x^2, x^3, x^4, 1/x, abs, sqrt,
+        exp, log, log^2, log(1-x), log(1+x), log(1+x^2), cos and sin.
+    reference
+        The prior to stay close to, such as "normal(0, 2)" or a saved file. By default it is flat.
+    """
+    import priorsmith as ps
+
+    base = None
+    if reference is not None:
+        from ..parsing import parse_distribution
+
+        base = parse_distribution(reference)
+    stated = stated_quantiles(quantiles, quartiles)
+    expected = pairs(expectations, "--expectations", "log=0.5")
+    result.deliver(ps.maxent(support, points, integers, mean, variance, stated, expected, base))

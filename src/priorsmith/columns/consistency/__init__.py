@@ -1,0 +1,1 @@
+"""Estimates, errors, statistics, p-values and limits, checked against each other."""

@@ -1,0 +1,1 @@
+"""From the numbers in a table to effects and their standard errors."""

@@ -1,0 +1,1 @@
+"""Which column plays each role, by the names that people and programs use."""

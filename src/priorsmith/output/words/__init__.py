@@ -1,0 +1,1 @@
+"""Results in sentences, and numbers as people read them."""

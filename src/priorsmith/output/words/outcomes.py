@@ -1,0 +1,89 @@
+"""A result with several outcomes in plain words: a line for each."""
+
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from ...bayes.vectors import VectorPriors
+from ...display import aligned
+from ...errors import counted
+from ...estimation.multivariate.method import correlation
+from ...execution.row_source import Columns
+from ...execution.rows import Part
+from ...results.result import Result
+from ...results.scoring import Question
+from ...results.wording import noted, titled
+
+_MOST_CORRELATIONS = 8  # outcomes whose whole matrix fits a terminal
+_MOST_GROUPS = 10
+_KEPT = 100_000  # rows that stand for all
+
+
+def summarise_outcomes(result: Result, question: Question) -> str:
+    reading, labels = result.specimen.reading, result.row_source.design.labels
+    shape = f"{counted(result.rows)} of {len(result.outcomes)} outcomes"
+    shape += "" if labels is None else f" in {counted(len(labels), 'group')}"
+    heading, prior = f"Applied the prior to {shape}.", result.scorer.prior
+    if result.scorer.fitted:
+        heading = f"Fitted a prior to {shape} (family {prior.family}, method {prior.method})."
+    before = [("Read", " ".join(reading))] * bool(reading)
+    before += [("Noise", model.describe()) for model in result.scorer.noise]
+    sections = [[heading], titled(before), overview(result, question)]
+    sections += [aligned(_groups(result), indent=""), titled(noted(result.notes))]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def overview(result: Result, question: Question) -> list[str]:
+    """A header, and for each outcome: its prior, what shrinking did, and its correlations."""
+    names, stride = result.outcomes, result.rows // _KEPT + 1
+
+    def of_batch(part: Part, columns: Columns) -> list[tuple[Any, ...]]:
+        data: Any = part.rows.data
+        sizes = np.where(data.present, [data.se, columns["posterior_sd"][:, : len(names)]], np.nan)
+        return [(sizes[:, ::stride].copy(), (np.abs(columns["verdict"]) == 1).sum(axis=0))]
+
+    sizes, clear = zip(*result.gather(of_batch, add, question), strict=True)
+    typical = np.ma.median(np.ma.masked_invalid(np.hstack(sizes)), axis=1).filled(np.nan)
+    table = {"outcome": names}
+    if prior := _one_prior(result):
+        table |= {"prior mean": _numbers(prior.mean()), "prior sd": _numbers(prior.std())}
+    table |= {"typical se": _numbers(typical[0]), "posterior sd": _numbers(typical[1])}
+    table["clear rows"] = [f"{count:,}" for count in np.sum(clear, axis=0)[: len(names)]]
+    if prior and len(names) <= _MOST_CORRELATIONS:
+        lines = correlation(prior.cov())
+        table["correlation of effects"] = [" ".join(f"{r:5.2f}" for r in own) for own in lines]
+    elif prior:
+        lines = correlation(prior.cov())
+        closest = enumerate(np.argmax(np.abs(lines) - 2 * np.eye(len(names)), axis=1))
+        table["closest outcome"] = [f"{names[k]} ({lines[j, k]:.2f})" for j, k in closest]
+    return aligned([list(table), *map(list, zip(*table.values(), strict=True))], indent="")
+
+
+def _one_prior(result: Result) -> Any:
+    """The prior of all the rows, if they have only one."""
+    prior: Any = result.scorer.prior
+    if isinstance(prior, VectorPriors):
+        return prior.mixture[0] if prior.mixture.batch_shape == (1,) else None
+    return prior.as_distribution() if prior.labels is None else None
+
+
+def _groups(result: Result) -> list[list[str]]:
+    """Each group's prior mean and sd of every outcome."""
+    prior: Any = result.scorer.prior
+    labels = result.row_source.design.labels
+    if labels is None:
+        return []
+    fitted = [label for group, label in enumerate(labels) if group not in result.scorer.failures]
+    lines = [["prior mean (sd)", *result.outcomes]]
+    for label in fitted[:_MOST_GROUPS]:
+        own = prior.prior_for(label)
+        cells = map("{} ({})".format, _numbers(own.mean()), _numbers(own.std()))
+        lines.append([str(label), *cells])
+    if (more := len(fitted) - _MOST_GROUPS) > 0:
+        lines.append([f"and {more:,} more", *[""] * len(result.outcomes)])
+    return lines
+
+
+def _numbers(values: Any) -> list[str]:
+    return ["" if np.isnan(value) else f"{value:.3g}" for value in values]

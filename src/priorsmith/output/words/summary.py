@@ -1,0 +1,177 @@
+"""A result in plain words, for people."""
+
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from ...decisions.verdicts import stated_marks
+from ...errors import counted
+from ...estimation.fitted import FittedPrior
+from ...execution.row_source import Columns
+from ...execution.rows import Part
+from ...results import overall
+from ...results.fit import Fit
+from ...results.result import Result
+from ...results.scoring import Question
+from ...results.wording import Wording, figures, noted, number, percent, titled
+from . import dependence as dependence_words
+from .outcomes import summarise_outcomes
+
+_SHAPES = {
+    "normal": "a single bell",
+    "heavy-tailed": "a single peak with heavy tails",
+    "peaked": "a sharp peak with heavy tails",
+    "two-humped": "two humps",
+    "flat": "flat-topped",
+    "right-skewed": "skewed to the right",
+    "left-skewed": "skewed to the left",
+    "with-outliers": "a single bell, with outliers",
+    "flexible": "irregular, so learnt from the data",
+    "mostly-null": "a spike at 0, with the rest spread about it",
+    "flexible-with-null": "a spike at 0, with the rest learnt from the data",
+}
+_MOST_GROUPS = 10
+Entries = list[tuple[str, str]]  # paragraphs, each with its title
+
+
+def summarise(result: Result, question: Question) -> str:
+    if result.outcomes:
+        return summarise_outcomes(result, question)
+    if isinstance(result, Fit):
+        return _of_fit(result, question)
+    return _page(result, f"Applied the prior to {counted(result.rows)}.", [], [], question)
+
+
+def _of_fit(fit: Fit, question: Question) -> str:
+    used, labels = fit.rows_used, fit.fitted_prior.labels
+    rows = counted(used) if used == fit.rows else f"{used:,} of {fit.rows:,} rows"
+    groups = "" if labels is None else f" in {counted(len(labels), 'group')}"
+    heading = f"Fitted a prior to {rows}{groups} (family {fit.family}, method {fit.method})."
+    wording = Wording.of(fit.specimen)
+    noise = [*dependence_words.entries(fit, wording), *fit.noise_entries()]
+    if labels is not None:
+        return _page(fit, heading, _groups(fit, wording, question.level), noise, question)
+    (terms,) = fit.overall_by_group(question.level).values()
+    found = _overall(terms, wording, question.level)
+    return _page(fit, heading, found, [*_model(fit), *noise], question)
+
+
+def _page(result: Result, heading: str, found: Entries, model: Entries, question: Question) -> str:
+    reading = result.specimen.reading
+    entries = [("Read", " ".join(reading))] if reading else []
+    entries += [("Noise", model.describe()) for model in result.scorer.noise if model.describe()]
+    if meaning := result.specimen.data.effect_scale.explain(question.threshold):
+        entries += [("Threshold", meaning)]
+    entries += [*found, ("Verdict", _verdict(result, question))]
+    entries += [("Shrinkage", _shrinkage(result, question)), *model, *noted(result.notes)]
+    return "\n".join([heading, "", *titled(entries)])
+
+
+def _overall(terms: overall.Terms, wording: Wording, level: float) -> Entries:
+    average = overall.average_sentence(terms, wording, level)
+    if wording.scale.natural_name:
+        average += " The {} is {} ({} to {}).".format(wording.scale, *figures(terms["average"]))
+    spread = [
+        overall.spread_sentence(terms, wording),
+        overall.null_sentence(terms),
+        overall.new_unit_sentence(terms, wording, level),
+    ]
+    if wording.scale.signless:  # their average is 0 by assumption
+        return [("Spread", " ".join(filter(None, spread[:2])))]
+    entries = [("Overall", average), ("Spread", " ".join(filter(None, spread)))]
+    for title, prefix in (("Slopes", "slope_"), ("Group sds", "sd_")):
+        if text := overall.listed(terms, prefix):
+            entries.append((title, f"{text}."))
+    return entries
+
+
+def _groups(fit: Fit, wording: Wording, level: float) -> Entries:
+    labels = fit.fitted_prior.labels or ()
+    fitted = [group for group in range(len(labels)) if group not in fit.scorer.failures]
+    entries = [("Overall", f"Each group's average {wording.noun} ({100 * level:g}% interval):")]
+    for group, terms in fit.overall_by_group(level, set(fitted[:_MOST_GROUPS])).items():
+        average = "{} ({} to {})".format(*wording.figures(terms["average"]))
+        text = f"{labels[group]}: {average}, sd {number(terms['sd'][0])}"
+        slopes = overall.listed(terms, "slope_")
+        entries.append(("", f"{text}; slopes: {slopes}" if slopes else text))
+    more = len(fitted) - _MOST_GROUPS
+    return entries + [("", f"and {more:,} more groups; --json lists them all.")] * (more > 0)
+
+
+def _model(fit: Fit) -> Entries:
+    """The prior that was fitted: its shape if that was learnt, and otherwise its values."""
+    values, likelihood = fit.hyperparameters, f"{fit.log_likelihood:.2f}"
+    if not fit.fitted_prior.adaptive:
+        return [("Values", f"{_values(values)}; log likelihood {likelihood}.")]
+    weights = {name: values.get(f"weight_{name}", 0) for name in _SHAPES}
+    best = max(weights, key=lambda name: weights[name])
+    text = f"{_SHAPES[best].capitalize()} ({weights[best]:.0%} of the evidence)."
+    if weights[best] < 0.7:
+        text = f"Uncertain, so several are averaged. The likeliest is {text[0].lower()}{text[1:]}"
+    return [("Shape", f"{text} Log likelihood {likelihood}.")]
+
+
+def typical_name(result: Result, wording: Wording) -> str:
+    """What rows are judged against when no mark is stated."""
+    design = result.row_source.design
+    if not all(term.within for term in design.terms):
+        return "what is typical of rows like them"
+    if design.labels is not None:
+        return "what is typical of their group"
+    prior = result.scorer.prior
+    if isinstance(prior, FittedPrior):
+        return f"the typical {wording.value(float(prior.prior.median()))}"
+    if prior.shared:
+        return f"the typical {wording.value(prior.prior(np.zeros(1, np.intp)).median().item())}"
+    return "their priors' medians"
+
+
+def _verdict(result: Result, question: Question) -> str:
+    wording, counts = Wording.of(result.specimen), result.verdicts(*question[:2])
+    marks = stated_marks(result.specimen.data, question.threshold)
+    text = wording.calls(counts, marks, "" if marks else typical_name(result, wording))
+    if result.specimen.data.effect_scale.signless:
+        found = result.gather(
+            partial(_discoveries, 1 - question.level), add, question._replace(extra=("null",))
+        )
+        rows = "1 row has" if found == 1 else f"{found:,} rows have"
+        return f"{text} {rows} a q-value under {1 - question.level:.3g}."
+    if counts["above"] + counts["below"] > 1:
+        text += f" Under {100 * (1 - question.level):.3g}% of these calls should be wrong."
+    return text
+
+
+def _discoveries(rate: float, part: Part, columns: Columns) -> int:
+    return int((columns["qvalue"] < rate).sum())
+
+
+def _shrinkage(result: Result, question: Question) -> str:
+    if (deciles := result.leaning(question)) is None:
+        return "No row has a posterior that uses its own data."
+    low, middle, high = map(percent, deciles)
+    most = f"; most lean {low} to {high}" * (low != high)
+    return f"A typical row leans {middle} on the prior{most}."
+
+
+def _values(values: dict[str, Any]) -> str:
+    hidden = ("weight_", "variance")
+    shown = [
+        f"{len(value)} components"
+        if name == "weights"
+        else f"{name} {_rounded(value, values.get('sd') if name == 'mean' else 0)}"
+        for name, value in values.items()
+        if not name.startswith(hidden) and (name == "weights" or np.isscalar(value))
+    ]
+    return ", ".join(shown)
+
+
+def _rounded(value: float, spread: float | None) -> str:
+    """Three or four figures, or more where the spread is small against the value."""
+    if not (spread and value and np.isfinite(spread) and np.isfinite(value)):
+        return f"{value:.4g}"
+    digits = int(np.floor(np.log10(abs(value))) - np.floor(np.log10(spread))) + 3
+    return (
+        f"{value:.{min(max(digits, 4 if abs(value) >= 100 else 3), 15)}g}" if digits > -3 else "0"
+    )
