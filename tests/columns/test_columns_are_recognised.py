@@ -7,7 +7,7 @@ from cyclopts import App
 from numpy.testing import assert_allclose
 from shared_data import shared_path
 
-from priorsmith.cli.columns import Columns
+from priorsmith.cli.inputs import Columns
 from priorsmith.columns.deciding import observe
 from priorsmith.errors import InputError
 from priorsmith.io.reading import read_table
@@ -179,7 +179,7 @@ def test_the_options_reach_the_library_as_keywords():
 
 def test_options_and_atomic_writes_load_without_polars():
     code = (
-        "import sys, priorsmith.cli.columns; assert 'numpy' not in sys.modules;"
+        "import sys, priorsmith.cli.inputs; assert 'numpy' not in sys.modules;"
         "from priorsmith.io.atomic import atomic_path; assert 'polars' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

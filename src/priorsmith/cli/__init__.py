@@ -38,8 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from cyclopts import App, CycloptsError, Parameter
 
     from ..errors import InputError
-    from .reporting import ARGUMENTS
-    from .vectors import with_files_apart
+    from .inputs import with_files_apart
+    from .outputs import ARGUMENTS
 
     if arguments is None:  # the process is ours, and ends with the command
         atexit.register(gc.freeze)  # or Python spends a fifth of a second taking its modules apart

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import priorsmith as ps
+
 from ..errors import InputError
 
 _SYNONYMS = {"mean": "loc", "mu": "loc", "sd": "scale", "sigma": "scale"}
@@ -17,6 +19,10 @@ def parse_number(text: str, what: str) -> float:
         raise InputError(f"{what} must be a number, got {text!r}") from None
 
 
+def parse_numbers(items: Iterable[str] | None, flag: str) -> list[float] | None:
+    return [parse_number(text, f"each of {flag}") for text in split_commas(items)] or None
+
+
 def is_prior(text: str) -> bool:
     """Whether it is a typed or saved prior, where a table could be named too."""
     path = os.path.expanduser(text)
@@ -26,17 +32,17 @@ def is_prior(text: str) -> bool:
         return file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
 
 
-def parse_distribution(text: str) -> Any:
+def parse_distribution(text: str | None) -> Any:
     """A prior such as "normal(0, 2)" or "gamma(2, rate=0.5)", or the path of a saved one."""
+    if text is None:
+        return None
     call = re.fullmatch(r"\s*([A-Za-z_ -]+?)\s*[(:](.*?)\)?\s*", text)
     if call is None or os.path.exists(text):
-        from ..output.saved import load
-
         if not os.path.exists(os.path.expanduser(text)):
             raise InputError(
                 f"{text!r} is neither a file nor a distribution such as 'normal(0, 2)'"
             )
-        return load(text)
+        return ps.load(text)
     from ..distributions import registry
 
     entry = registry.named(call[1])
@@ -60,17 +66,32 @@ def parse_distribution(text: str) -> Any:
     return entry.build(**values)
 
 
-def parse_settings(
-    items: Iterable[str] | None, flag: str, parse: Callable[[str], Any]
+def parse_pairs(
+    items: Iterable[str] | None, flag: str, example: str, parse: Callable[[str], Any] | None = None
 ) -> dict[str, Any]:
-    """Arguments of the form NAME=VALUE."""
-    settings = {}
+    """Arguments of the form NAME=VALUE. The values are numbers, unless `parse` reads them."""
+    pairs: dict[str, Any] = {}
     for item in items or ():
-        name, equals, value = item.partition("=")
-        if not equals or name.strip() in settings:
-            raise InputError(f"{flag} takes NAME=VALUE, each name once; got {item!r}")
-        settings[name.strip()] = parse(value.strip())
-    return settings
+        name, equals, text = (part.strip() for part in item.partition("="))
+        if not equals:
+            raise InputError(f"{flag} takes NAME=VALUE pairs such as {example}, got {item!r}")
+        value = parse(text) if parse else parse_number(text, f"in {flag} {item}, the value")
+        if name in pairs and pairs[name] != value:
+            raise InputError(f"{flag} gives {name} two different values")
+        pairs[name] = value
+    return pairs
+
+
+def parse_quantiles(items: Iterable[str] | None, quartiles: Iterable[float] | None) -> dict:
+    """PROBABILITY=VALUE pairs, and any quartiles."""
+    stated = [
+        (parse_number(p, "a quantile's probability"), value)
+        for p, value in parse_pairs(items, "--quantiles", "0.95=20").items()
+    ]
+    stated += zip((0.25, 0.5, 0.75), quartiles or (), strict=False)
+    if len(dict(stated)) < len(set(stated)):
+        raise InputError("one probability was given two different quantiles")
+    return dict(stated)
 
 
 def parse_bounds(text: str) -> tuple[float | None, ...]:

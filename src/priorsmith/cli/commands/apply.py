@@ -1,15 +1,14 @@
-from typing import Annotated
+import priorsmith as ps
 
-from cyclopts import Parameter
-
+from ...execution.progress import working
+from ..inputs import File, OutcomeColumns
+from ..outputs import ReportedOutput
 from ..parsing import parse_distribution
-from ..reporting import ReportedOutput
-from ..vectors import OutcomeColumns
 
 
 def apply(
     prior: str,
-    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    file: File,
     /,
     *,
     cluster: str | None = None,
@@ -29,9 +28,7 @@ def apply(
     cluster
         The address of a Dask scheduler, whose workers see the same files.
     """
-    import priorsmith as ps
-
-    output.check_input(file, prior)
-    with output.working():
+    output.check(file, prior)
+    with working("Working"):
         result = ps.apply(parse_distribution(prior), file, cluster=cluster, **columns.keywords())
-    output.on_scale_of(result).deliver(result)
+    output.deliver_all(result)

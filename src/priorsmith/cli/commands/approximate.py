@@ -1,25 +1,26 @@
-"""`priorsmith approximate`: a short mixture for posterior draws, or for a saved prior."""
-
 import sys
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..parsing import is_prior, parse_bounds, parse_distribution, parse_settings
-from ..priors import Many, PriorOutput
+import priorsmith as ps
+
+from ...errors import InputError
+from ..inputs import File, FileFormat, Several
+from ..outputs import PriorOutput
+from ..parsing import is_prior, parse_bounds, parse_distribution, parse_pairs
 
 
 def approximate(
-    *files: Annotated[str, Parameter(allow_leading_hyphen=True)],
-    column: Annotated[Many, Parameter(alias=["--parameter", "--parameters"])] = None,
-    support: Many = None,
+    *files: File,
+    column: Annotated[Several, Parameter(alias=["--parameter", "--parameters"])] = None,
+    support: Several = None,
     weights: str | None = None,
     family: str | None = None,
     components: int | None = None,
     tolerance: float = 5e-4,
     width: float | None = None,
-    sheet: str | None = None,
-    decimal: Literal[".", ","] | None = None,
+    format: FileFormat = FileFormat(),
     result: PriorOutput = PriorOutput(),
 ) -> None:
     """Turn posterior draws into the next model's prior, or shorten a saved prior.
@@ -48,25 +49,22 @@ def approximate(
         For a saved prior, the KL divergence to get under, in nats.
     width
         For a saved prior, the sd that its point masses are spread to.
-    sheet
-        The sheet of an Excel workbook, by name or by number from 1.
-    decimal
-        The decimal mark, where numbers such as 1,234 could be read two ways.
     """
-    import priorsmith as ps
 
     from ...columns.draws import read_draws
+    from ...io.paths import protect
 
     if not files and column and len(column) > 1:  # --column mu draws.csv
         files = (column.pop(),)
     if not files:
-        raise ps.InputError("name a file of draws, or a saved prior")
-    result.protect(files)
-    ranges = parse_settings(support, "--support", parse_bounds) or None
+        raise InputError("name a file of draws, or a saved prior")
+    if result.save is not None:
+        protect(result.save, files)
+    ranges = parse_pairs(support, "--support", "sigma=0:", parse_bounds) or None
     if len(files) == 1 and is_prior(files[0]):
         data = parse_distribution(files[0])
     else:
-        data = read_draws(files, column, weights, sheet=sheet, decimal=decimal)
+        data = read_draws(files, column, weights, **format.keywords())
         column, weights = None, None
         for remark in data.remarks:
             print(f"Note: {remark}", file=sys.stderr)

@@ -1,22 +1,18 @@
-from typing import Annotated
+import priorsmith as ps
 
-from cyclopts import Parameter
-
-from ..columns import Columns
+from ..inputs import Columns, File, Grouping, Several
+from ..outputs import print_json
 from ..parsing import split_commas
-from ..results import Several, print_json
 
 
 def compare(
-    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    file: File,
     /,
     *,
     families: Several = None,
     method: str | None = None,
     folds: int | None = None,
-    by: Several = None,
-    covariates: Several = None,
-    within: Several = None,
+    grouping: Grouping = Grouping(),
     json: bool = False,
     columns: Columns = Columns(),
 ) -> None:
@@ -34,21 +30,12 @@ def compare(
         By default, each family's own.
     folds
         By default 5, or one for each of up to 20 rows.
-    by
-        Columns that name groups; each gets its own prior.
-    covariates
-        Columns that move the prior's centre.
-    within
-        Columns that name groups which borrow from each other.
     json
         Print JSON in place of the table.
     """
-    import priorsmith as ps
 
-    named = split_commas(families) or None
-    ranking = ps.compare(
-        file, named, method, folds, covariates, by, within=within, **columns.keywords()
-    ).to_dicts()
+    named, options = split_commas(families) or None, grouping.keywords() | columns.keywords()
+    ranking = ps.compare(file, named, method, folds, **options).to_dicts()
     if json:
         return print_json(ranking)
     print(f"Held-out log score for each of {ranking[0]['rows']:,} rows; higher is better.\n")

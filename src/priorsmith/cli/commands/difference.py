@@ -1,10 +1,10 @@
-"""`priorsmith difference`: one arm less another."""
-
 from typing import Any
 
+import priorsmith as ps
+
 from ...errors import InputError
+from ..outputs import print_json
 from ..parsing import parse_distribution
-from ..results import print_json
 
 Pair = tuple[float, float] | None
 
@@ -53,16 +53,13 @@ def difference(
     json
         Print JSON in place of the summary.
     """
-    from ...bayes import posterior
-    from ...decisions import differences
     from ...distributions.atoms import single
-    from ...likelihoods import Counts, Estimates, Proportions
 
     arms = [single(parse_distribution(text)) for text in (a, b)]
     kinds: dict[Any, tuple[Pair, Pair]] = {
-        Estimates: (estimate, se),
-        Proportions: (successes, trials),
-        Counts: (count, exposure),
+        ps.Estimates: (estimate, se),
+        ps.Proportions: (successes, trials),
+        ps.Counts: (count, exposure),
     }
     seen = {kind: columns for kind, columns in kinds.items() if any(columns)}
     if len(seen) > 1 or not all(map(all, seen.values())):
@@ -71,8 +68,8 @@ def difference(
         )
     for kind, columns in seen.items():
         data = kind(*columns)
-        arms = [posterior(data[i], prior)[0] for i, prior in enumerate(arms)]
-    gap = differences.difference(*arms)
+        arms = [ps.posterior(data[i], prior)[0] for i, prior in enumerate(arms)]
+    gap = ps.difference(*arms)
     lower, upper = gap.interval(level)
     found: dict[str, Any] = {"mean": gap.mean(), "sd": gap.std(), "median": gap.median()}
     found |= {"lower": lower, "upper": upper, "level": level, "threshold": threshold}

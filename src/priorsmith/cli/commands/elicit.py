@@ -1,12 +1,10 @@
-"""`priorsmith elicit`: a prior from stated moments, quantiles or the mass in an interval."""
+from typing import Literal
 
-from typing import Annotated, Literal
+import priorsmith as ps
 
-from cyclopts import Parameter
-
-from ..priors import Many, PriorOutput, pairs, stated_quantiles
-
-Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
+from ..inputs import Numbers, Range, Several
+from ..outputs import PriorOutput
+from ..parsing import parse_pairs, parse_quantiles
 
 
 def elicit(
@@ -16,14 +14,14 @@ def elicit(
     sd: float | None = None,
     mode: float | None = None,
     median: float | None = None,
-    quantiles: Many = None,
+    quantiles: Several = None,
     quartiles: tuple[float, float, float] | None = None,
     interval: Range = None,
     mass: float | None = None,
     support: Range = None,
-    shares: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    shares: Numbers = None,
     dimension: int | None = None,
-    fixed: Many = None,
+    fixed: Several = None,
     tie_break: Literal["equal-tails", "entropy"] = "equal-tails",
     predictive_mean: float | None = None,
     predictive_variance: float | None = None,
@@ -79,13 +77,12 @@ def elicit(
     trials
         The number of trials, if it is a number of successes.
     """
-    import priorsmith as ps
 
     prior = ps.elicit(
         family,
         mean,
         sd,
-        stated_quantiles(quantiles, quartiles),
+        parse_quantiles(quantiles, quartiles),
         interval,
         mass,
         support,
@@ -93,7 +90,7 @@ def elicit(
         median=median,
         shares=shares,
         dimension=dimension,
-        fixed=dict(pairs(fixed, "--fixed", "df=3")),
+        fixed=parse_pairs(fixed, "--fixed", "df=3"),
         tie_break=tie_break,
         predictive_mean=predictive_mean,
         predictive_variance=predictive_variance,

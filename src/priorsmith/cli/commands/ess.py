@@ -1,6 +1,11 @@
-"""`priorsmith ess`: a prior's effective sample size."""
-
 from math import isfinite, isnan
+
+import priorsmith as ps
+
+from ..outputs import print_json
+from ..parsing import (
+    parse_distribution,
+)
 
 
 def ess(
@@ -32,11 +37,8 @@ def ess(
     json
         Print JSON in place of the summary.
     """
-    from ...diagnostics import effective_sample_size
-    from ..parsing import parse_distribution
-    from ..results import print_json
 
-    size = effective_sample_size(
+    size = ps.effective_sample_size(
         parse_distribution(prior), se, trials=trials, exposure=exposure, df=df
     )
     if json:

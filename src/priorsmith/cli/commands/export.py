@@ -1,6 +1,7 @@
-"""`priorsmith export`: a prior as source code for a sampler."""
+import priorsmith as ps
 
-from ..priors import Language
+from ..outputs import Language
+from ..parsing import parse_distribution
 
 
 def export(prior: str, /, *, to: Language, name: str | None = None, smooth: bool = False) -> None:
@@ -20,7 +21,4 @@ def export(prior: str, /, *, to: Language, name: str | None = None, smooth: bool
         Export the nearest short mixture, with its error, in place of a prior that has point
         masses, no formula or over 30 components.
     """
-    from ...output.export.text import export
-    from ..parsing import parse_distribution
-
-    print(export(parse_distribution(prior), to, name, smooth), end="")
+    print(ps.export(parse_distribution(prior), to, name, smooth), end="")

@@ -2,15 +2,17 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+import priorsmith as ps
+
 from ...errors import InputError
-from ..parsing import parse_bounds, parse_distribution, parse_number, parse_settings, split_commas
-from ..reporting import ReportedOutput
-from ..results import Several
-from ..vectors import OutcomeColumns
+from ...execution.progress import working
+from ..inputs import File, Grouping, OutcomeColumns, Several
+from ..outputs import ReportedOutput
+from ..parsing import parse_bounds, parse_distribution, parse_numbers, parse_pairs, split_commas
 
 
 def fit(
-    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    file: File,
     /,
     *,
     family: str = "auto",
@@ -20,9 +22,7 @@ def fit(
     bounds: Several = None,
     hyperprior: Several = None,
     points: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
-    by: Several = None,
-    covariates: Several = None,
-    within: Several = None,
+    grouping: Grouping = Grouping(),
     follow_precision: Annotated[bool, Parameter(negative="--no-follow-precision")] = True,
     selection: str | None = None,
     symmetric: Annotated[bool | None, Parameter(negative="--no-symmetric")] = None,
@@ -61,12 +61,6 @@ def fit(
         As in 'sd=half-normal(0.5)', 'mean=normal(0, 4)' or mean=flat.
     points
         The support of the nonparametric family, as in 0,0.5,1.
-    by
-        Columns that name groups; each gets its own prior.
-    covariates
-        Columns that the prior may follow; also log(COLUMN), factor(COLUMN) and log_se.
-    within
-        Columns that name groups which borrow from each other, nested or crossed.
     follow_precision
         Whether the default may let the prior follow each row's se, size, exposure or trials.
     selection
@@ -87,35 +81,24 @@ def fit(
     cluster
         The address of a Dask scheduler, whose workers see the same files.
     """
-    import priorsmith as ps
-
     from ...io.reading import read_table
     from ...io.writing import rehearse, write
 
-    def hyperprior_of(text: str) -> Any:
-        return text if text in ("flat", "log-flat") else parse_distribution(text)
-
-    output.check_input(file, save, groups)
+    output.check(file, save, groups)
     if groups is not None:
-        if not within or groups == "-":
+        if not grouping.within or groups == "-":
             raise InputError("--groups names a file for the groups of --within, so it needs both")
         rehearse(groups)
-    with output.working():
+    with working("Working"):
         result = ps.fit(
             file,
             family,
             method,
-            fixed=parse_settings(
-                split_commas(fixed), "--fixed", lambda v: parse_number(v, "--fixed")
-            ),
+            fixed=parse_pairs(split_commas(fixed), "--fixed", "mean=0"),
             free=split_commas(free),
-            bounds=parse_settings(bounds, "--bounds", parse_bounds),
-            hyperprior=parse_settings(hyperprior, "--hyperprior", hyperprior_of),
-            points=[parse_number(point, "each of --points") for point in split_commas(points)]
-            or None,
-            covariates=covariates,
-            by=by,
-            within=within,
+            bounds=parse_pairs(bounds, "--bounds", "sd=0.1:2", parse_bounds),
+            hyperprior=parse_pairs(hyperprior, "--hyperprior", "mean=flat", _parse_hyperprior),
+            points=parse_numbers(points, "--points"),
             follow_precision=follow_precision,
             cluster=cluster,
             selection=selection,
@@ -123,9 +106,14 @@ def fit(
             independent=independent,
             inflation=inflation,
             controls=controls,
+            **grouping.keywords(),
             **columns.keywords(),
         )
     if groups is not None:
         result.protect(groups)
         write(read_table(result.groups(output.level)), groups)
-    output.on_scale_of(result).deliver(result, save)
+    output.deliver_all(result, save)
+
+
+def _parse_hyperprior(text: str) -> Any:
+    return text if text in ("flat", "log-flat") else parse_distribution(text)

@@ -1,14 +1,12 @@
-from typing import Annotated
+import priorsmith as ps
 
-from cyclopts import Parameter
-
-from ..columns import Columns
+from ..inputs import Columns, File
+from ..outputs import PriorOutput
 from ..parsing import parse_distribution
-from ..priors import PriorOutput
 
 
 def historical(
-    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    file: File,
     /,
     *,
     heterogeneity: str | None = None,
@@ -36,12 +34,8 @@ def historical(
     robust
         The weight of a vague component to add, such as 0.2.
     """
-    from ...io.reading import read_table
-    from ...results.historical import historical_prior
-
-    table = read_table(file, sheet=columns.sheet, decimal=columns.decimal)
+    table = columns.read(file)
     if result.save:
         table.protect(result.save)
-    roles = {k: v for k, v in columns.keywords().items() if k not in ("sheet", "decimal")}
-    sd, centre = (parse_distribution(text) if text else None for text in (heterogeneity, mean))
-    result.deliver(historical_prior(table, sd, centre, components, robust, **roles))
+    sd, centre = parse_distribution(heterogeneity), parse_distribution(mean)
+    result.deliver(ps.historical_prior(table, sd, centre, components, robust, **columns.keywords()))

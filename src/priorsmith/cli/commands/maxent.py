@@ -1,23 +1,20 @@
-"""`priorsmith maxent`: the prior that meets the statements and otherwise says least."""
+import priorsmith as ps
 
-from typing import Annotated
-
-from cyclopts import Parameter
-
-from ..priors import PriorOutput, pairs, stated_quantiles
-from .elicit import Many, Range
+from ..inputs import Numbers, Range, Several
+from ..outputs import PriorOutput
+from ..parsing import parse_distribution, parse_pairs, parse_quantiles
 
 
 def maxent(
     *,
     support: Range = None,
-    points: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    points: Numbers = None,
     integers: bool = False,
     mean: float | None = None,
     variance: float | None = None,
-    quantiles: Many = None,
+    quantiles: Several = None,
     quartiles: tuple[float, float, float] | None = None,
-    expectations: Many = None,
+    expectations: Several = None,
     reference: str | None = None,
     result: PriorOutput = PriorOutput(),
 ) -> None:
@@ -47,13 +44,6 @@ def maxent(
     reference
         The prior to stay close to, such as "normal(0, 2)" or a saved file. By default it is flat.
     """
-    import priorsmith as ps
-
-    base = None
-    if reference is not None:
-        from ..parsing import parse_distribution
-
-        base = parse_distribution(reference)
-    stated = stated_quantiles(quantiles, quartiles)
-    expected = pairs(expectations, "--expectations", "log=0.5")
+    stated, base = parse_quantiles(quantiles, quartiles), parse_distribution(reference)
+    expected = list(parse_pairs(expectations, "--expectations", "log=0.5").items())
     result.deliver(ps.maxent(support, points, integers, mean, variance, stated, expected, base))

@@ -1,12 +1,12 @@
-"""`priorsmith plan`: what a study of each size is likely to conclude."""
+from typing import Any
 
-from typing import Annotated, Any
+import priorsmith as ps
 
-from cyclopts import Parameter
-
+from ...display import aligned
 from ...errors import InputError
-from ..parsing import parse_distribution, parse_number, split_commas
-from ..results import Several, print_json
+from ..inputs import Several
+from ..outputs import Out, check_outputs, print_json
+from ..parsing import parse_distribution, parse_numbers
 
 _HEADINGS = {
     "prob_success": "success",
@@ -30,7 +30,7 @@ def plan(
     control: str | None = None,
     control_size: Several = None,
     control_truth: Several = None,
-    out: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    out: Out = None,
     json: bool = False,
 ) -> None:
     """Before a study: its chance of success, and what a success would be worth, at each size.
@@ -68,66 +68,52 @@ def plan(
     json
         Print JSON in place of the summary.
     """
-    from ...decisions import planning
-    from ...io.reading import table_of
+    from ...io.reading import read_table
     from ...io.writing import write
 
-    if out == "-" and json:
-        raise InputError("--out - and --json both print, so choose one")
-    given = {"se": se, "trials": trials, "exposure": exposure, "df": df}
-    sizes: dict[str, Any] = {
-        name: _numbers(texts, name)
-        for name, texts in {**given, "control_size": control_size}.items()
-    }
-    frame = planning.plan(
+    check_outputs(out, json)
+    frame = ps.plan(
         parse_distribution(prior),
+        se=parse_numbers(se, "--se"),
+        trials=parse_numbers(trials, "--trials"),
+        exposure=parse_numbers(exposure, "--exposure"),
+        df=parse_numbers(df, "--df"),
         threshold=threshold,
         level=level,
         below=below,
-        truth=_truth(truth, "truth"),
-        control=control and parse_distribution(control),
-        control_truth=_truth(control_truth, "control_truth"),
-        **sizes,
+        truth=_parse_truth(truth, "--truth"),
+        control=parse_distribution(control),
+        control_size=parse_numbers(control_size, "--control-size"),
+        control_truth=_parse_truth(control_truth, "--control-truth"),
     )
     if out:
-        write(table_of({cells.name: cells.to_numpy() for cells in frame}), out)
+        write(read_table(frame.fill_nan(None)), out)
     if json:
         print_json(frame.to_dicts())
     elif out != "-":
         subject = "the difference from the control" if control else "the truth"
         side = "below" if below else "above"
         print(f"Success is a chance of {100 * level:g}% that {subject} is {side} {threshold:g}.\n")
-        print(_aligned(frame.to_dict(as_series=False)))
+        headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in frame.columns]
+        rows = [[*map(_cell, frame.columns, row)] for row in frame.rows()]
+        print(*aligned([headings, *rows], indent=""), sep="\n")
         print("\nFalse successes are a share of the successes. Exaggeration is their average")
         print("estimate over their average truth. Gain counts 0 for a study that fails.")
 
 
-def _numbers(texts: list[str] | None, name: str) -> list[float] | None:
-    flag = f"each of --{name.replace('_', '-')}"
-    return [parse_number(text, flag) for text in split_commas(texts)] or None
-
-
-def _truth(texts: list[str] | None, name: str) -> Any:
+def _parse_truth(texts: list[str] | None, flag: str) -> Any:
     """Numbers, or else one distribution."""
     try:
-        return _numbers(texts, name)
+        return parse_numbers(texts, flag)
     except InputError:
         if texts is None or len(texts) > 1:
             raise
         return parse_distribution(texts[0])
 
 
-def _aligned(columns: dict[str, list[float]]) -> str:
-    def cell(name: str, value: float) -> str:
-        if value != value:
-            return "-"
-        if name.startswith("prob_"):
-            return f"{value:.1%}"
-        return f"{value:.3g}" if name in ("exaggeration", "expected_gain") else f"{value:,.10g}"
-
-    texts = [
-        [_HEADINGS.get(name, name.replace("_", " ")), *(cell(name, value) for value in values)]
-        for name, values in columns.items()
-    ]
-    padded = [[text.rjust(max(map(len, own))) for text in own] for own in texts]
-    return "\n".join("  ".join(line) for line in zip(*padded, strict=True))
+def _cell(name: str, value: float) -> str:
+    if value != value:
+        return "-"
+    if name.startswith("prob_"):
+        return f"{value:.1%}"
+    return f"{value:.3g}" if name in ("exaggeration", "expected_gain") else f"{value:,.10g}"

@@ -1,15 +1,13 @@
-"""`priorsmith pool`: several experts' priors as one mixture."""
+import priorsmith as ps
 
-from typing import Annotated
-
-from cyclopts import Parameter
-
-from ..priors import PriorOutput
+from ..inputs import Numbers
+from ..outputs import PriorOutput
+from ..parsing import parse_distribution
 
 
 def pool(
     *priors: str,
-    weights: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    weights: Numbers = None,
     result: PriorOutput = PriorOutput(),
 ) -> None:
     """Pool several experts' priors into one mixture.
@@ -23,8 +21,5 @@ def pool(
     weights
         One for each prior. By default they count equally.
     """
-    import priorsmith as ps
-
-    from ..parsing import parse_distribution
 
     result.deliver(ps.pool([parse_distribution(prior) for prior in priors], weights))

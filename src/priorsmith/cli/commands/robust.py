@@ -1,17 +1,18 @@
-"""`priorsmith robust`: what if part of the prior is wrong?"""
-
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+import priorsmith as ps
+
 from ...errors import InputError
-from ..columns import Columns
+from ...execution.progress import working
+from ..inputs import Columns, File, Grouping
+from ..outputs import Output, check_outputs
 from ..parsing import parse_bounds, parse_distribution
-from ..results import Output, Several, print_json
 
 
 def robust(
-    file: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    file: File,
     /,
     *,
     prior: str | None = None,
@@ -21,9 +22,7 @@ def robust(
     mode: float | None = None,
     between: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     pooled: bool = False,
-    by: Several = None,
-    covariates: Several = None,
-    within: Several = None,
+    grouping: Grouping = Grouping(),
     ml2: Annotated[bool, Parameter(name="--ml2")] = False,
     save: str | None = None,
     output: Output = Output(),
@@ -53,42 +52,24 @@ def robust(
         Also bound the probability of an interval, as in -0.1:0.1.
     pooled
         All rows measure one parameter.
-    by
-        Columns that name groups; each gets its own fitted prior.
-    covariates
-        Columns that move the fitted prior's centre.
-    within
-        Columns that name groups which borrow from each other.
     ml2
         In place of bounds, fit the member of the class that makes the data likeliest.
     save
         With --ml2, save that prior as JSON.
     """
-    import priorsmith as ps
-
-    output.check(save, prior, file if ml2 else None)
-    base = None if prior is None else parse_distribution(prior)
-    options: dict[str, Any] = {"by": by, "covariates": covariates, "within": within}
-    options["parameter"] = parameter
-    options = {name: value for name, value in options.items() if value} | columns.keywords()
+    check_outputs(output.out, output.json, save, prior, file if ml2 else None)
+    base, options = parse_distribution(prior), grouping.keywords() | columns.keywords()
     if save and not ml2:
         raise InputError("bounds have no one prior to save; add --ml2 for the likeliest")
-    if ml2:
-        if base is None or between or parameter:
-            raise InputError("--ml2 needs --prior, and takes no --between or --parameter")
-        fitted = ps.fit(file, ps.Contaminated(base, epsilon, shape, mode), pooled=pooled, **options)
-        if save:
-            fitted.save(save)
-        output.on_scale_of(fitted).deliver(fitted)
-        return
-    interval = None if between is None else parse_bounds(between)
-    result = ps.sensitivity(
-        file, base, epsilon, shape, mode=mode, between=interval, pooled=pooled, **options
-    )
-    output = output.on_scale_of(result)
-    if not output.json:
-        output.deliver(result)
-        return
-    if output.out:
-        result.write(output.out, output.level, output.threshold)
-    print_json(result.to_dict(output.level, output.threshold))
+    if ml2 and (base is None or between or parameter):
+        raise InputError("--ml2 needs --prior, and takes no --between or --parameter")
+    result: ps.Result
+    with working("Working"):
+        if ml2:
+            family = ps.Contaminated(base, epsilon, shape, mode)
+            result = ps.fit(file, family, pooled=pooled, **options)
+        else:
+            interval = None if between is None else parse_bounds(between)
+            options |= {"between": interval, "pooled": pooled, "parameter": parameter}
+            result = ps.sensitivity(file, base, epsilon, shape, mode=mode, **options)
+    output.deliver(result, save)

@@ -1,6 +1,7 @@
-"""`priorsmith robustify`: a prior with a vague component added."""
+import priorsmith as ps
 
-from ..priors import PriorOutput
+from ..outputs import PriorOutput
+from ..parsing import parse_distribution
 
 
 def robustify(
@@ -27,8 +28,4 @@ def robustify(
     vague
         The vague component itself. By default it is worth about one observation.
     """
-    from ... import diagnostics
-    from ..parsing import parse_distribution
-
-    wide = None if vague is None else parse_distribution(vague)
-    result.deliver(diagnostics.robustify(parse_distribution(prior), weight, se, wide))
+    result.deliver(ps.robustify(parse_distribution(prior), weight, se, parse_distribution(vague)))

@@ -1,0 +1,105 @@
+"""The options that several commands share, for what they read."""
+
+import os
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from ..columns.roles import Roles
+from .parsing import parse_numbers
+
+if TYPE_CHECKING:
+    from ..io.table import Table
+
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]  # - is standard input
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
+Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
+
+_COLUMNS = Group("Columns (the usual names need no flag)", sort_key=1)
+_OUTCOMES = Group("Several outcomes (--estimate a b --se se_a se_b)", sort_key=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Keywords:
+    """Options that a command includes as one parameter, and hands on to the library."""
+
+    def keywords(self) -> dict[str, Any]:
+        """Those that were given."""
+        values = {field: getattr(self, field.name) for field in fields(self)}
+        return {field.name: value for field, value in values.items() if value != field.default}
+
+
+@Parameter(name="*", negative=())
+@dataclass(frozen=True, kw_only=True)
+class Grouping(_Keywords):
+    by: Several = None
+    """Columns that name groups; each gets its own prior."""
+    covariates: Several = None
+    """Columns that the prior may follow; also log(COLUMN), factor(COLUMN) and log_se."""
+    within: Several = None
+    """Columns that name groups which borrow from each other, nested or crossed."""
+
+
+@Parameter(name="*", negative=())
+@dataclass(frozen=True, kw_only=True)
+class FileFormat(_Keywords):
+    sheet: str | None = None
+    """The sheet of an Excel workbook, by name or by number from 1."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where numbers such as 1,234 could be read two ways."""
+
+    def read(self, file: str) -> "Table":
+        from ..io.reading import read_table
+
+        return read_table(file, sheet=self.sheet, decimal=self.decimal)
+
+
+@Parameter(name="*", group=_COLUMNS, negative=(), show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class Columns(FileFormat, Roles):
+    """How to read a table, and what its columns mean."""
+
+
+@Parameter(name="*", group=_COLUMNS, negative=(), show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class OutcomeColumns(Columns):
+    """The same for `fit` and `apply`, which can name several outcomes."""
+
+    estimate: Several = None  # type: ignore[assignment]
+    """Estimates: effects, coefficients, log fold changes. Several columns are fitted jointly."""
+    se: Several = None  # type: ignore[assignment]
+    """Their standard errors (of the log, for a ratio), or one number for every row."""
+    sampling_variance: Several = None  # type: ignore[assignment]
+    """Their squared standard errors, such as metafor's vi."""
+    correlation: Annotated[Several, Parameter(group=_OUTCOMES)] = None
+    """The correlation of the errors in a row: one number or column, one for each pair (ab, ac,
+    bc), or a file that holds the matrix under the estimates' names."""
+    covariance: Annotated[Several, Parameter(group=_OUTCOMES)] = None
+    """Or their covariances: one for each pair. Without --se, the variances too (aa, ab, bb)."""
+    contrast: Annotated[Several, Parameter(group=_OUTCOMES)] = None
+    """Also report a weighted sum of the outcomes, such as 1 -1 for a difference."""
+
+    def keywords(self) -> dict[str, Any]:
+        given = super().keywords()
+        for role in ("estimate", "se", "sampling_variance"):
+            if len(given.get(role, ())) == 1:
+                (given[role],) = given[role]
+        if self.contrast:
+            given["contrast"] = parse_numbers(self.contrast, "--contrast")
+        return given
+
+
+def with_files_apart(arguments: list[str]) -> list[str]:
+    """In `fit --se 1 data.csv`, keep an option that takes several columns from taking the file."""
+    needed = {"fit": 1, "apply": 2}.get(arguments[0] if arguments else "", 0)
+    if "--" in arguments or not any(word.startswith("--") for word in arguments[1 : 1 + needed]):
+        return arguments
+    kept, option = arguments[:1], ""
+    files: list[str] = []
+    for word in arguments[1:]:
+        option = word if word.startswith("--") else option
+        listing = option in ("--estimate", "--se", "--sampling-variance") and kept[-1] != option
+        (files if listing and (word == "-" or os.path.exists(word)) else kept).append(word)
+    return [*kept, "--", *files] if files else arguments
