@@ -4,9 +4,12 @@
 and the package's `__init__`, which stands above every layer, says which function does it.
 """
 
+import textwrap
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
+Entries = list[tuple[str, str]]  # paragraphs, each with its title
 _HOMES: dict[str, str] = {}
 
 
@@ -27,3 +30,13 @@ def aligned(rows: list[list[str]], indent: str = "  ") -> list[str]:
         "  ".join([indent + label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
         for label, *cells in rows
     ]
+
+
+def noted(notes: list[str]) -> Entries:
+    return [("Note", f"{note[0].upper()}{note[1:]}.") for note in notes]
+
+
+def titled(entries: Entries) -> list[str]:
+    """Paragraphs, each with its title in the margin."""
+    wrap = partial(textwrap.fill, width=100, subsequent_indent=" " * 11, break_on_hyphens=False)
+    return [wrap(text, initial_indent=f"{title:<10} ") for title, text in entries]

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from textwrap import fill
 from typing import Any, cast
 
 import numpy as np
 
 from ..bayes.outcomes import OutcomePriors
 from ..bayes.rowwise import Posteriors
+from ..display import titled
 from ..distributions import Mixture, Normal
 from ..estimation.fitted import ByGroup
 from ..estimation.nodes import NodePriors
@@ -129,10 +129,7 @@ class Total:
         texts = [f"{name}: {own.sentence()}" for name, own in self.outcomes.items()] or texts
         entries = [("Launched", self.rule), ("Total", texts[0])]
         entries += [("", text) for text in (*texts[1:], *self.caveats())]
-        return "\n".join(
-            fill(text, 100, initial_indent=f"{title:<11}", subsequent_indent=" " * 11)
-            for title, text in entries
-        )
+        return "\n".join(titled(entries))
 
     def to_dict(self) -> dict[str, Any]:
         """As the command line's --json prints it."""

@@ -87,7 +87,7 @@ class Table:
         cells = self.cells(column)
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             return cells.cast(pl.Float64).to_numpy()
-        with self._blaming(column):
+        with self.blaming(column):
             return parse_numbers(_text(cells), self.style, whole)
 
     def numbers_or_nan(self, column: str) -> FloatArray:
@@ -102,7 +102,7 @@ class Table:
 
     def logs(self, column: str) -> FloatArray:
         """The natural logs of a column, even of numbers too small for a float."""
-        with self._blaming(column):
+        with self.blaming(column):
             return parse_logs(_text(self.cells(column)), self.style)
 
     def sample(self, column: str) -> list[str]:
@@ -126,13 +126,13 @@ class Table:
     def labels(self, column: str) -> tuple[IntArray, list[str]]:
         """Each row's index into the sorted distinct labels, or -1 where it has none."""
         text = self.label_text(column)
-        with self._blaming(column):
+        with self.blaming(column):
             codes, labels = code_labels(pl.concat([text, self.all_labels.get(text.name, text[:0])]))
         return codes[: len(self)], labels
 
     def label_text(self, column: str) -> pl.Series:
         cells = self.cells(column)
-        with self._blaming(column):
+        with self.blaming(column):
             text = _text(cells)
         # pandas makes 1.0 of 1 in a column with gaps
         return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
@@ -157,7 +157,8 @@ class Table:
         return error
 
     @contextmanager
-    def _blaming(self, column: str) -> Iterator[None]:
+    def blaming(self, column: str) -> Iterator[None]:
+        """Let an error in a column's values name the file, the row and the column."""
         name = self.cells(column).name
         try:
             yield

@@ -14,10 +14,11 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import BoolArray, FloatArray, IntArray
 from ..numerics.caching import cached_property
 from ..results.fit import Fit
-from ..results.overall import Overall, Terms
+from ..results.frames import Overall, Terms
 from ..results.result import Result
-from ..results.wording import Wording, decimals_for
 from .row_names import JOINER, Label, row_names
+from .words.numbers import decimals_for
+from .words.wording import Wording
 
 if TYPE_CHECKING:
     import polars as pl

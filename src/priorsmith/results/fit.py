@@ -20,10 +20,8 @@ from ..execution.row_source import RowSource
 from ..findings.findings import Findings
 from ..numerics.arrays import FloatArray
 from ..numerics.caching import cached_property
-from . import noise_words
-from .groups import group_frame
+from .frames import ByColumns, Overall, by_columns, group_frame, like_input, overall_frame
 from .outcomes import scorer_for
-from .overall import Overall, like_input, overall_rows
 from .result import Path, Result
 
 
@@ -44,7 +42,7 @@ class Fit(Result):
 
     def __init__(self, rows: RowSource, family: Any, method: str | None, request: Request) -> None:
         learnt = learn_prior(rows, family, method, request)
-        prior, self._findings, failures, self.request, rows = learnt
+        prior, self.findings, failures, self.request, rows = learnt
         prior = replace(prior, effect_scale=rows.specimen.data.effect_scale)
         if rows.specimen.implied.by:
             prior = replace(prior, shares=rows.group_shares())
@@ -75,7 +73,7 @@ class Fit(Result):
         None for a plug-in fit. Under `auto` it is approximate: the flexible candidate enters by
         its penalised log likelihood.
         """
-        if self._findings[0].batch.solution.log_evidence is None:
+        if self.findings[0].batch.solution.log_evidence is None:
             return None
         each = self._for_groups(lambda own: {"evidence": own.batch.solution.log_evidence})
         return float(sum(own["evidence"] for own in each.values())) + self.specimen.constant
@@ -96,7 +94,7 @@ class Fit(Result):
     @cached_property
     def hyperposterior(self) -> dict | None:
         """A distribution for each hyperparameter of a parametric, hierarchical fit."""
-        if not all(own.hyperposterior for own in self._findings):
+        if not all(own.hyperposterior for own in self.findings):
             return None
         return self._by_label(self._for_groups(lambda own: own.hyperposterior))
 
@@ -128,8 +126,11 @@ class Fit(Result):
         i_squared,0.922,0.819,0.977
         new_unit,-0.715,-1.867,0.438
         """
-        rows = overall_rows(self.overall_by_group(level), self.fitted_prior, self.specimen)
-        return like_input(rows, self.specimen)
+        return like_input(self._overall_frame(level), self.specimen)
+
+    def _overall_frame(self, level: float) -> Any:
+        scale = self.fitted_prior.effect_scale
+        return overall_frame(self.overall_by_group(level), self._by_columns, scale)
 
     def groups(self, level: float = 0.95) -> Any:
         """The posterior of each group that `within` names.
@@ -157,12 +158,13 @@ class Fit(Result):
         if not self.fitted_prior.within:
             raise InputError("this fit has no groups that borrow from each other: pass within")
         check_reporting(level, 0)
-        return like_input(group_frame(self._findings, self.fitted_prior, level), self.specimen)
+        frame = group_frame(self.findings, self.fitted_prior, self._by_columns, level)
+        return like_input(frame, self.specimen)
 
     @property
     def dependences(self) -> dict[int, list[Dependence]]:
         """What the prior may follow, by the number of each group that was given predictors."""
-        batches = (own.batch for own in self._findings)
+        batches = (own.batch for own in self.findings)
         return {
             int(own.groups[0]): list(own.solution.follows) for own in batches if own.solution.terms
         }
@@ -171,7 +173,7 @@ class Fit(Result):
         """Each term's estimate and limits, by the number of its group: for all, or `among` some."""
         check_reporting(level, 0)
         found: Overall = {}
-        for findings in self._findings:
+        for findings in self.findings:
             groups = findings.batch.groups.tolist()
             if among is None or any(group in among for group in groups):
                 limits = {name: own.limits(level) for name, own in findings.overall.items()}
@@ -184,7 +186,7 @@ class Fit(Result):
     def _for_groups(self, columns: Callable[[Findings], Mapping[str, Any]]) -> dict[int, dict]:
         """Each fitted group's entry of every column that its batch's findings give."""
         found = {}
-        for findings in self._findings:
+        for findings in self.findings:
             own = {
                 name: column if isinstance(column, Distribution) else np.asarray(column).tolist()
                 for name, column in columns(findings).items()
@@ -194,23 +196,22 @@ class Fit(Result):
                     found[group] = {name: column[place] for name, column in own.items()}
         return dict(sorted(found.items()))
 
+    @cached_property
+    def _by_columns(self) -> ByColumns:
+        return by_columns(self.fitted_prior, self.specimen)
+
     def _by_label(self, each: dict[int, dict]) -> dict:
         labels = self.fitted_prior.labels
         if labels is None:
             return each[0]
-        table, by = self.specimen.table, self.fitted_prior.by
-        if table and len(by) == 1 and table.find(by[0]) and table.cells(by[0]).dtype.is_integer():
-            labels = [int(label) for label in labels]  # as they are in the user's frame
+        if len(self._by_columns) == 1:
+            (labels,) = self._by_columns.values()
         return ByGroup({labels[group]: own for group, own in each.items()})
-
-    def noise_entries(self) -> list[tuple[str, str]]:
-        """The summary's titled sentences on selection, signs and the width of the z values."""
-        return noise_words.entries(self.fitted_prior, self._findings, self.request)
 
     def _notes(self) -> list[str]:
         labels, failures = self.fitted_prior.labels, self.scorer.failures
         groups: dict[str, list[int]] = defaultdict(list)
-        for findings in self._findings:
+        for findings in self.findings:
             for mask, text in findings.notes:
                 own = findings.batch.groups[mask].tolist()
                 groups[text] += [group for group in own if group not in failures]
@@ -234,9 +235,8 @@ class Fit(Result):
     def to_dict(self, level: float = 0.95, threshold: float = 0) -> dict[str, Any]:
         """The findings, as the command line's --json prints them."""
         found = {"family": self.family, "method": self.method, **super().to_dict(level, threshold)}
-        overall = overall_rows(self.overall_by_group(level), self.fitted_prior, self.specimen)
         found["noise"] = self._by_label(self._for_groups(lambda own: own.noise))
-        found["overall"] = overall.to_dicts()
+        found["overall"] = self._overall_frame(level).to_dicts()
         return {**found, "hyperparameters": self.hyperparameters, "log_evidence": self.log_evidence}
 
     def __repr__(self) -> str:

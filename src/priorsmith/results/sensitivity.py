@@ -21,7 +21,6 @@ from ..execution.rows import Part
 from ..io.paths import protect
 from .result import Result
 from .scoring import Question, Scorer
-from .wording import noted, titled
 
 _MOST_SHOWN = 8
 
@@ -114,7 +113,7 @@ class Sensitivity(Result):
             )
         if self.source.reading:
             entries.insert(0, ("Read", " ".join(self.source.reading)))
-        lines = titled([*entries, *noted(self.notes)])
+        lines = display.titled([*entries, *display.noted(self.notes)])
         return "\n".join([self._heading(), "", *lines])
 
     def _heading(self) -> str:

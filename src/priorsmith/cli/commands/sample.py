@@ -72,7 +72,7 @@ def sample(
     print(f"{'':<24}{'median':>14}  {100 * level:g}% interval")
     for key, label in _LABELS.items():
         if key in found:
-            median, low, high = figures(found[key], positive=key.startswith("sigma"))
+            median, low, high = figures(found[key], key.startswith("sigma"), digits=3)
             print(f"{label:<24}{median:>14}  {low} to {high}")
     for note in notes:
         print(f"Note: {note.rstrip('.')}.")

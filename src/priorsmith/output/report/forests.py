@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.arrays import FloatArray
-from ...results.wording import Limits, Wording
 from ..plots.canvas import round_logs
+from ..words.numbers import Limits
+from ..words.wording import Wording
 
 NOTHING = (np.nan, np.nan, np.nan)
 _CHARACTERS = 42  # that fit along the axis on a phone

@@ -15,13 +15,13 @@ from ...decisions.totals import Total
 from ...errors import InputError, counted
 from ...io.atomic import atomic_path
 from ...likelihoods.vectors import Vectors
-from ...results import overall
 from ...results.result import Path, Result
 from ...results.scoring import Question
-from ...results.wording import percent
 from ..plots.canvas import shortened
 from ..row_names import Label
 from ..view import View, highest_and_lowest
+from ..words import overall
+from ..words.numbers import percent
 from ..words.outcomes import overview
 from .call import calls_of
 from .charts import chart

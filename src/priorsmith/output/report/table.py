@@ -11,8 +11,8 @@ import numpy as np
 from ...numerics.arrays import BoolArray, FloatArray, IntArray
 from ...numerics.caching import cached_property
 from ...results.notes import note_column
-from ...results.wording import decimals_for
 from ..view import View, highest_and_lowest
+from ..words.numbers import decimals_for
 
 if TYPE_CHECKING:
     import polars as pl

@@ -4,17 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...display import Entries
 from ...errors import counted
 from ...estimation.dependence import Dependence
 from ...numerics.arrays import FloatArray
 from ...results.fit import Fit
-from ...results.wording import Wording, number, percent
+from .numbers import number, percent
+from .wording import Wording
 
 _LIKELY = 0.5
 _MOST_NAMED = 6
 
 
-def entries(fit: Fit, wording: Wording) -> list[tuple[str, str]]:
+def entries(fit: Fit, wording: Wording) -> Entries:
     prior, found = fit.fitted_prior, []
     if prior.within:
         named = " and ".join(

@@ -1,4 +1,4 @@
-"""A result with several outcomes in plain words: a line for each."""
+"""The tables in the summary of several outcomes."""
 
 from operator import add
 from typing import Any
@@ -7,31 +7,15 @@ import numpy as np
 
 from ...bayes.vectors import VectorPriors
 from ...display import aligned
-from ...errors import counted
 from ...estimation.multivariate.method import correlation
 from ...execution.row_source import Columns
 from ...execution.rows import Part
 from ...results.result import Result
 from ...results.scoring import Question
-from ...results.wording import noted, titled
 
 _MOST_CORRELATIONS = 8  # outcomes whose whole matrix fits a terminal
 _MOST_GROUPS = 10
 _KEPT = 100_000  # rows that stand for all
-
-
-def summarise_outcomes(result: Result, question: Question) -> str:
-    reading, labels = result.specimen.reading, result.row_source.design.labels
-    shape = f"{counted(result.rows)} of {len(result.outcomes)} outcomes"
-    shape += "" if labels is None else f" in {counted(len(labels), 'group')}"
-    heading, prior = f"Applied the prior to {shape}.", result.scorer.prior
-    if result.scorer.fitted:
-        heading = f"Fitted a prior to {shape} (family {prior.family}, method {prior.method})."
-    before = [("Read", " ".join(reading))] * bool(reading)
-    before += [("Noise", model.describe()) for model in result.scorer.noise]
-    sections = [[heading], titled(before), overview(result, question)]
-    sections += [aligned(_groups(result), indent=""), titled(noted(result.notes))]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
 def overview(result: Result, question: Question) -> list[str]:
@@ -68,7 +52,7 @@ def _one_prior(result: Result) -> Any:
     return prior.as_distribution() if prior.labels is None else None
 
 
-def _groups(result: Result) -> list[list[str]]:
+def groups(result: Result) -> list[str]:
     """Each group's prior mean and sd of every outcome."""
     prior: Any = result.scorer.prior
     labels = result.row_source.design.labels
@@ -82,7 +66,7 @@ def _groups(result: Result) -> list[list[str]]:
         lines.append([str(label), *cells])
     if (more := len(fitted) - _MOST_GROUPS) > 0:
         lines.append([f"and {more:,} more", *[""] * len(result.outcomes)])
-    return lines
+    return aligned(lines, indent="")
 
 
 def _numbers(values: Any) -> list[str]:

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from ...decisions.verdicts import stated_marks
+from ...display import Entries, noted, titled
 from ...errors import counted
 from ...estimation.fitted import FittedPrior
 from ...execution.row_source import Columns
 from ...execution.rows import Part
-from ...results import overall
 from ...results.fit import Fit
+from ...results.frames import Terms
 from ...results.result import Result
 from ...results.scoring import Question
-from ...results.wording import Wording, figures, noted, number, percent, titled
-from . import dependence as dependence_words
-from .outcomes import summarise_outcomes
+from . import dependence, noise, outcomes, overall
+from .numbers import figures, interval, number, percent
+from .wording import Wording
 
 _SHAPES = {
     "normal": "a single bell",
@@ -33,46 +34,49 @@ _SHAPES = {
     "flexible-with-null": "a spike at 0, with the rest learnt from the data",
 }
 _MOST_GROUPS = 10
-Entries = list[tuple[str, str]]  # paragraphs, each with its title
 
 
 def summarise(result: Result, question: Question) -> str:
-    if result.outcomes:
-        return summarise_outcomes(result, question)
-    if isinstance(result, Fit):
-        return _of_fit(result, question)
-    return _page(result, f"Applied the prior to {counted(result.rows)}.", [], [], question)
-
-
-def _of_fit(fit: Fit, question: Question) -> str:
-    used, labels = fit.rows_used, fit.fitted_prior.labels
-    rows = counted(used) if used == fit.rows else f"{used:,} of {fit.rows:,} rows"
-    groups = "" if labels is None else f" in {counted(len(labels), 'group')}"
-    heading = f"Fitted a prior to {rows}{groups} (family {fit.family}, method {fit.method})."
-    wording = Wording.of(fit.specimen)
-    noise = [*dependence_words.entries(fit, wording), *fit.noise_entries()]
-    if labels is not None:
-        return _page(fit, heading, _groups(fit, wording, question.level), noise, question)
-    (terms,) = fit.overall_by_group(question.level).values()
-    found = _overall(terms, wording, question.level)
-    return _page(fit, heading, found, [*_model(fit), *noise], question)
-
-
-def _page(result: Result, heading: str, found: Entries, model: Entries, question: Question) -> str:
     reading = result.specimen.reading
     entries = [("Read", " ".join(reading))] if reading else []
     entries += [("Noise", model.describe()) for model in result.scorer.noise if model.describe()]
-    if meaning := result.specimen.data.effect_scale.explain(question.threshold):
-        entries += [("Threshold", meaning)]
-    entries += [*found, ("Verdict", _verdict(result, question))]
-    entries += [("Shrinkage", _shrinkage(result, question)), *model, *noted(result.notes)]
-    return "\n".join([heading, "", *titled(entries)])
+    if result.outcomes:
+        tables = outcomes.overview(result, question), outcomes.groups(result)
+        sections = [titled(entries), *tables, titled(noted(result.notes))]
+    else:
+        sections = [titled([*entries, *_findings(result, question), *noted(result.notes)])]
+    return "\n\n".join([_heading(result), *("\n".join(lines) for lines in sections if lines)])
 
 
-def _overall(terms: overall.Terms, wording: Wording, level: float) -> Entries:
+def _heading(result: Result) -> str:
+    used = result.rows_used if isinstance(result, Fit) else result.rows
+    labels = result.row_source.design.labels
+    rows = counted(used) if used == result.rows else f"{used:,} of {result.rows:,} rows"
+    rows += f" of {len(result.outcomes)} outcomes" if result.outcomes else ""
+    rows += "" if labels is None else f" in {counted(len(labels), 'group')}"
+    if isinstance(result, Fit):
+        return f"Fitted a prior to {rows} (family {result.family}, method {result.method})."
+    return f"Applied the prior to {rows}."
+
+
+def _findings(result: Result, question: Question) -> Entries:
+    meaning = result.specimen.data.effect_scale.explain(question.threshold)
+    threshold = [("Threshold", meaning)] if meaning else []
+    rows = [("Verdict", _verdict(result, question)), ("Shrinkage", _shrinkage(result, question))]
+    if not isinstance(result, Fit):
+        return [*threshold, *rows]
+    wording, level = Wording.of(result.specimen), question.level
+    model = [*dependence.entries(result, wording), *noise.entries(result)]
+    if result.fitted_prior.labels is not None:
+        return [*threshold, *_groups(result, wording, level), *rows, *model]
+    (terms,) = result.overall_by_group(level).values()
+    return [*threshold, *_overall(terms, wording, level), *rows, *_model(result), *model]
+
+
+def _overall(terms: Terms, wording: Wording, level: float) -> Entries:
     average = overall.average_sentence(terms, wording, level)
     if wording.scale.natural_name:
-        average += " The {} is {} ({} to {}).".format(wording.scale, *figures(terms["average"]))
+        average += f" The {wording.scale} is {interval(figures(terms['average']))}."
     spread = [
         overall.spread_sentence(terms, wording),
         overall.null_sentence(terms),
@@ -92,7 +96,7 @@ def _groups(fit: Fit, wording: Wording, level: float) -> Entries:
     fitted = [group for group in range(len(labels)) if group not in fit.scorer.failures]
     entries = [("Overall", f"Each group's average {wording.noun} ({100 * level:g}% interval):")]
     for group, terms in fit.overall_by_group(level, set(fitted[:_MOST_GROUPS])).items():
-        average = "{} ({} to {})".format(*wording.figures(terms["average"]))
+        average = interval(wording.figures(terms["average"]))
         text = f"{labels[group]}: {average}, sd {number(terms['sd'][0])}"
         slopes = overall.listed(terms, "slope_")
         entries.append(("", f"{text}; slopes: {slopes}" if slopes else text))

@@ -1,25 +1,20 @@
 """What a fit found of its rows' noise and selection, for the summary."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import ndtr
 
-from ..errors import counted
-from ..estimation.fitted import FittedPrior
-from ..estimation.nodes import Selection
-from ..estimation.request import Request
-from ..findings.findings import Findings
-from ..numerics.arrays import FloatArray
+from ...display import Entries
+from ...errors import counted
+from ...estimation.nodes import Selection
+from ...numerics.arrays import FloatArray
+from ...results.fit import Fit
 
 _WORTH_SAYING = 0.05  # the probability of a selection
 _CLEARLY_WIDE = 1.05
 
 
-def entries(
-    prior: FittedPrior, findings: Sequence[Findings], request: Request
-) -> list[tuple[str, str]]:
-    found = []
+def entries(fit: Fit) -> Entries:
+    prior, findings, request, found = fit.fitted_prior, fit.findings, fit.request, []
     if prior.selection and (prior.selection.probability >= _WORTH_SAYING).any():
         found.append(("Selection", _selection(prior.selection, request.selection is not None)))
     if any(own.batch.solution.symmetric for own in findings):
