@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 import priorsmith as ps
-from priorsmith.estimation.predictors import problem
+from priorsmith.estimation.predictors import model_frame
 
 
 def table(rows=400, groups=80, seed=3):
@@ -55,7 +55,7 @@ def test_rows_groups_and_totals_are_those_of_the_joint_normal():
 def test_large_crossed_factors_agree_with_the_joint_solution(monkeypatch):
     rows, _ = table(1500, 200)
     joint = ps.fit(rows, "normal", "reml", within=["ward", "method"])
-    monkeypatch.setattr(problem, "_DENSE_WORK", 0)
+    monkeypatch.setattr(model_frame, "_DENSE_WORK", 0)
     apart = ps.fit(rows, "normal", "reml", within=["ward", "method"])
     assert apart.hyperparameters == pytest.approx(joint.hyperparameters, abs=0.005)
     assert apart.posterior.mean() == pytest.approx(joint.posterior.mean(), abs=0.01)

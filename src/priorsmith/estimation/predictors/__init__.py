@@ -1,10 +1,11 @@
-"""Priors that follow what is known about each row: its precision, covariates and groups.
+"""A distributional regression, for priors that follow a row's precision, covariates and groups.
 
     theta = inverse_link(centre(x) + group effects + spread(x) * t),  t ~ shape(null share(x))
 
-The parts:  `basis` turns columns into curves, and `layout` and `problem` arrange a table's;
-            `shape` and `kernels` score a row's prior; `effects` solves for a linear predictor.
-The fit:    `regression` iterates `centre`, `tilts` and `relevance`; `scales` integrates the rest.
-Its users:  `default`, by way of `precision`, `learning`, `artefacts` and `settling`; `parametric`.
-The result: `nodes`, with `describing`, `marginals` and `totals` for what is reported.
+The model:   `basis` has the functions of x, `effects` a linear predictor with random effects, and
+             `shape` and `kernels` the distribution of t. A `model_frame` holds one table's.
+The fit:     `regression` iterates `centre` and `dispersion`, with a `spike_and_slab` on each set of
+             functions. `deconvolution` learns the shape; `variance_components` integrates the sds.
+Its users:   `default`, which asks `precision` whether to follow that too, and `parametric`.
+The result:  a `solution`, of `nodes` for the table and `summaries` and `totals` for the reader.
 """

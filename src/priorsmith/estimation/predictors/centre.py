@@ -12,7 +12,7 @@ import numpy as np
 
 from ...numerics.arrays import TINY, FloatArray, Floats
 from .effects import Absorbed, MessageSums, NormalPrior, Predictor, Solved
-from .problem import Problem
+from .model_frame import ModelFrame
 from .shape import Expansion, KernelMixture, Moves, RowScores, scored
 
 _LONGEST_STEP = 1.5  # of a centre on a log or logit scale, where Newton's method can overshoot
@@ -76,15 +76,15 @@ class CentreFit:
     that cross are taken as independent, which errs by about one part in their number of groups.
     """
 
-    problem: Problem
+    frame: ModelFrame
     prior: NormalPrior
     sds: dict[int, float]  # of each factor's effects, by column
     slack: Floats = 0.0  # each row's variance from the covariates that it lacks
     solved: list[Solved] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        zeros = np.zeros(len(self.problem.weights))
-        self.posteriors = [Normals(zeros, zeros) for _ in self.problem.nests]
+        zeros = np.zeros(len(self.frame.weights))
+        self.posteriors = [Normals(zeros, zeros) for _ in self.frame.nests]
         self.cavities = list(self.posteriors)
         for i, own in enumerate(self.solved):
             self.posteriors[i] = self.cavities[i] = self._at_rows(i, own.predictor)
@@ -92,15 +92,15 @@ class CentreFit:
     def start_at(self, centre: float) -> None:
         mean, variance = self.posteriors[0]
         self.posteriors[0] = self.cavities[0] = Normals(
-            0 * mean + centre - self.problem.origin, variance
+            0 * mean + centre - self.frame.origin, variance
         )
 
     def total(self, parts: Sequence[Normals]) -> Normals:
         mean, variance = added(parts)
-        return Normals(self.problem.origin + mean, variance)
+        return Normals(self.frame.origin + mean, variance)
 
     def expanded(self, shape: KernelMixture, log_spread: Floats, null_odds: Floats) -> Expansion:
-        data = self.problem.data
+        data = self.frame.data
         about = self.left_out if data.selected else self.total(self.posteriors)
         return shape.expanded(data, Moves(*about, log_spread, null_odds))
 
@@ -111,47 +111,45 @@ class CentreFit:
         return Normals(mean, variance + self.slack)
 
     def absorbed(self, i: int, sums: MessageSums, sds: Mapping[int, float]) -> Absorbed:
-        nest = self.problem.nests[i]
+        nest = self.frame.nests[i]
         return Absorbed.of(sums, nest, [sds[factor.column] for factor in nest.factors])
 
     def sums(self, i: int, messages: Messages, every_function: bool = False) -> MessageSums:
         """Over the functions in use, unless the others are to be weighed too."""
-        weights, values = self.problem.weights, self.problem.evaluated.values
+        weights, values = self.frame.weights, self.frame.evaluated.values
         precision = weights * messages.precision
         shift = weights * messages.slope + precision * messages.about
         if i or not every_function:
             values = values[:1] if i else values[self.prior.functions]
-        return MessageSums.of(values, precision, shift, self.problem.nests[i])
+        return MessageSums.of(values, precision, shift, self.frame.nests[i])
 
     def prior_of(self, i: int, sds: Mapping[int, float]) -> NormalPrior:
         if i:
-            return NormalPrior.independent(np.array([(1e3 * self.problem.unit) ** 2]))
+            return NormalPrior.independent(np.array([(1e3 * self.frame.unit) ** 2]))
         prior = self.prior
-        for column, place in self.problem.dense_factors.items():
-            prior = prior.with_sd(place, max(sds[column], 1e-9 * self.problem.noise))
+        for column, place in self.frame.dense_factors.items():
+            prior = prior.with_sd(place, max(sds[column], 1e-9 * self.frame.noise))
         return prior
 
     def accept(self, i: int, solved: Solved, messages: Messages) -> float:
         """Take a nest's new posterior, and return about how many nats that gained."""
-        problem, before = self.problem, self.posteriors[i].mean
+        frame, before = self.frame, self.posteriors[i].mean
         mean, variance = self._at_rows(i, solved.predictor)
-        share = np.minimum(problem.weights, 1)
+        share = np.minimum(frame.weights, 1)
         cavity = messages.removed_from(Normals(mean, variance), share, np.inf)
-        if not problem.data.link.linear:
+        if not frame.data.link.linear:
             held = np.clip(mean, before - _LONGEST_STEP, before + _LONGEST_STEP)
             cavity, mean = cavity._replace(mean=cavity.mean + held - mean), held
         self.posteriors[i], self.cavities[i] = Normals(mean, variance), cavity
         self.solved[i : i + 1] = [solved]
-        if not i and (doubt := problem.evaluated.doubt) is not None:
-            self.slack = (
-                problem.basis.variation(solved.predictor.padded(problem.basis.size)) @ doubt
-            )
-        return float(problem.weights @ (messages.precision * (mean - before) ** 2)) / 2
+        if not i and (doubt := frame.evaluated.doubt) is not None:
+            self.slack = frame.basis.variation(solved.predictor.padded(frame.basis.size)) @ doubt
+        return float(frame.weights @ (messages.precision * (mean - before) ** 2)) / 2
 
     def refresh(self, expansion: Expansion) -> float:
         """One round of messages, with the priors as they are."""
         gained = 0.0
-        for i in range(len(self.problem.nests)):
+        for i in range(len(self.frame.nests)):
             messages = Messages.of(scored(expansion, *self.left_out), self.cavities[i])
             absorbed = self.absorbed(i, self.sums(i, messages), self.sds)
             gained += self.accept(i, absorbed.solved(self.prior_of(i, self.sds)), messages)
@@ -166,7 +164,7 @@ class CentreFit:
             own.log_height(cavity) for own, cavity in zip(messages, self.cavities, strict=True)
         )
         sums = [self.sums(i, own) for i, own in enumerate(messages)]
-        return Linearised(messages, sums, float(self.problem.weights @ sum(heights, scores.value)))
+        return Linearised(messages, sums, float(self.frame.weights @ sum(heights, scores.value)))
 
     def evidence(
         self, rows: Linearised, sds: Mapping[int, float], integrated: bool = True
@@ -175,36 +173,34 @@ class CentreFit:
 
         The coefficients are integrated out, or else held at their best.
         """
-        problem, total, found = self.problem, rows.log_height, []
+        frame, total, found = self.frame, rows.log_height, []
         for i, (messages, sums) in enumerate(zip(rows.messages, rows.sums, strict=True)):
             solved = self.absorbed(i, sums, sds).solved(self.prior_of(i, sds))
-            groups = problem.smallest_groups(problem.nests[i])
-            mean = solved.predictor.mean(problem.evaluated.values, groups)
-            total += (
-                float(problem.weights @ messages.at(mean)) + solved.log_prior + solved.log_volume
-            )
+            groups = frame.smallest_groups(frame.nests[i])
+            mean = solved.predictor.mean(frame.evaluated.values, groups)
+            total += float(frame.weights @ messages.at(mean)) + solved.log_prior + solved.log_volume
             if not integrated:
                 total -= self._log_volume_of_fixed(solved.predictor)
             found.append(solved)
         return float(total), found
 
     def _log_volume_of_fixed(self, predictor: Predictor) -> float:
-        first = min((place.start for place in self.problem.dense_factors.values()), default=np.inf)
+        first = min((place.start for place in self.frame.dense_factors.values()), default=np.inf)
         fixed = predictor.functions < first
         return 0.5 * np.linalg.slogdet(predictor.covariance[fixed][:, fixed])[1]
 
     def _at_rows(self, i: int, predictor: Predictor) -> Normals:
-        codes = [factor.codes for factor in self.problem.nests[i].factors]
-        return Normals(*predictor.at(self.problem.evaluated.values, codes))
+        codes = [factor.codes for factor in self.frame.nests[i].factors]
+        return Normals(*predictor.at(self.frame.evaluated.values, codes))
 
     def rescale_groups(self) -> float:
         """MacKay's step for each factor's sd. Returns about how many nats that gained."""
         moments: dict[int, tuple[FloatArray, FloatArray]] = {}
-        for nest, solved in zip(self.problem.nests, self.solved, strict=True):
+        for nest, solved in zip(self.frame.nests, self.solved, strict=True):
             columns = (factor.column for factor in nest.factors)
             moments |= dict(zip(columns, solved.effect_moments(), strict=True))
         predictor = self.solved[0].predictor
-        for column, place in self.problem.dense_factors.items():
+        for column, place in self.frame.dense_factors.items():
             own = (place.start <= predictor.functions) & (predictor.functions < place.stop)
             moments[column] = predictor.coefficients[own], predictor.covariance.diagonal()[own]
         gained = 0.0
@@ -213,6 +209,6 @@ class CentreFit:
             seen = np.clip(1 - variance / before**2, 0, 1)
             # Half a group's worth of pull, so that an sd which the rows allow to be 0 stays finite.
             sd = np.sqrt((mean @ mean + 0.5 * before**2) / (seen.sum() + 1e-9))
-            self.sds[column] = np.clip(sd, before / 3, min(3 * before, 30 * self.problem.unit))
+            self.sds[column] = np.clip(sd, before / 3, min(3 * before, 30 * self.frame.unit))
             gained += (seen @ seen) * np.log(self.sds[column] / before) ** 2
         return gained

@@ -15,12 +15,12 @@ from ..model_average.averaging import average
 from ..nodes import NodePriors, RowDesign, Solution, blended
 from ..request import Request
 from ..sample import Sample, TrainingSet
-from . import artefacts, layout, precision
+from . import model_frame, precision
 from .basis import PRECISION, Curves
-from .learning import learnt_regressions
-from .problem import Problem
+from .deconvolution import learnt_regressions
+from .model_frame import ModelFrame
 from .regression import Regression
-from .settling import settled
+from .solution import solution_of
 
 MOST_ROWS = 500_000  # that curves are learnt from
 _EXACT_ROWS = 4000
@@ -63,7 +63,9 @@ def auto(training: TrainingSet, request: Request) -> Solution:
 
     curved = np.clip((count - _CURVES_FROM) / (_CURVES_FULLY - _CURVES_FROM), 0, 1)
     if (curved < 1).any():
-        curved = np.where(layout.suit_lines(training.gathered(np.inf), request.terms), curved, 1)
+        curved = np.where(
+            model_frame.suit_lines(training.gathered(np.inf), request.terms), curved, 1
+        )
         if not curved.any():
             return average(*as_lines(training, request))
     if len(count) > 1:
@@ -77,7 +79,7 @@ def auto(training: TrainingSet, request: Request) -> Solution:
 def as_lines(training: TrainingSet, request: Request) -> tuple[TrainingSet, Request]:
     """A few rows with a straight line for each covariate, as a parametric family has them."""
     sample = training.gathered(np.inf)
-    design = linear_design(request.terms, layout.columns_of(sample))
+    design = linear_design(request.terms, model_frame.columns_of(sample))
     sample = replace(sample, covariates=np.nan_to_num(design))
     return replace(training, rows=sample), replace(request, covariates=slope_names(request.terms))
 
@@ -104,37 +106,37 @@ def _with_predictors(
     grouping = [i for i, term in enumerate(terms) if term.pooled]
     most = np.inf if grouping else MOST_ROWS
     sample = training.gathered(most) if terms else _with_precision(training, most, fine=True)
-    data_scale, curves = training.data_scale, layout.smooth_curves(sample, terms)
-    factors = layout.factors_of(sample, terms, grouping)
+    data_scale, curves = training.data_scale, model_frame.smooth_curves(sample, terms)
+    factors = model_frame.factors_of(sample, terms, grouping)
 
     def solve(own: Sequence[Curves]) -> tuple[Solution, Regression]:
         with computing():
-            return _weighed(Problem.of(sample, data_scale, own, factors), sample, request, plain)
+            return _weighed(ModelFrame.of(sample, data_scale, own, factors), sample, request, plain)
 
     def without_precision() -> Solution:
         return solve(curves)[0] if terms else plain.solution
 
     if terms and _may_follow(training, request):
         heed = precision.reliability(sample, data_scale, curves)[0]
-    if not (heed and (curve := layout.precision_curve(sample, terms))):
+    if not (heed and (curve := model_frame.precision_curve(sample, terms))):
         return without_precision()
     found, leader = solve([*curves, curve])
     if not any(own.precision for own in found.nodes):
         return found
-    doubt, notes = artefacts.doubt(leader) if leader.probability(PRECISION) else (0.0, [])
+    doubt, notes = precision.doubt(leader) if leader.probability(PRECISION) else (0.0, [])
     if (share := heed * (1 - doubt)) < 1 - _LEAST_SHARE:
         found = blended([share, 1 - share], [found, without_precision()])
     return replace(found, notes=[*found.notes, *notes])
 
 
 def _weighed(
-    problem: Problem, sample: Sample, request: Request, plain: Plain
+    frame: ModelFrame, sample: Sample, request: Request, plain: Plain
 ) -> tuple[Solution, Regression]:
     """The regressions and the plain prior, averaged by their evidence; and the best regression."""
-    found = learnt_regressions(problem, lambda: plain.prior, request)
+    found = learnt_regressions(frame, lambda: plain.prior, request)
     found.sort(key=lambda own: -own.log_likelihood)
     fits, best = np.array([own.log_likelihood for own in found]), found[0].regression
-    if problem.factors:
+    if frame.factors:
         shares, left, log_evidence = normalise(fits)[0], 0.0, np.array([best.log_evidence()])
     else:
         # Each shape is charged what the plain one paid for itself.
@@ -148,6 +150,6 @@ def _weighed(
         )
     # The best is kept for its slopes, even with no share.
     kept = [i for i, own in enumerate(shares) if own > _LEAST_SHARE or (request.terms and not i)]
-    parts = [(max(shares[i] - _LEAST_SHARE, 0), settled(found[i], request)) for i in kept]
+    parts = [(max(shares[i] - _LEAST_SHARE, 0), solution_of(found[i], request)) for i in kept]
     parts += [(left, plain.solution)] if left > 0 else []
     return replace(blended(*zip(*parts, strict=True)), log_evidence=log_evidence), best

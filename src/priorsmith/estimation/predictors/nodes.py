@@ -15,9 +15,9 @@ from ..nodes import RowDesign
 from .basis import PRECISION, Basis, Evaluated
 from .centre import Messages, Normals, added
 from .effects import Predictor, sums_by
-from .problem import Problem
-from .scales import Node
+from .model_frame import ModelFrame
 from .shape import Expansion, KernelMixture, Moves, scored
+from .variance_components import Node
 
 _PASSES = 4
 _PRECISION_CUTS = 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97
@@ -40,19 +40,19 @@ class PredictedNodes:
     @classmethod
     def of(
         cls,
-        problem: Problem,
+        frame: ModelFrame,
         weights: FloatArray,
         nodes: Sequence[Node],
         spread: Predictor | None = None,
         nulls: Predictor | None = None,
     ) -> Self:
-        """From nodes whose centres are counted from the problem's origin."""
-        labelled, placed = {own.column: own.labelled for own in problem.factors}, []
+        """From nodes whose centres are counted from the frame's origin."""
+        labelled, placed = {own.column: own.labelled for own in frame.factors}, []
         for shape, centres in nodes:
             first, *others = (own.of_groups(labelled) for own in centres)
-            coefficients = first.coefficients + problem.origin * (first.functions == 0)
+            coefficients = first.coefficients + frame.origin * (first.functions == 0)
             placed.append(Node(shape, (replace(first, coefficients=coefficients), *others)))
-        return cls(weights[None, :, None], placed, problem.basis, spread, nulls)
+        return cls(weights[None, :, None], placed, frame.basis, spread, nulls)
 
     @property
     def leader(self) -> Node:
@@ -143,9 +143,9 @@ class PredictedNodes:
 
     def trimmed(self) -> Self:
         """Without the functions that no predictor uses."""
-        tilts = [own for own in (self.spread, self.nulls) if own is not None]
+        dispersion = [own for own in (self.spread, self.nulls) if own is not None]
         used = np.unique(
-            np.concatenate([own.functions for own in (*self.nodes[0].centres, *tilts)])
+            np.concatenate([own.functions for own in (*self.nodes[0].centres, *dispersion)])
         )
         curves = []
         for own, place in self.basis:

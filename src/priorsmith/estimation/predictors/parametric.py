@@ -16,14 +16,13 @@ from ..parametric.marginal_likelihood import MarginalLikelihood
 from ..parametric.specification import make_model
 from ..request import Request
 from ..sample import TrainingSet
-from . import layout, marginals
+from . import model_frame, summaries
 from .centre import CentreFit
-from .describing import average_and_sd, group_effects
 from .effects import NormalPrior
+from .model_frame import ModelFrame
 from .nodes import PredictedNodes
-from .problem import Problem
-from .scales import ScaleGrid, Scales, Values, group_axes
 from .shape import NULL, Expansion, KernelMixture
+from .variance_components import Grid, Values, VarianceComponents, group_axes
 
 METHODS = ("hierarchical", "ml2", "reml")
 
@@ -49,56 +48,60 @@ def _solved(family: Parametric, training: TrainingSet, request: Request, method:
         allowed = f"with within, {family.centre.name} can be fixed or have a normal hyperprior"
         raise InputError(f"{allowed}, but it can have no bounds and no other")
     grouping = [i for i, term in enumerate(request.terms) if term.within]
-    factors = layout.factors_of(sample, request.terms, grouping)
-    problem = Problem.of(sample, data_scale, layout.straight_lines(sample, request.terms), factors)
+    factors = model_frame.factors_of(sample, request.terms, grouping)
+    frame = ModelFrame.of(
+        sample, data_scale, model_frame.straight_lines(sample, request.terms), factors
+    )
     names = {i: f"sd_{request.terms[i].name}" for i in grouping}
-    combinations = _as_stated(problem)
-    sds = dict.fromkeys(grouping, problem.unit / 2)
-    centre = CentreFit(problem, _prior(problem, model, combinations), sds)
+    combinations = _as_stated(frame)
+    sds = dict.fromkeys(grouping, frame.unit / 2)
+    centre = CentreFit(frame, _prior(frame, model, combinations), sds)
 
     def placed(values: Values) -> tuple[KernelMixture, Expansion]:
-        shape = _shape(model, problem, {k: v for k, v in values.items() if k not in names.values()})
+        shape = _shape(model, frame, {k: v for k, v in values.items() if k not in names.values()})
         return shape, centre.expanded(shape, 0.0, 0.0)
 
-    axes, fixed = group_axes(problem, names, request, bayes)
+    axes, fixed = group_axes(frame, names, request, bayes)
     fixed = {**model.fixed, **fixed}
-    scales = Scales(centre, [*model.axes, *axes], fixed, names, placed, method != "ml2")
-    start = {axis.name: float(axis.typical[0]) for axis in model.axes}
-    optimum = scales.maximise(
-        scales.rough(start), 0.01 if bayes else min(1e-9 * problem.count**1.5, 0.01)
+    components = VarianceComponents(
+        centre, [*model.axes, *axes], fixed, names, placed, method != "ml2"
     )
-    report = marginals.combining(np.vstack([np.eye(1, problem.basis.size), combinations]))
-    grid = scales.integrate(optimum, report) if bayes else scales.plug_in(optimum, report)
-    nodes = PredictedNodes.of(problem, *scales.nodes(grid))
+    start = {axis.name: float(axis.typical[0]) for axis in model.axes}
+    optimum = components.maximise(
+        components.rough(start), 0.01 if bayes else min(1e-9 * frame.count**1.5, 0.01)
+    )
+    report = summaries.combining(np.vstack([np.eye(1, frame.basis.size), combinations]))
+    grid = components.integrate(optimum, report) if bayes else components.plug_in(optimum, report)
+    nodes = PredictedNodes.of(frame, *components.nodes(grid))
 
-    return _reported(family, scales, grid, nodes, request, bayes)
+    return _reported(family, components, grid, nodes, request, bayes)
 
 
 def _reported(
     family: Parametric,
-    scales: Scales,
-    grid: ScaleGrid,
+    components: VarianceComponents,
+    grid: Grid,
     nodes: PredictedNodes,
     request: Request,
     bayes: bool,
 ) -> Solution:
     """The grid reports the constant, the centre where every covariate is 0, and the slopes."""
     assert family.centre is not None
-    problem, names = scales.centre.problem, scales.names
-    found = marginals.of_axes(scales, grid) if bayes else {}
+    frame, names = components.centre.frame, components.names
+    found = summaries.of_axes(components, grid) if bayes else {}
     slopes = {
-        name: marginals.of_combination(grid, i) for i, name in enumerate(request.covariates, 2)
+        name: summaries.of_combination(grid, i) for i, name in enumerate(request.covariates, 2)
     }
-    values = _values(family, scales, grid, problem.origin, request.covariates)
+    values = _values(family, components, grid, frame.origin, request.covariates)
     hyperposterior = None
     if bayes:
-        middle = grid.reported[0, :, 1:2] + problem.origin
-        own = marginals.mixed(grid.weights, middle, grid.reported[1, :, 1:2], family.centre.link)
+        middle = grid.reported[0, :, 1:2] + frame.origin
+        own = summaries.mixed(grid.weights, middle, grid.reported[1, :, 1:2], family.centre.link)
         found |= {family.centre.name: own, **slopes}
-        hyperposterior = marginals.Marginals(
+        hyperposterior = summaries.Marginals(
             {k: found.get(k) or _derived(grid, v) for k, v in values.items()}
         )
-    terms = {**average_and_sd(problem, nodes, grid), **slopes}
+    terms = {**summaries.average_and_sd(frame, nodes, grid), **slopes}
     spreads = ["sd"] * (family.name == "normal") + list(names.values())
     terms |= {name: found[name] if bayes else d.Point.of(values[name]) for name in spreads}
     zero = [name for name in names.values() if not bayes and values[name][0] == 0]
@@ -112,34 +115,34 @@ def _reported(
         hyperposterior=hyperposterior,
         log_evidence=np.array([grid.log_evidence]) if bayes else None,
         terms=terms,
-        groups=group_effects(problem, nodes),
+        groups=summaries.group_effects(frame, nodes),
     )
 
 
-def _as_stated(problem: Problem) -> FloatArray:
+def _as_stated(frame: ModelFrame) -> FloatArray:
     """The centre where every covariate is 0, then each slope, as combinations of coefficients."""
-    rows = [np.eye(1, problem.basis.size)[0]]
-    for own, place in problem.basis:
-        if own.column in problem.dense_factors:
+    rows = [np.eye(1, frame.basis.size)[0]]
+    for own, place in frame.basis:
+        if own.column in frame.dense_factors:
             continue
         at_zero = np.zeros((len(own.values), 1))
         own.at(np.zeros(1), at_zero)
         rows[0][place] = at_zero[:, 0]
         for slope in own.slopes():
-            rows.append(np.zeros(problem.basis.size))
+            rows.append(np.zeros(frame.basis.size))
             rows[-1][place] = slope
     return np.array(rows)
 
 
-def _prior(problem: Problem, model: MarginalLikelihood, stated: FloatArray) -> NormalPrior:
+def _prior(frame: ModelFrame, model: MarginalLikelihood, stated: FloatArray) -> NormalPrior:
     """The model's hyperprior on its centre and slopes, in the basis's terms; or else flat."""
-    size, count = problem.basis.size, len(stated)
+    size, count = frame.basis.size, len(stated)
     rows, mean, sd = np.eye(count), np.zeros(count), np.full(count, np.inf)
     free = slice(1 - model.intercept, None)
     if model.prior is not None:
         rows[free, free], mean[free], sd[free] = (own[0] for own in vars(model.prior).values())
     if not model.intercept:
-        mean[0], sd[0] = model.base[0] - problem.origin, 1e-5 * problem.noise
+        mean[0], sd[0] = model.base[0] - frame.origin, 1e-5 * frame.noise
     scaled = rows @ stated / sd[:, None]
     precision = scaled.T @ scaled + np.diag(np.arange(size) >= count)
     fixed = (rows @ stated)[:, :count]
@@ -148,15 +151,15 @@ def _prior(problem: Problem, model: MarginalLikelihood, stated: FloatArray) -> N
     return NormalPrior(np.arange(size), precision, middle, log_scale)
 
 
-def _shape(model: MarginalLikelihood, problem: Problem, values: Values) -> KernelMixture:
+def _shape(model: MarginalLikelihood, frame: ModelFrame, values: Values) -> KernelMixture:
     """The family's prior about 0, with the width that it has at the middle of the rows."""
     own = {name: np.full((1, 1), value) for name, value in values.items()}
     prior = d.Mixture.lift(model.family.build(model.data_scale, **own))
-    link, spiked = problem.data.link, model.family.spiked
+    link, spiked = frame.data.link, model.family.spiked
     slab = (
         _as_normals(prior.parts[-1] if spiked else prior.simplest())
         if link.linear
-        else prior.shifted(problem.origin, link)
+        else prior.shifted(frame.origin, link)
     )
     shape = KernelMixture.of(slab)
     shape = replace(shape, centres=0 * shape.centres)
@@ -180,13 +183,17 @@ def _as_normals(prior: d.Distribution) -> d.Distribution:
 
 
 def _values(
-    family: Parametric, scales: Scales, grid: ScaleGrid, origin: float, slopes: tuple[str, ...]
+    family: Parametric,
+    components: VarianceComponents,
+    grid: Grid,
+    origin: float,
+    slopes: tuple[str, ...],
 ) -> dict[str, FloatArray]:
     """Every hyperparameter at each of the grid's points, the centre first."""
     assert family.centre is not None
-    at = [scales.values(point) for point in grid.points]
+    at = [components.values(point) for point in grid.points]
     values = {name: np.array([own[name] for own in at]) for name in at[0]}
-    grouping = {name: values.pop(name) for name in scales.names.values()}
+    grouping = {name: values.pop(name) for name in components.names.values()}
     values = {
         family.centre.name: family.centre.link.inverse(origin + grid.reported[0, :, 1]),
         **values,
@@ -201,8 +208,8 @@ def _values(
     }
 
 
-def _derived(grid: ScaleGrid, values: FloatArray) -> d.Distribution:
+def _derived(grid: Grid, values: FloatArray) -> d.Distribution:
     link = LOG if (values > 0).all() else IDENTITY
     positions = link.forward(values)[:, None]
     smoothing = grid.weights @ (positions - grid.weights @ positions) ** 2 / 25
-    return marginals.mixed(grid.weights, positions, smoothing, link)
+    return summaries.mixed(grid.weights, positions, smoothing, link)

@@ -7,66 +7,66 @@ import numpy as np
 
 from ...numerics.arrays import FloatArray
 from .centre import CentreFit, Messages
+from .dispersion import Dispersion, candidate_sets
 from .effects import NormalPrior
-from .problem import Problem
-from .relevance import Relevance
+from .model_frame import ModelFrame
 from .shape import FAR, FREE, Expansion, KernelMixture, Moves, RowScores, scored
-from .tilts import Tilts, candidate_sets
+from .spike_and_slab import SpikeAndSlab
 
 _VAGUENESS = 4.0  # the sd of the prior on the average centre, in units of the data's spread
 
 
 @dataclass(eq=False)
 class Regression:
-    problem: Problem
+    frame: ModelFrame
     shape: KernelMixture
     centre: CentreFit
-    relevance: Relevance  # of the centre's functions
-    tilts: Tilts
+    hyperprior: SpikeAndSlab  # of the centre's functions
+    dispersion: Dispersion
 
     @classmethod
-    def of(cls, problem: Problem, shape: KernelMixture, held: bool = False) -> Self:
+    def of(cls, frame: ModelFrame, shape: KernelMixture, held: bool = False) -> Self:
         """From a centre at the origin, where it stays if `held`."""
-        variances = np.zeros(problem.basis.size)
-        linear = problem.data.link.linear
-        vague = _VAGUENESS * problem.unit if linear else max(_VAGUENESS, 1.5 * problem.unit)
-        variances[0], mean = (1e-6 * problem.noise if held else vague) ** 2, 0 * variances
-        if problem.data.selected and not held:  # a tail alone cannot bound its centre from behind
-            variances[0], mean[0] = problem.unit**2, -problem.origin
-        for place in problem.dense_factors.values():
+        variances = np.zeros(frame.basis.size)
+        linear = frame.data.link.linear
+        vague = _VAGUENESS * frame.unit if linear else max(_VAGUENESS, 1.5 * frame.unit)
+        variances[0], mean = (1e-6 * frame.noise if held else vague) ** 2, 0 * variances
+        if frame.data.selected and not held:  # a tail alone cannot bound its centre from behind
+            variances[0], mean[0] = frame.unit**2, -frame.origin
+        for place in frame.dense_factors.values():
             variances[place] = 1
-        found = (
-            [] if held else list(candidate_sets(problem.basis, list(problem.dense_factors), True))
-        )
-        sds = dict.fromkeys((factor.column for factor in problem.factors), problem.unit / 2)
-        centre = CentreFit(problem, NormalPrior.independent(variances, mean), sds)
-        centre.start_at(problem.origin + mean[0])
+        found = [] if held else list(candidate_sets(frame.basis, list(frame.dense_factors), True))
+        sds = dict.fromkeys((factor.column for factor in frame.factors), frame.unit / 2)
+        centre = CentreFit(frame, NormalPrior.independent(variances, mean), sds)
+        centre.start_at(frame.origin + mean[0])
         return cls(
-            problem, shape, centre, Relevance(found, variances), Tilts(problem, shape.has_nulls)
+            frame, shape, centre, SpikeAndSlab(found, variances), Dispersion(frame, shape.has_nulls)
         )
 
-    def adopt(self, problem: Problem) -> None:
+    def adopt(self, frame: ModelFrame) -> None:
         """Go on with other rows of the same table."""
-        self.problem, self.centre = problem, replace(self.centre, problem=problem, slack=0.0)
-        self.tilts.adopt(problem)
-        if problem.factors:  # most groups are new
+        self.frame, self.centre = frame, replace(self.centre, frame=frame, slack=0.0)
+        self.dispersion.adopt(frame)
+        if frame.factors:  # most groups are new
             self.centre.refresh(self.expanded())
 
     def expanded(self, shape: KernelMixture | None = None) -> Expansion:
-        tilts = self.tilts
-        return self.centre.expanded(shape or self.shape, tilts.log_spread, tilts.null_odds)
+        dispersion = self.dispersion
+        return self.centre.expanded(
+            shape or self.shape, dispersion.log_spread, dispersion.null_odds
+        )
 
     def scores(self) -> RowScores:
         return scored(self.expanded(), *self.centre.left_out)
 
     @property
     def moves(self) -> Moves:
-        return Moves(*self.centre.left_out, self.tilts.log_spread, self.tilts.null_odds)
+        return Moves(*self.centre.left_out, self.dispersion.log_spread, self.dispersion.null_odds)
 
     @property
     def spread(self) -> float:
         """The sd of the real effects about their centre, for a typical row."""
-        return self.shape.moments[1] * float(np.exp(self.tilts.coefficients[0]))
+        return self.shape.moments[1] * float(np.exp(self.dispersion.coefficients[0]))
 
     def converge(self, steps: int = 25, tolerance: float = 0.03) -> None:
         for _ in range(steps):
@@ -75,17 +75,17 @@ class Regression:
 
     def step(self) -> float:
         """One round for every part. Returns about how many nats it gained."""
-        problem, centre, tilts = self.problem, self.centre, self.tilts
+        frame, centre, dispersion = self.frame, self.centre, self.dispersion
         expansion = self.expanded()
         scores = scored(expansion, *centre.left_out)
         gained = np.inf
         if centre.solved:  # until there is a centre, the spread about it means nothing
-            tilts.expect(
-                {own.column: self.probabilities(own.column)[0] for own in problem.basis.curves}
+            dispersion.expect(
+                {own.column: self.probabilities(own.column)[0] for own in frame.basis.curves}
             )
-            gained = tilts.step(*self._tilt_scores(scores), problem.weights)
+            gained = dispersion.step(*self._tilt_scores(scores), frame.weights)
             self._weigh_far_kernel(scores)
-        for i in range(len(problem.nests)):
+        for i in range(len(frame.nests)):
             scores = scored(expansion, *centre.left_out) if i else scores
             messages = Messages.of(scores, centre.cavities[i])
             absorbed = centre.absorbed(i, centre.sums(i, messages, every_function=True), centre.sds)
@@ -96,14 +96,14 @@ class Regression:
 
     def _tilt_scores(self, scores: RowScores) -> tuple[FloatArray, FloatArray]:
         """Each row's scores for the spread and the nulls, and the roots of its information."""
-        shape, tilts, weights = self.shape, self.tilts, self.problem.weights
-        found = roots = shape.spread_scores(scores, tilts.log_spread)[None]
+        shape, dispersion, weights = self.shape, self.dispersion, self.frame.weights
+        found = roots = shape.spread_scores(scores, dispersion.log_spread)[None]
         if shape.has_nulls:
-            found = roots = np.vstack([found, shape.null_scores(scores, tilts.null_odds)])
+            found = roots = np.vstack([found, shape.null_scores(scores, dispersion.null_odds)])
         elif not shape.centres[shape.roles == FREE].any():
             # Squared scores alone are noisy, and a bell's own information trusts its tails.
             seen = np.einsum("kn,kn,k->n", scores.shares, scores.curvatures, shape.widths**2)
-            known = (seen * np.exp(2 * tilts.log_spread)) ** 2
+            known = (seen * np.exp(2 * dispersion.log_spread)) ** 2
             known *= weights @ found[0] ** 2 / (weights @ known + 1e-300)
             roots = np.sqrt((known + found**2) / 2)
         # Rows of one group repeat each other's scores.
@@ -111,14 +111,16 @@ class Regression:
         return found, roots / np.sqrt(1 - np.clip(leverage, 0, 0.5))
 
     def _weigh_functions(self, information: FloatArray, score: FloatArray) -> None:
-        variances, dense = self.relevance.variances, self.problem.dense_factors
+        variances, dense = self.hyperprior.variances, self.frame.dense_factors
         mean = self.centre.prior.mean[0] * (np.arange(len(score)) == 0)
         score = score - information @ mean
         for column, place in dense.items():
             variances[place] = self.centre.sds[column] ** 2
-        unit = self.problem.unit
-        least = min(0.3 * np.hypot(self.spread, 0.3 * min(self.problem.noise, unit)), unit)
-        self.relevance.update(information, score, [(least, unit)] * len(self.relevance.candidates))
+        unit = self.frame.unit
+        least = min(0.3 * np.hypot(self.spread, 0.3 * min(self.frame.noise, unit)), unit)
+        self.hyperprior.update(
+            information, score, [(least, unit)] * len(self.hyperprior.candidates)
+        )
         for place in dense.values():
             variances[place] = 1
         self.centre.prior = NormalPrior.independent(variances, mean)
@@ -126,7 +128,7 @@ class Regression:
     def _weigh_far_kernel(self, scores: RowScores) -> None:
         free, far = self.shape.roles == FREE, self.shape.roles == FAR
         if far.any():
-            rows = scores.shares @ self.problem.weights
+            rows = scores.shares @ self.frame.weights
             weights = self.shape.weights.copy()
             weights[far] = np.minimum((rows[far] + 0.1) / (rows[free | far].sum() + 1), 0.1)
             weights[free] *= (1 - weights[far].sum()) / weights[free].sum()
@@ -135,7 +137,11 @@ class Regression:
     @property
     def log_cost(self) -> float:
         """What the evidence lacks, with just the centre integrated out."""
-        return self.tilts.log_prior + self.tilts.relevance.log_cost + self.relevance.log_cost
+        return (
+            self.dispersion.log_prior
+            + self.dispersion.hyperprior.log_cost
+            + self.hyperprior.log_cost
+        )
 
     def log_evidence(self) -> float:
         rows = self.centre.linearised(self.expanded())
@@ -143,18 +149,20 @@ class Regression:
 
     def log_likelihood(self) -> float:
         """The log evidence, less what the constants cost: the plain prior pays that too."""
-        tilts, own = self.tilts, slice(None, None, len(self.tilts.functions))
-        ratios = tilts.covariance.diagonal()[own] / tilts.relevance.variances[own]
-        ratio = self.centre.solved[0].predictor.covariance[0, 0] / self.relevance.variances[0]
+        dispersion, own = self.dispersion, slice(None, None, len(self.dispersion.functions))
+        ratios = dispersion.covariance.diagonal()[own] / dispersion.hyperprior.variances[own]
+        ratio = self.centre.solved[0].predictor.covariance[0, 0] / self.hyperprior.variances[0]
         return self.log_evidence() - 0.5 * float(np.log(ratios).sum() + np.log(ratio))
 
     def probabilities(self, column: int | None = None) -> tuple[float, float, float]:
         """That the centre, the spread and the nulls follow any covariate, or this one."""
         off = np.ones(3)
-        for first, relevance in enumerate((self.relevance, self.tilts.relevance)):
-            for own, probability in zip(relevance.candidates, relevance.probabilities, strict=True):
+        for first, hyperprior in enumerate((self.hyperprior, self.dispersion.hyperprior)):
+            for own, probability in zip(
+                hyperprior.candidates, hyperprior.probabilities, strict=True
+            ):
                 if column in (None, own.column):
-                    part = first + first * (own.functions[0] >= len(self.tilts.functions))
+                    part = first + first * (own.functions[0] >= len(self.dispersion.functions))
                     off[part] *= 1 - probability
         centre, spread, nulls = (1 - off).tolist()
         return centre, spread, nulls

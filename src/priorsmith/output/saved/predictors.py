@@ -10,8 +10,8 @@ from ...estimation.coding import Term
 from ...estimation.predictors.basis import PRECISION, Basis, Curves
 from ...estimation.predictors.effects import Level, Predictor
 from ...estimation.predictors.nodes import PredictedNodes
-from ...estimation.predictors.scales import Node
 from ...estimation.predictors.shape import FAR, FREE, NULL, KernelMixture
+from ...estimation.predictors.variance_components import Node
 from ...numerics.arrays import FloatArray, IntArray
 from .records import Record, require
 

@@ -14,7 +14,7 @@ from ..parametric.transforms import Transform, fixed_value, make_transform
 from ..request import Request
 from .centre import CentreFit, Linearised
 from .effects import Predictor, inverse
-from .problem import Problem
+from .model_frame import ModelFrame
 from .shape import Expansion, KernelMixture
 
 Values = Mapping[str, float]
@@ -35,7 +35,7 @@ class Node(NamedTuple):
     centres: tuple[Predictor, ...]  # one for each nest
 
 
-class ScaleGrid(NamedTuple):
+class Grid(NamedTuple):
     """Points in the order of `itertools.product`."""
 
     lines: Sequence[FloatArray]  # each axis's coordinates
@@ -48,18 +48,18 @@ class ScaleGrid(NamedTuple):
 
 
 def group_axes(
-    problem: Problem, names: Mapping[int, str], request: Request, bayes: bool
+    frame: ModelFrame, names: Mapping[int, str], request: Request, bayes: bool
 ) -> tuple[list[Transform], dict[str, float]]:
     """The sd of each factor's effects, as a free axis or a fixed value.
 
     Its default hyperprior is wider than a shape's, since a few groups often agree by chance.
     """
-    axes, fixed, unit = [], {}, np.array([_GROUPS_UNIT * problem.unit])
+    axes, fixed, unit = [], {}, np.array([_GROUPS_UNIT * frame.unit])
     for name in names.values():
         own = Hyperparameter(name, "spread", power=2)
         if (value := fixed_value(own, request)) is None:
             axes.append(
-                make_transform(own, request, problem.data_scale, unit, problem.data.link, bayes)
+                make_transform(own, request, frame.data_scale, unit, frame.data.link, bayes)
             )
         else:
             fixed[name] = value
@@ -67,7 +67,7 @@ def group_axes(
 
 
 @dataclass(eq=False)
-class Scales:
+class VarianceComponents:
     centre: CentreFit
     axes: Sequence[Transform]
     fixed: Values
@@ -104,13 +104,11 @@ class Scales:
             self.centre.rescale_groups()
         return {**start, **{self.names[column]: sd for column, sd in self.centre.sds.items()}}
 
-    def plug_in(self, optimum: Optimum, report: Callable[[Node], FloatArray]) -> ScaleGrid:
+    def plug_in(self, optimum: Optimum, report: Callable[[Node], FloatArray]) -> Grid:
         """The mode alone."""
         mode, (top, node) = optimum.point, self.at(optimum.point)
         widths, reported = np.array([node.shape.moments[1]]), report(node)[:, None]
-        return ScaleGrid(
-            list(mode[:, None]), mode[None], np.ones(1), top, 0 * mode, widths, reported
-        )
+        return Grid(list(mode[:, None]), mode[None], np.ones(1), top, 0 * mode, widths, reported)
 
     def maximise(self, start: Values, tolerance: float) -> Optimum:
         """Climb with the cavities held, and renew them there, until they stay."""
@@ -142,11 +140,11 @@ class Scales:
         """Returns how many nats the old cavities can have cost."""
         self.centre.sds, self._rows = self.sds(values), {}
         shape, expansion = self.placed(values)
-        gained, problem = self.centre.refresh(expansion), self.centre.problem
-        exact = problem.data.gaussian and len(shape.weights) == len(problem.nests) == 1
+        gained, frame = self.centre.refresh(expansion), self.centre.frame
+        exact = frame.data.gaussian and len(shape.weights) == len(frame.nests) == 1
         return 0.0 if exact else gained
 
-    def integrate(self, optimum: Optimum, report: Callable[[Node], FloatArray]) -> ScaleGrid:
+    def integrate(self, optimum: Optimum, report: Callable[[Node], FloatArray]) -> Grid:
         """On a product grid; or at the mode alone, if the posterior is sharp along every axis."""
         mode, count = optimum.point, len(optimum.point)
         covariance, log_volume = inverse(np.eye(count) / 4 - optimum.hessian) if count else (0, 0)
@@ -168,7 +166,7 @@ class Scales:
         log_spacings = np.log(list(product(*spacings))).sum(axis=1)
         weights, log_evidence = normalise(np.array(values) + log_spacings)
         columns = 0 * sds, np.array(widths), np.stack(reported, axis=1)
-        return ScaleGrid(lines, points, weights, float(log_evidence), *columns)
+        return Grid(lines, points, weights, float(log_evidence), *columns)
 
     def _line(
         self, mode: FloatArray, top: float, i: int, sd: float, size: int
@@ -188,10 +186,10 @@ class Scales:
         t = np.linspace(ends[0], ends[1], size)
         return mode[i] + 2 * sd * np.sinh(t), 2 * sd * np.cosh(t) * (t[1] - t[0])
 
-    def nodes(self, grid: ScaleGrid) -> tuple[FloatArray, list[Node]]:
+    def nodes(self, grid: Grid) -> tuple[FloatArray, list[Node]]:
         """A few weighted nodes that stand for the grid: fewer, the more rows there are to serve."""
         wide = [i for i, line in enumerate(grid.lines) if len(line) > 3]
-        room = min(_MOST_ROW_NODES / len(self.centre.problem.weights), 32)
+        room = min(_MOST_ROW_NODES / len(self.centre.frame.weights), 32)
         cuts = _CUTS[int(np.clip(room ** (1 / max(len(wide), 1)), 1, 4))]
         cell = np.zeros(len(grid.weights), np.intp)
         for i in wide:

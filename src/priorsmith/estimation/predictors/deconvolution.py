@@ -17,7 +17,7 @@ from ..nodes import NodePriors, Solution
 from ..request import Request
 from ..sample import Sample, TrainingSet, scattered
 from .kernels import as_kernels
-from .problem import Problem
+from .model_frame import ModelFrame
 from .regression import Regression
 from .shape import FAR, FREE, NULL, KernelMixture, Moves, RowScores, scored
 
@@ -36,17 +36,17 @@ class Contender(NamedTuple):
 
 
 def learnt_regressions(
-    problem: Problem, plain: Callable[[], Mixture], request: Request
+    frame: ModelFrame, plain: Callable[[], Mixture], request: Request
 ) -> list[Contender]:
     """One whose whole prior moves; and if many rows may be null, one whose nulls stay at 0."""
-    sketch, held = problem.sketch(_SKETCH_ROWS), bool(request.symmetric)
+    sketch, held = frame.sketch(_SKETCH_ROWS), bool(request.symmetric)
     moving = Regression.of(sketch, _bell(sketch, sketch.unit), held)
     moving.converge(tolerance=0.3)
     running = [moving]
     # Groups that differ by more than the noise, and leave a bell, have no room for many nulls.
-    apart = sum(sd**2 for sd in moving.centre.sds.values()) > problem.noise**2
+    apart = sum(sd**2 for sd in moving.centre.sds.values()) > frame.noise**2
     settled = apart and _is_a_bell(moving, moving.scores())
-    if problem.data.signed and not settled and (anchored := _anchored(sketch, plain(), held)):
+    if frame.data.signed and not settled and (anchored := _anchored(sketch, plain(), held)):
         anchored.converge(tolerance=0.3)
         running.append(anchored)
     if len(running) > 1:
@@ -55,69 +55,71 @@ def learnt_regressions(
         running = [own for own, dropped in zip(running, hopeless, strict=True) if not dropped]
     found = []
     for regression in running:
-        if sketch is not problem:
-            regression.adopt(problem)
+        if sketch is not frame:
+            regression.adopt(frame)
             regression.converge(2, tolerance=10)
         shares = _learn_shape(regression, request)
-        regression.converge(tolerance=0.05 + 1e-5 * problem.count)
+        regression.converge(tolerance=0.05 + 1e-5 * frame.count)
         entry = np.log(_NULLS_PROBABILITY) * regression.shape.has_nulls
         found.append(Contender(regression, shares, regression.log_likelihood() + entry))
     return found
 
 
-def _bell(problem: Problem, width: float) -> KernelMixture:
+def _bell(frame: ModelFrame, width: float) -> KernelMixture:
     """With kernels for outliers beside it."""
-    far, kind = _far_kernels(problem), as_kernels(problem.data.kernel(0.0, 1.0, 0.0))[0]
+    far, kind = _far_kernels(frame), as_kernels(frame.data.kernel(0.0, 1.0, 0.0))[0]
     weights, centres, widths = np.column_stack([(1 - far[0].sum(), 0, width), far])
     return KernelMixture(kind, weights, centres, widths, np.r_[FREE, FAR + 0 * far[0]])
 
 
-def _anchored(problem: Problem, plain: Mixture, held: bool) -> Regression | None:
+def _anchored(frame: ModelFrame, plain: Mixture, held: bool) -> Regression | None:
     """A spike at 0 and a bell, which start with the plain prior's mass near 0 and beyond."""
     shape = KernelMixture.of(plain)
-    near = np.hypot(shape.centres, shape.widths) < 0.5 * problem.noise
+    near = np.hypot(shape.centres, shape.widths) < 0.5 * frame.noise
     if (nulls := shape.weights[near].sum()) < _LEAST_NULLS:
         return None
-    spike = KernelMixture.of(candidates.spikes(problem.data, problem.data_scale)[0], NULL)
+    spike = KernelMixture.of(candidates.spikes(frame.data, frame.data_scale)[0], NULL)
     spike = replace(spike, odds=logit(min(nulls, 0.98)))
-    real = shape[~near & (shape.widths < _far_kernels(problem)[2, 0])]
+    real = shape[~near & (shape.widths < _far_kernels(frame)[2, 0])]
     mean, sd = real.moments if real.weights.sum() > 1e-6 else (0.0, 0.0)
-    found = Regression.of(problem, spike + _bell(problem, max(sd, problem.noise)), held)
+    found = Regression.of(frame, spike + _bell(frame, max(sd, frame.noise)), held)
     found.centre.start_at(0.0 if held else mean)
     return found
 
 
 def _is_a_bell(regression: Regression, scores: RowScores) -> bool:
     """Whether normal rows' third to sixth cumulants together could not pay for another kernel."""
-    problem = regression.problem
-    if regression.shape.has_nulls or not problem.data.gaussian or problem.data.selected:
+    frame = regression.frame
+    if regression.shape.has_nulls or not frame.data.gaussian or frame.data.selected:
         return False
     curvature = scores.curvatures[0]
     z = scores.slopes[0] / np.sqrt(curvature)
-    seen = regression.shape.widths[0] * np.exp(regression.tilts.log_spread) * np.sqrt(curvature)
+    seen = (
+        regression.shape.widths[0] * np.exp(regression.dispersion.log_spread) * np.sqrt(curvature)
+    )
     before, hermite, power, gain = z, z * z - 1, seen**2, 0.0
     for order in range(3, 7):
         before, hermite, power = hermite, z * hermite - (order - 1) * before, power * seen
-        weighted = problem.weights * power
+        weighted = frame.weights * power
         gain += (weighted @ hermite) ** 2 / (2 * factorial(order) * (weighted @ power) + 1e-300)
-    return gain < _kernel_cost(problem) and np.abs(z).max() < 6
+    return gain < _kernel_cost(frame) and np.abs(z).max() < 6
 
 
-def _kernel_cost(problem: Problem) -> float:
+def _kernel_cost(frame: ModelFrame) -> float:
     """In nats: about what its three numbers gain by fitting noise, and more for its time."""
-    return 2.5 + 1e-4 * problem.count
+    return 2.5 + 1e-4 * frame.count
 
 
-def _far_kernels(problem: Problem) -> FloatArray:
+def _far_kernels(frame: ModelFrame) -> FloatArray:
     """Their weights, centres and widths.
 
     A wide kernel for a rate is mostly a pole at 0, and does not reach far. So where rows lie very
     far out, another is put on each side that has any.
     """
-    origin = problem.origin
-    if problem.data.link.linear:
-        return np.array([[0.01], [origin], [problem.data_scale.reach[0] + 3 * problem.unit]])
-    estimate, se, _ = problem.data.normal_approximation()
+    origin = frame.origin
+    if frame.data.link.linear:
+        return np.array([[0.01], [origin], [frame.data_scale.reach[0] + 3 * frame.unit]])
+    estimate, se, _ = frame.data.normal_approximation()
     ends = (estimate + 2 * se).min(), (estimate - 2 * se).max()
     found = [(0.01, origin, 1.5)] + [(1e-3, end, 1.0) for end in ends if abs(end - origin) > 4]
     return np.array(found).T
@@ -125,19 +127,19 @@ def _far_kernels(problem: Problem) -> FloatArray:
 
 def _learn_shape(regression: Regression, request: Request) -> Mapping[str, FloatArray]:
     """Give the real effects the default's shape for the standardised rows, in few kernels."""
-    problem, before, scores = regression.problem, regression.shape, regression.scores()
-    real = problem.weights * scores.shares[before.roles != NULL].sum(axis=0)
+    frame, before, scores = regression.frame, regression.shape, regression.scores()
+    real = frame.weights * scores.shares[before.roles != NULL].sum(axis=0)
     moves = regression.moves
-    moves = moves._replace(log_spread=moves.log_spread - regression.tilts.coefficients[0])
+    moves = moves._replace(log_spread=moves.log_spread - regression.dispersion.coefficients[0])
     working = before.moved(factor=regression.spread / before.moments[1])
     nulls, shapes = before[before.roles == NULL], [working.without_far(), working]
     plain = _is_a_bell(regression, scores)
-    if not (plain or problem.data.selected) and real.sum() > _LEAST_ROWS:
-        solution, learnt = _default_for(problem, moves, real, before[before.roles == FAR], request)
+    if not (plain or frame.data.selected) and real.sum() > _LEAST_ROWS:
+        solution, learnt = _default_for(frame, moves, real, before[before.roles == FAR], request)
         shapes += [nulls + own for own in learnt]
-    best = 0 if plain else _best_paid(problem, shapes, moves, scores.value)
+    best = 0 if plain else _best_paid(frame, shapes, moves, scores.value)
     regression.shape = shapes[best]
-    regression.tilts.forget_scale()
+    regression.dispersion.forget_scale()
     regression.centre.refresh(regression.expanded())
     if before.has_nulls or best < len(_BELLS):
         return {f"weight_{'mostly-null' if before.has_nulls else _BELLS[best]}": np.ones(1)}
@@ -145,24 +147,24 @@ def _learn_shape(regression: Regression, request: Request) -> Mapping[str, Float
 
 
 def _default_for(
-    problem: Problem, moves: Moves, weights: FloatArray, far: KernelMixture, request: Request
+    frame: ModelFrame, moves: Moves, weights: FloatArray, far: KernelMixture, request: Request
 ) -> tuple[Solution, list[KernelMixture]]:
     """The default's fit to the standardised rows; and its prior about 0, in ever more kernels."""
-    data, symmetric = problem.data, bool(request.symmetric)
+    data, symmetric = frame.data, bool(request.symmetric)
     if data.additive:
         (estimate, se, stratum), stretch = data.normal_approximation(), np.exp(moves.log_spread)
         own = (estimate - moves.centre) / stretch, np.sqrt(se**2 + moves.variance) / stretch
         rows = data.from_approximation(NormalApproximation(*own, stratum))
         sample, excess = Sample(rows[None, :], weights[None]), 0.0
     else:  # rates can only be shifted, so the doubt about their centres widens the shape
-        sample = Sample(data[None, :], weights[None], offset=moves.centre[None] - problem.origin)
+        sample = Sample(data[None, :], weights[None], offset=moves.centre[None] - frame.origin)
         excess = np.average(moves.variance, weights=weights)
     asked = Request(symmetric=symmetric, independent=True)
     solution = average(TrainingSet(sample, symmetric=symmetric), asked, nulls=False)
     prior = KernelMixture.of(NodePriors(solution.nodes, data.link).prior(np.zeros(1, np.intp)))
     found = []
-    for shape in prior.condensed(0.2 * problem.noise):
-        near = (shape.widths <= 4 * problem.unit) | (shape.weights >= 0.2)
+    for shape in prior.condensed(0.2 * frame.noise):
+        near = (shape.widths <= 4 * frame.unit) | (shape.weights >= 0.2)
         if not near.all():  # the regression's own kernels for outliers take the others' place
             share = (1 - far.weights.sum()) / shape.weights[near].sum()
             shape = replace(shape, weights=share * shape.weights)[near] + far
@@ -172,20 +174,20 @@ def _default_for(
 
 
 def _best_paid(
-    problem: Problem, shapes: Sequence[KernelMixture], moves: Moves, fits: FloatArray
+    frame: ModelFrame, shapes: Sequence[KernelMixture], moves: Moves, fits: FloatArray
 ) -> int:
     """The shape that fits best once its kernels are paid for, since each slows every row.
 
     It is judged on the rows that `fits` says are hardest to explain, and a share of the others.
     """
-    rows, weights = np.arange(len(fits)), problem.weights
+    rows, weights = np.arange(len(fits)), frame.weights
     if (stride := len(fits) // _SKETCH_ROWS) > 1:
-        order = np.argsort(fits + np.log(problem.data.normal_approximation().se))
+        order = np.argsort(fits + np.log(frame.data.normal_approximation().se))
         hardest, rest = np.split(order, [_SKETCH_ROWS // 6])
         rest = rest[scattered(len(rest), stride)]
         rows, weights = np.r_[hardest, rest], np.r_[weights[hardest], stride * weights[rest]]
-    data, moves = problem.data[rows], moves.take(rows)
-    cost, totals = _kernel_cost(problem), []
+    data, moves = frame.data[rows], moves.take(rows)
+    cost, totals = _kernel_cost(frame), []
     for shape in shapes:
         scores = scored(shape.expanded(data, moves), moves.centre, moves.variance)
         # One Newton step in the spread, which is yet to be fitted for this shape.

@@ -7,8 +7,8 @@ import numpy as np
 from ...numerics.arrays import FloatArray, Floats, IntArray
 from .basis import PRECISION, Basis
 from .effects import NormalPrior, Predictor, inverse
-from .problem import Problem
-from .relevance import Candidate, Relevance
+from .model_frame import ModelFrame
+from .spike_and_slab import Candidate, SpikeAndSlab
 
 _TILT_BENDS = 5  # the spread and the nulls are seen less sharply than the centre
 _TILT_SIZES = (0.25, 1.0), (0.5, 2.0)  # plausible sds of a covariate's part in each
@@ -32,14 +32,14 @@ def candidate_sets(basis: Basis, skipped: Sequence[int], centre: bool) -> Iterat
             start += size
 
 
-class Tilts:
+class Dispersion:
     """The predictors of the log spread and, if the shape has nulls, of their log odds.
 
     They are found together by Fisher scoring.
     """
 
-    def __init__(self, problem: Problem, nulls: bool) -> None:
-        found = list(candidate_sets(problem.basis, list(problem.dense_factors), centre=False))
+    def __init__(self, frame: ModelFrame, nulls: bool) -> None:
+        found = list(candidate_sets(frame.basis, list(frame.dense_factors), centre=False))
         self.functions: IntArray = np.concatenate([[0], *(own.functions for own in found)])
         size, count = len(self.functions), 1 + nulls
         candidates = [
@@ -50,18 +50,18 @@ class Tilts:
         variances = np.zeros(size * count)
         variances[::size] = 2.5**2
         self.sizes = [_TILT_SIZES[i] for i in range(count) for _ in found]
-        self.relevance, self._candidates, self._steps = (
-            Relevance(candidates, variances),
+        self.hyperprior, self._candidates, self._steps = (
+            SpikeAndSlab(candidates, variances),
             candidates,
             0,
         )
         self.coefficients, self.covariance = np.zeros(size * count), np.zeros((size * count,) * 2)
         self.log_prior = 0.0  # with the coefficients integrated out
         self._last_step, self._damping = np.zeros(size * count), 1.0
-        self.adopt(problem)
+        self.adopt(frame)
 
-    def adopt(self, problem: Problem) -> None:
-        self.values = problem.evaluated.values[self.functions]
+    def adopt(self, frame: ModelFrame) -> None:
+        self.values = frame.evaluated.values[self.functions]
         self._evaluate()
 
     def _evaluate(self) -> None:
@@ -72,7 +72,7 @@ class Tilts:
 
     def expect(self, centre_follows: Mapping[int, float]) -> None:
         """Where a covariate moves the centre, it probably moves the spread too."""
-        self.relevance.candidates = [
+        self.hyperprior.candidates = [
             own._replace(probability=max(own.probability, _ALONGSIDE * centre_follows[own.column]))
             if own.line
             else own
@@ -84,13 +84,13 @@ class Tilts:
         rooted = np.vstack([self.values * own for own in roots * np.sqrt(weights)])
         information = rooted @ rooted.T
         score = ((scores * weights) @ self.values.T).ravel() + information @ self.coefficients
-        self.relevance.update(information, score, self.sizes)
+        self.hyperprior.update(information, score, self.sizes)
         self._steps += 1
         if self._steps <= _TRIAL_STEPS:  # a trend may show only from nearer to it
             for own in self._candidates:
                 if own.line and own.column == PRECISION:
-                    self.relevance.variances[own.functions] += 0.25
-        prior = NormalPrior.independent(self.relevance.variances)
+                    self.hyperprior.variances[own.functions] += 0.25
+        prior = NormalPrior.independent(self.hyperprior.variances)
         used = np.ix_(prior.functions, prior.functions)
         self.covariance[:] = 0
         self.covariance[used], log_volume = inverse(information[used] + prior.precision)
@@ -115,7 +115,7 @@ class Tilts:
 
     def predictors(self) -> list[Predictor | None]:
         """Without the average spread, which is the shape's."""
-        used, size = np.flatnonzero(self.relevance.variances)[1:], len(self.functions)
+        used, size = np.flatnonzero(self.hyperprior.variances)[1:], len(self.functions)
         return [
             Predictor(
                 self.functions[own % size], self.coefficients[own], self.covariance[own][:, own]

@@ -22,7 +22,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(eq=False)
-class Relevance:
+class SpikeAndSlab:
     """A spike at 0 and a wide slab on each candidate's variance.
 
     Each in turn gets the one variance that shrinks it as much as its posterior would on average.
