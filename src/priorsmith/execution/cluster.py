@@ -2,22 +2,25 @@
 
 import gc
 import math
-import operator
 import pickle
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
+from io import BytesIO
+from itertools import chain
+from operator import attrgetter, call, getitem
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from ..errors import InputError
 from ..io.atomic import atomic_path
-from .engines import Local, Nodes, T, Values
+from .engines import Local, Nodes, T, Task, Values
 from .progress import tracked
 
 try:
+    import cloudpickle
     import dask
     import distributed
     from dask.delayed import Delayed, delayed
@@ -25,6 +28,8 @@ except ImportError as error:
     raise InputError("a cluster needs Dask: pip install 'priorsmith[cluster]'") from error
 
 _CONNECT_SECONDS = 10
+_FETCHED_TOGETHER = 8
+_MOST_MERGED = 200  # values that the client merges; the workers bring more down to this many
 
 
 class Cluster(Local):
@@ -53,21 +58,21 @@ class Cluster(Local):
         raise InputError(problem)
 
     def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
-        shared, call = _node(work), delayed(operator.call, pure=False)
-        return [call(shared, *map(_node, own)) for own in zip(*columns, strict=True)]
+        return super().map(_Shared(work), *columns)
 
     def keep(self, nodes: Nodes) -> Nodes:
-        if not nodes:
-            return nodes
-        return self.client.persist(list(nodes)) if self.client else dask.persist(*nodes)
+        graphs = _for_dask(super().map(_Held, nodes))
+        held = self.client.persist(graphs) if self.client else dask.persist(*graphs)
+        return super().map(attrgetter("value"), held)
 
     def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
         if self.client is None:
-            yield from dask.compute(*nodes)
+            yield from dask.compute(*_for_dask(nodes))
             return
         try:
-            futures = self.client.compute(list(nodes))
-            yield from tracked((future.result() for future in futures), title, len(nodes))
+            futures = self.client.compute(_for_dask(nodes))
+            lots = (self.client.gather(lot) for lot in _lots(futures, _FETCHED_TOGETHER))
+            yield from tracked(chain.from_iterable(lots), title, len(nodes))
         except distributed.KilledWorker as error:
             problem = "workers died each time they ran one batch; give each thread 1 GB of memory"
             raise InputError(f"the cluster failed: {problem}") from error
@@ -75,10 +80,10 @@ class Cluster(Local):
             raise InputError(f"the cluster failed: {error}") from error
 
     def total(self, nodes: Nodes, merge: Callable[[T, T], T], title: str) -> T:
-        """Workers do most of the merging."""
-        step = math.isqrt(len(nodes))
-        lots = [_listed(nodes[i : i + step]) for i in range(0, len(nodes), step)]
-        return super().total(self.map(partial(reduce, merge), lots), merge, title)
+        if len(nodes) > _MOST_MERGED:
+            lots = _lots(self.keep(nodes), math.ceil(len(nodes) / _MOST_MERGED))
+            nodes = self.map(partial(reduce, merge), [Task(_listed, lot) for lot in lots])
+        return super().total(nodes, merge, title)
 
     def bulky(self, nodes: Nodes, title: str, shared: Path) -> Values:
         """Rows go by way of the shared disk, and not through the scheduler."""
@@ -92,30 +97,91 @@ class Cluster(Local):
 
     def regroup(self, nodes: Nodes, bins: int, title: str, slow: bool = False) -> Nodes:
         nodes = self.keep(nodes)
-        members: list[list] = [[] for _ in range(bins)]
-        for node, numbers in zip(nodes, self.each(self.map(list, nodes), title), strict=True):
-            for number in numbers:
-                members[number].append(node[number])
-        return self.keep([_listed(own) for own in members])
+        filled = self.each(self.map(list, nodes), title)
+        places = [(node, number) for node, own in zip(nodes, filled, strict=True) for number in own]
+        # Parts are cut out where they lie, so that nothing else travels.
+        parts = self.keep([Task(getitem, place) for place in places])
+        members: list[list[Task]] = [[] for _ in range(bins)]
+        for (_, number), part in zip(places, parts, strict=True):
+            members[number].append(part)
+        return self.keep([Task(_listed, own) for own in members])
 
 
-def _node(value: Any) -> Delayed:
-    """Naming a value spares Dask from hashing it or looking inside."""
-    if isinstance(value, Delayed):
-        return value
-    return delayed(_Held(value), name=f"priorsmith-{uuid4().hex}", traverse=False).value
+def lazy_frame(engine: Local, partitions: Nodes) -> Any:
+    """A Dask frame of these pandas frames."""
+    import dask.dataframe as dd
+
+    empty = engine.one(lambda frame: frame[:0], partitions[0])
+    return dd.from_delayed(_for_dask(partitions), empty)
 
 
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """Work that many batches have in common. It travels once, and they share what it learns."""
+
+    work: Callable[..., Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.work(*arguments)
+
+
+@dataclass(frozen=True)
 class _Held:
-    def __init__(self, value: Any) -> None:
-        self.value = value
+    """A value that tells Dask its size, by which it places tasks and spills to disk."""
+
+    value: Any
+
+    def __sizeof__(self) -> int:
+        arrays: list[pickle.PickleBuffer] = []
+        rest = cloudpickle.dumps(self.value, 5, buffer_callback=arrays.append)
+        return len(rest) + sum(array.raw().nbytes for array in arrays)
 
 
-def _listed(nodes: Nodes) -> Delayed:
-    return delayed(lambda *values: list(values), pure=False)(*nodes)
+def _for_dask(tasks: Nodes) -> list[Delayed]:
+    """One of Dask's tasks for all the steps of each of ours, since each costs it milliseconds.
+
+    They go as bytes, which the scheduler neither searches nor needs priorsmith for.
+    """
+    shared: dict[_Shared, int] = {}
+    packed = [_pack(task, shared) for task in tasks]
+    run = delayed(pickle.loads, pure=False)(cloudpickle.dumps(partial(_run, list(shared))))
+    return [delayed(call, pure=False)(run, *own) for own in packed]
+
+
+def _pack(task: Task, shared: dict[_Shared, int]) -> list[Any]:
+    """The task's pickle, and then the values that Dask must give it. Its work goes in `shared`."""
+    inputs: list[Delayed] = []
+
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, item: object) -> tuple[str, int] | None:
+            if isinstance(item, _Shared):
+                return "shared", shared.setdefault(item, len(shared))
+            if isinstance(item, Delayed):
+                inputs.append(item)
+                return "inputs", len(inputs) - 1
+            return None
+
+    Pickler(pickled := BytesIO()).dump(task)
+    return [pickled.getvalue(), *inputs]
+
+
+def _run(shared: Sequence[_Shared], pickled: bytes, *inputs: Any) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, place: tuple[str, int]) -> Any:
+            return {"shared": shared, "inputs": inputs}[place[0]][place[1]]
+
+    return Unpickler(BytesIO(pickled)).load()()
+
+
+def _lots(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _listed(*values: T) -> list[T]:
+    return list(values)
 
 
 def _put(value: Any, path: Path) -> Path:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
     return path

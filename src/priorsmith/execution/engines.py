@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,13 +45,32 @@ class Engine:
             return reduce(merge, values)
 
 
+@dataclass(eq=False)
+class Task:
+    """A call that is put off. Any of its arguments may be another."""
+
+    work: Callable[..., Any]
+    arguments: Sequence[Any] = ()
+
+    def __call__(self) -> Any:
+        with computing():
+            return self._value({})
+
+    def _value(self, known: dict["Task", Any]) -> Any:
+        """What several steps need is computed once."""
+        if self not in known:
+            values = [own._value(known) if isinstance(own, Task) else own for own in self.arguments]
+            known[self] = self.work(*values)
+        return known[self]
+
+
 class Local(Engine):
-    """Nodes are functions of no arguments, and what is kept is kept in temporary files."""
+    """Nodes are tasks, and what is kept is kept in temporary files."""
 
     remote = False  # whether other processes do the work
 
     def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
-        return [_Later(work, own) for own in zip(*columns, strict=True)]
+        return [Task(work, own) for own in zip(*columns, strict=True)]
 
     def keep(self, nodes: Nodes) -> Nodes:
         return [_Kept(node, self._spool.new_list()) for node in nodes]
@@ -78,44 +98,33 @@ class Local(Engine):
         return Spool()
 
 
-def _ahead(nodes: Nodes) -> Values:
-    running: deque[Future] = deque()
+class _Kept(Task):
+    """A task that is done when it is first needed, and afterwards read from its file."""
+
+    def __init__(self, task: Task, file: SpooledList) -> None:
+        super().__init__(lambda: file.read()[0])
+        self._task: Task | None = task
+        self._file = file
+
+    def _value(self, known: dict[Task, Any]) -> Any:
+        if self._task is not None:
+            known[self] = self._task._value(known)
+            self._file.append(known[self])
+            self._task = None  # lets go of the files that it was made from
+        return super()._value(known)
+
+
+def _ahead(tasks: Nodes) -> Values:
+    """One more task waits than runs, so that no thread idles while a value is being used."""
+    started: deque[Future] = deque()
     at_once = min(_AT_ONCE, thread_limit())
-    with ThreadPoolExecutor(at_once) as threads:
-        for node in nodes:
-            done = [running.popleft().result()] if len(running) == at_once else []
-            running.append(threads.submit(_computed, node))
-            yield from done
-        while running:
-            yield running.popleft().result()
-
-
-def _computed(node: "_Node") -> Any:
-    with computing():
-        return node()
-
-
-class _Node:
-    def __call__(self) -> Any:
-        raise NotImplementedError
-
-
-class _Later(_Node):
-    def __init__(self, work: Callable[..., Any], arguments: Sequence[Any]) -> None:
-        self.work, self.arguments = work, arguments
-
-    def __call__(self) -> Any:
-        return self.work(*(own() if isinstance(own, _Node) else own for own in self.arguments))
-
-
-class _Kept(_Node):
-    def __init__(self, node: _Node, file: SpooledList) -> None:
-        self.node: _Node | None = node
-        self.file = file
-
-    def __call__(self) -> Any:
-        if self.node is None:
-            return self.file.read()[0]
-        self.file.append(value := self.node())
-        self.node = None  # lets go of the files that it was made from
-        return value
+    threads = ThreadPoolExecutor(at_once)
+    try:
+        for task in tasks:
+            started.append(threads.submit(task))
+            if len(started) > at_once:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        threads.shutdown(cancel_futures=True)

@@ -34,8 +34,6 @@ from .row_source import InMemory, RowSource
 from .rows import Rows
 
 _MOST_UNBINNED = 250_000  # rows that are used of a large group, if they cannot be binned
-# A plan is made where it is used: methods know a family by its identity, which a copy has lost.
-Planner = Callable[[], tuple[Plan, Request]]
 Failures = dict[int, str]  # why each group that has no prior has none
 _Found = tuple[list[Findings], Failures]
 
@@ -50,8 +48,7 @@ class Learnt(NamedTuple):
 
 def learn_prior(rows: RowSource, family: Any, method: str | None, request: Request) -> Learnt:
     design, template = rows.design, rows.specimen.data
-    planner = partial(_planned, template[:1], design.terms, family, method, request)
-    plan, request = planner()
+    plan, request = _planned(template[:1], design.terms, family, method, request)
     findings: list[Findings] = []
     failures: Failures = {}
     with working("Fitting"), computing():
@@ -65,7 +62,7 @@ def learn_prior(rows: RowSource, family: Any, method: str | None, request: Reque
             rows = rows.adjusted(partial(Rows.adjusted, noise=noise))
         teaching = rows.adjusted(_tempered) if noise else rows
         held = isinstance(rows, InMemory)
-        small = rows.engine.map(partial(_learn_small, planner, held), teaching.small_groups)
+        small = rows.engine.map(partial(_learn_small, plan, request, held), teaching.small_groups)
         large = _learn_large(teaching, plan, request) if rows.large_groups else ()
         for own, failed in chain(rows.engine.each(small, "Fitting groups", slow=True), large):
             findings += own
@@ -171,9 +168,9 @@ def _planned(
     return make_plan(data, family, method, request), request
 
 
-def _learn_small(planner: Planner, held: bool, rows: Rows) -> _Found:
+def _learn_small(plan: Plan, request: Request, held: bool, rows: Rows) -> _Found:
     """Groups whose rows are all here. Unless the table is `held` in memory, they are let go."""
-    (plan, request), groups = planner(), rows.design.groups
+    groups = rows.design.groups
     members = np.zeros(1, np.intp)
     if groups is not None:
         members = np.flatnonzero(np.bincount(groups[groups >= 0]))
@@ -193,7 +190,7 @@ def _learn_large(source: RowSource, plan: Plan, request: Request) -> Iterator[_F
         most = np.inf if pools else _MOST_UNBINNED  # group effects need every row
         for group in source.large_groups:
             rows = gathered(source.engine, usable_rows(source, [group]), most)
-            yield _learn_small(lambda: (plan, request), False, rows)
+            yield _learn_small(plan, request, False, rows)
         return
     for group, training in trainings(source, request, plan.adaptive):
         if training.rows is None and (size := round(training.count)) < plan.needs:

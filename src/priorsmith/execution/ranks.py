@@ -26,13 +26,22 @@ class Sorted(NamedTuple):
 
     @classmethod
     def of(cls, values: FloatArray, weights: FloatArray | None) -> "Sorted":
+        """Without those that are NaN."""
         if weights is None:
-            return cls(np.sort(values), None)
-        order = np.argsort(values)
+            values = np.sort(values)
+            return cls(values[: np.searchsorted(values, np.nan)], None)
+        order = _known_order(values)
         return cls(values[order], weights[order])
 
 
-def known_order(values: FloatArray) -> IntArray:
+def interpolated(values: FloatArray, points: FloatArray, heights: FloatArray) -> FloatArray:
+    """`np.interp`, which is ten times as fast for values that are in order."""
+    found, order = np.full(len(values), np.nan), _known_order(values)
+    found[order] = np.interp(values[order], points, heights)
+    return found
+
+
+def _known_order(values: FloatArray) -> IntArray:
     """The places of the values that are not NaN, from the least."""
     gaps = np.isnan(values)
     if not gaps.any():

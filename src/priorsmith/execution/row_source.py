@@ -79,8 +79,8 @@ class RowSource(ABC):
         return replace(self, parts=self.engine.map(partial(_adjusted, change), self.parts))
 
     @abstractmethod
-    def columns(self, work: Callable[[Rows], Columns], title: str) -> Nodes:
-        """What `work` gives each row, by batch, with every `RunningMean` worked out."""
+    def columns(self, work: Callable[[Rows], Columns], title: str, ranked: bool = False) -> Nodes:
+        """What `work` gives each row, by batch. Only `ranked` work may ask for a `RunningMean`."""
 
     @property
     @abstractmethod
@@ -158,7 +158,7 @@ class InMemory(RowSource):
         part = Part(source, Rows(source.data if data is None else data, design))
         return cls(Engine(), [part], np.array([0, len(source.data)]), source, design)
 
-    def columns(self, work: Callable[[Rows], Columns], title: str) -> Nodes:
+    def columns(self, work: Callable[[Rows], Columns], title: str, ranked: bool = False) -> Nodes:
         with working(title):
             return [of_whole_groups(work, self.whole.rows)]
 

@@ -3,16 +3,15 @@
 A large group is worked on where it lies. Small ones go to their shelves, and results come back.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from math import prod
-from operator import itemgetter, or_
+from operator import or_
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..columns.reading import Reading
 from ..errors import InputError, RowNote
@@ -26,7 +25,7 @@ from .design import Design, Structure, check_terms, make_design
 from .engines import Local, Nodes
 from .inputs import Source
 from .large_groups import gathered
-from .ranks import Sorted, known_order, s_value_curves
+from .ranks import Sorted, interpolated, s_value_curves
 from .row_source import Columns, Path, RowSource, RunningMean, of_whole_groups
 from .rows import Part, Rows, Shelves, runs, stacked
 from .stream import Stream
@@ -34,7 +33,6 @@ from .survey import Survey, survey
 
 Curves = Mapping[Any, tuple[FloatArray, FloatArray]]
 _Key = tuple[str, int, int]  # a column, its outcome and a group
-_Ranked = tuple[dict[_Key, Sorted], dict[_Key, NDArray[np.int32]]]  # values, and their rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +75,14 @@ class Streamed(RowSource):
         large = np.flatnonzero(self.shelves.large)
         return dict(zip(large.tolist(), self.shelves.sizes[large].tolist(), strict=True))
 
-    def columns(self, work: Callable[[Rows], Columns], title: str) -> Nodes:
+    def columns(self, work: Callable[[Rows], Columns], title: str, ranked: bool = False) -> Nodes:
         engine, count = self.engine, len(self.parts)
         rows = engine.map(self.shelves.left_in_place, self.rows)
         columns = engine.map(work, rows)
-        columns = [*engine.keep(columns[:1]), *columns[1:]]
-        if engine.one(_asks_for_means, columns[0]):
-            columns = [columns[0], *engine.keep(columns[1:])]
-            ranked = engine.keep(engine.map(_to_rank, rows, columns))
-            curves = s_value_curves(engine, engine.map(itemgetter(0), ranked), title)
-            means = engine.map(partial(_running_means, curves), ranked, columns)
+        if ranked:
+            columns = engine.keep(columns)
+            curves = s_value_curves(engine, engine.map(_sorted, rows, columns), title)
+            means = engine.map(partial(_running_means, curves), rows, columns)
             columns = engine.map(or_, columns, engine.keep(means))
         if not self.small_groups:
             return columns
@@ -140,10 +136,10 @@ class Streamed(RowSource):
         """A Dask frame gives a lazy one."""
         if self.found.stream.path is not None:
             return super().frame(tables)
-        import dask.dataframe as dd
+        from .cluster import lazy_frame
 
         frames = self.engine.map(_partition, self.tables, tables)
-        return dd.from_delayed(frames, self.engine.one(lambda frame: frame[:0], frames[0]))
+        return lazy_frame(self.engine, frames)
 
 
 def _partition(given: Table, output: Table) -> Any:
@@ -160,19 +156,6 @@ def _coded(structure: Structure, known: Design, source: Source) -> Part:
     return Part(source, Rows(source.data, design))
 
 
-def _to_rank(rows: Rows, columns: Columns) -> _Ranked:
-    ranked, places, weights = {}, {}, rows.data.weights
-    asked = {name: own for name, own in columns.items() if isinstance(own, RunningMean)}
-    for (name, column), (group, own) in product(asked.items(), runs(rows.groups)):
-        for line, values in enumerate(column.lines):
-            order = np.arange(len(rows), dtype=np.int32)[own][known_order(values[own])]
-            places[name, line, group] = order
-            ranked[name, line, group] = Sorted(
-                values[order], None if weights is None else weights[order]
-            )
-    return ranked, places
-
-
 def _addressed(work: Callable[[Rows], Columns], shelf: Rows) -> dict[int, tuple[IntArray, Columns]]:
     """A shelf's results, by the batch that they go back to."""
     columns, origin = of_whole_groups(work, shelf), shelf.origin
@@ -183,17 +166,28 @@ def _addressed(work: Callable[[Rows], Columns], shelf: Rows) -> dict[int, tuple[
     }
 
 
-def _asks_for_means(columns: Columns) -> bool:
-    return any(isinstance(column, RunningMean) for column in columns.values())
+def _to_rank(rows: Rows, columns: Columns) -> Iterator[tuple[_Key, Any, FloatArray]]:
+    """Each set of values that is ranked together, and an index to its rows."""
+    asked = {name: own for name, own in columns.items() if isinstance(own, RunningMean)}
+    for (name, column), (group, own) in product(asked.items(), runs(rows.groups)):
+        for line, values in enumerate(column.lines):
+            yield (name, line, group), own, values[own]
 
 
-def _running_means(curves: Curves, ranked: _Ranked, columns: Columns) -> Columns:
-    """Values that are in order are interpolated ten times as fast."""
+def _sorted(rows: Rows, columns: Columns) -> dict[_Key, Sorted]:
+    weights = rows.data.weights
+    return {
+        key: Sorted.of(values, None if weights is None else weights[own])
+        for key, own, values in _to_rank(rows, columns)
+    }
+
+
+def _running_means(curves: Curves, rows: Rows, columns: Columns) -> Columns:
     asked = {name: own for name, own in columns.items() if isinstance(own, RunningMean)}
     means = {name: np.full(own.lines.shape, np.nan) for name, own in asked.items()}
-    for key, order in ranked[1].items():
-        if len(order):
-            means[key[0]][key[1], order] = np.interp(ranked[0][key].values, *curves[key])
+    for key, own, values in _to_rank(rows, columns):
+        if key in curves:
+            means[key[0]][key[1], own] = interpolated(values, *curves[key])
     return {name: means[name].T.reshape(own.values.shape) for name, own in asked.items()}
 
 

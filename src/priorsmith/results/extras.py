@@ -44,7 +44,7 @@ def extra_columns(
     if name == "loss":
         return rows.columns(partial(_losses, scorer, question.threshold), "Finding losses")
     if name == "null":
-        return rows.columns(partial(_nulls, scorer), "Finding q-values")
+        return rows.columns(partial(_nulls, scorer), "Finding q-values", ranked=True)
     whole = rows.whole.rows  # a rank depends on every other row
     columns = stacked(rows.load(rows.engine.map(lambda own: {k: own[k] for k in _SKETCHED}, table)))
     found = ranks(scorer.posteriors(whole), columns, question.level, whole.design.groups)
@@ -54,7 +54,7 @@ def extra_columns(
 def _of_each_outcome(name: str, rows: RowSource, scorer: Scorer, question: Question) -> Nodes:
     each: list[Columns] = []
     for _, own, marginal in each_outcome(rows.whole, scorer):
-        table = own.columns(partial(marginal.measure, question), "Updating rows")
+        table = own.columns(partial(marginal.measure, question), "Updating rows", ranked=True)
         each += extra_columns(name, own, marginal, question, table)
     return _by_batch(rows, {k: np.column_stack([own[k] for own in each]) for k in each[0]})
 

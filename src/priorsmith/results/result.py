@@ -191,7 +191,9 @@ class Result:
 
     def _measure(self, question: Question) -> Nodes:
         rows = self.row_source
-        measured = rows.columns(partial(self.scorer.measure, question), "Updating rows")
+        measured = rows.columns(
+            partial(self.scorer.measure, question), "Updating rows", ranked=True
+        )
         find = partial(groups_with_calls, question)
         calling = rows.total(find, np.union1d, "Judging", rows.parts, measured)
         return rows.engine.map(partial(judged, question, calling), rows.parts, measured)
