@@ -32,13 +32,13 @@ def test_bams_rule_matches_its_table(d, mu, tau, log_m, mean, sd, zero, shrunk):
     noise = mu**-0.5
     data = ps.Estimates(d, noise, noise="laplace")
     assert ps.log_marginal(data, ps.Laplace(0, tau)) == pytest.approx([log_m], rel=1e-10)
-    rule = bams.Rule(np.array([d / noise]), tau / noise)
-    assert noise * rule.mean(0.0) == pytest.approx([mean], rel=1e-10)
-    assert noise * np.sqrt(rule.var(0.0)) == pytest.approx([sd], rel=1e-9)
-    assert 1 - rule.prob_nonzero(0.9) == pytest.approx([zero], rel=1e-10)
-    assert noise * rule.mean(0.9) == pytest.approx([shrunk], rel=1e-9)
-    spiked = ps.posterior(data, ps.Mixture([0.9, 0.1], [ps.Point(0), ps.Laplace(0, tau)]))
-    assert noise**2 * rule.var(0.9) == pytest.approx(spiked.var())
+    slab, spiked = (bams.rule(np.array([d / noise]), tau / noise, p, True) for p in (0, 0.9))
+    assert noise * slab[0] == pytest.approx([mean], rel=1e-10)
+    assert noise * np.sqrt(slab[1]) == pytest.approx([sd], rel=1e-9)
+    assert noise * spiked[0] == pytest.approx([shrunk], rel=1e-9)
+    posterior = ps.posterior(data, ps.Mixture([0.9, 0.1], [ps.Point(0), ps.Laplace(0, tau)]))
+    assert posterior.pmf(0) == pytest.approx([zero], rel=1e-10)
+    assert noise**2 * spiked[1] == pytest.approx(posterior.var())
 
 
 def test_double_exponential_densities():
@@ -91,22 +91,22 @@ def test_bams_rule_has_its_known_error_on_the_stationary_transform(name, average
         trend, *details = pywt.swt(noisy, "sym8", 7, trim_approx=True)
         finest = np.sort(details[-1])
         noise = (finest[767] - finest[255]) / 1.5
-        rule = bams.Rule(np.ravel(details) / noise, np.sqrt(noisy.var(ddof=1) / noise**2 - 1))
-        shrunk = noise * rule.mean(np.repeat(1 - np.arange(1.0, 8) ** -1.5, 1024))
-        return pywt.iswt([trend, *shrunk.reshape(7, -1)], "sym8")
+        tau = np.sqrt(noisy.var(ddof=1) / noise**2 - 1)
+        spikes = 1 - np.arange(1.0, 8)[:, None] ** -1.5
+        [shrunk] = bams.rule(np.array(details) / noise, tau, spikes, band=False)
+        return pywt.iswt([trend, *noise * shrunk], "sym8")
 
     assert np.mean(errors(name, stationary, 100)) == pytest.approx(average, abs=5e-5)
 
 
-@pytest.mark.parametrize("sd", [0.3, 0.65, 7, 1e6])
-def test_tabulating_the_bams_rule_changes_nothing_that_matters(sd, monkeypatch):
-    signal = pywt.data.demo_signal("Bumps", 40_001)
-    noisy = signal * sd / signal.std() + np.random.default_rng(0).standard_normal(len(signal))
-    tabulated = ps.denoise_with_band(noisy, "bams")
-    monkeypatch.setattr(bams, "EXACT_UP_TO", len(noisy))
-    exact = ps.denoise_with_band(noisy, "bams")
-    assert np.max(np.abs(tabulated.signal - exact.signal) / exact.sd) < 1e-4
-    assert tabulated.sd == pytest.approx(exact.sd, rel=1e-4)
+@pytest.mark.parametrize("tau", [1e-3, 0.3, 0.706, 0.7071, 0.5**0.5, 0.7077, 7, 1e6])
+def test_the_closed_form_is_bayes_rule_at_every_size(tau):
+    d = np.r_[0, np.geomspace(1e-6, 1e4, 200), -3, -500]
+    prior = ps.Mixture([0.8, 0.2], [ps.Point(0), ps.Laplace(0, tau)])
+    posterior = ps.posterior(ps.Estimates(d, 1, noise="laplace"), prior)
+    mean, variance = bams.rule(d, tau, 0.8, band=True)
+    assert mean == pytest.approx(posterior.mean(), rel=1e-8, abs=1e-11)
+    assert variance == pytest.approx(posterior.var(), rel=1e-6)
 
 
 def test_bams_removes_every_detail_when_the_noise_explains_all_the_variance():

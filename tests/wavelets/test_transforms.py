@@ -4,9 +4,8 @@ import pywt
 
 from priorsmith.wavelets.auto import least_risk_weights
 from priorsmith.wavelets.frames import Wavelets, Waves
-from priorsmith.wavelets.grid import Grid
-from priorsmith.wavelets.levels import level_posterior, power
-from priorsmith.wavelets.periodic import merge, split
+from priorsmith.wavelets.levels import power, shrink_level
+from priorsmith.wavelets.periodic import split
 
 FRAMES = [Wavelets("haar", 7), Wavelets("sym8", 6), Wavelets("db2", 2), Waves(32), Waves(256)]
 
@@ -43,25 +42,17 @@ def test_a_coefficients_variance_lands_on_the_samples_under_it(frame):
     assert places[0] == pytest.approx(places[1], abs=1)
 
 
-@pytest.mark.parametrize("length", [1 << 15, 40_001, 150_022])
+@pytest.mark.parametrize("length", [1 << 12, 40_001, 150_022])
 def test_matrix_steps_agree_with_pywavelets(length):
     wavelet = pywt.Wavelet("sym8")
     parts = pywt.dwt(noise(length), wavelet, "periodization")
     np.testing.assert_allclose(split(noise(length), wavelet), parts, atol=1e-13)
-    np.testing.assert_allclose(merge(*parts, wavelet)[:length], noise(length), atol=1e-10)
-
-
-def test_grid_interpolates_as_numpy_does():
-    grid, x = Grid(5, bits=3, unit=0.37), np.abs(noise(40, 50)) ** 3
-    values = np.sqrt(grid.points)
-    assert x.max() > grid.points[-1]
-    assert grid.interpolate(values, x) == pytest.approx(np.interp(x, grid.points, values))
 
 
 @pytest.mark.parametrize("neighbours", [(1.0,), (0.3, 1.0, 0.3)])
 def test_a_level_of_normal_coefficients_learns_the_linear_rule(neighbours):
     level = 2 * noise(1, 200_000)  # prior variance 3
-    mean, variance = level_posterior(level, neighbours, slice(None), repeats=1)
+    variance = shrink_level(mean := level.copy(), neighbours, slice(None), repeats=1)
     assert np.sqrt(np.mean((mean - 0.75 * level) ** 2)) < 0.03
     assert variance.mean() == pytest.approx(0.75, abs=0.01)
 
@@ -70,8 +61,8 @@ def test_posterior_variance_is_the_slope_that_steins_estimate_needs():
     sparse = noise(20_000) * np.where(np.arange(20_000) % 9, 1, 6)
     probes = np.linspace(-8, 8, 1601)
     level = np.concatenate([sparse, probes])[None]
-    mean, variance = (x[0, 20_000:] for x in level_posterior(level, (1.0,), slice(20_000), 1))
-    assert np.gradient(mean, probes) == pytest.approx(variance, abs=0.03)
+    variance = shrink_level(level, (1.0,), slice(20_000), 1)[0, 20_000:]
+    assert np.gradient(level[0, 20_000:], probes) == pytest.approx(variance, abs=0.03)
 
 
 def test_weights_minimise_the_risk_estimate():

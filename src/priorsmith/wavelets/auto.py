@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from ..numerics.arrays import FloatArray
+from ..numerics.arrays import FloatArray, blocks
 from ..numerics.threads import in_parallel
 from .frames import Frame, Wavelets, Waves
-from .levels import level_posterior, power
+from .levels import power, shrink_level
 
 # The longer the wavelet, the more neighbouring coefficients one feature touches.
 _NEIGHBOURS = {
@@ -18,6 +18,7 @@ _NEIGHBOURS = {
     "sym8": (0.3, 0.7, 1.0, 0.7, 0.3),
 }
 _TRUST = 0.45  # the first estimate saw the same noise, so its squares overstate the signal's
+_NEGLIGIBLE = 1e-3  # a weight that is not worth a second pass
 _USUAL_MOVE = 0.05  # of the posterior variance: how far refining shifts a sparse signal
 
 
@@ -57,32 +58,36 @@ def auto(signal: FloatArray) -> tuple[FloatArray, FloatArray, dict[str, float]]:
     widest = min(1024, 1 << (len(signal) // 3).bit_length() - 1)
     frames += [Waves(width) for width in (widest // 16, widest // 4, widest) if width >= 32]
 
-    fits = in_parallel(lambda frame: _learnt(frame, extended, mirror), frames)
-    means, variances = map(np.array, zip(*fits, strict=True))
-    weights = least_risk_weights(means - signal, variances.mean(axis=1))
-    first, variance = weights @ means, weights @ variances
+    residuals, variances = np.empty((2, len(frames), len(signal)))
 
-    used, guide = np.flatnonzero(weights), mirror.extend(first)
+    def learn(index: int) -> None:
+        mean, variances[index] = _learnt(frames[index], extended, mirror)
+        np.subtract(mean, signal, out=residuals[index])
+
+    in_parallel(learn, range(len(frames)))
+    weights = least_risk_weights(residuals, variances.mean(axis=1))
+    first, variance = signal + weights @ residuals, weights @ variances
+
+    used, guide = np.flatnonzero(weights > _NEGLIGIBLE), mirror.extend(first)
     refined = in_parallel(lambda index: _refined(frames[index], extended, guide), used)
-    move = mirror.trim(weights[used] @ np.array(refined)) - first
+    move = mirror.trim(np.average(refined, 0, weights[used])) - first
     # Refining removes small coefficients. Where that changes much, the signal is made of them.
     usual = _USUAL_MOVE * variance.sum()
     estimate = first + move * (usual / max(move @ move, usual)) ** 2
 
-    variance += weights[used] @ (means[used] - estimate) ** 2
+    variance += weights[used] @ (residuals[used] + (signal - estimate)) ** 2
     variance = _widened_at_ends(variance, tonal=weights[len(_NEIGHBOURS) :].sum())
     return estimate, variance, {f.name: float(w) for f, w in zip(frames, weights, strict=True)}
 
 
 def _learnt(frame: Frame, extended: FloatArray, mirror: Mirror) -> tuple[FloatArray, FloatArray]:
     """Each sample's posterior mean and variance under the priors of one transform's levels."""
-    means = frame.analyse(extended)
-    variances = [np.ones(means[0].shape)]
-    for index, level in enumerate(means[1:], 1):
-        inside, repeats = mirror.inside(level.shape[1]), frame.repeats(level)
-        means[index], variance = level_posterior(level, frame.neighbours, inside, repeats)
-        variances.append(variance)
-    return mirror.trim(frame.synthesise(means)), mirror.trim(frame.spread(variances))
+    levels = frame.analyse(extended)
+    variances = [np.ones(levels[0].shape)]
+    for level in levels[1:]:
+        inside = mirror.inside(level.shape[1])
+        variances.append(shrink_level(level, frame.neighbours, inside, frame.repeats(level)))
+    return mirror.trim(frame.synthesise(levels)), mirror.trim(frame.spread(variances))
 
 
 def _refined(frame: Frame, extended: FloatArray, first: FloatArray) -> FloatArray:
@@ -92,7 +97,8 @@ def _refined(frame: Frame, extended: FloatArray, first: FloatArray) -> FloatArra
     """
     levels = frame.analyse(extended)
     for level, guess in zip(levels[1:], frame.analyse(first)[1:], strict=True):
-        level *= 1 - 1 / (1 + _TRUST * power(guess))
+        for times in blocks(level.shape[1], len(level)):
+            level[:, times] *= 1 - 1 / (1 + _TRUST * power(guess[:, times]))
     return frame.synthesise(levels)
 
 

@@ -10,7 +10,8 @@ from scipy.special import stdtrit
 
 from ..errors import InputError
 from ..likelihoods.validation import LARGEST, as_column, refuse_extremes
-from ..numerics.arrays import BoolArray, FloatArray
+from ..numerics.arrays import BoolArray, FloatArray, weighted_median
+from ..numerics.threads import computing
 from .auto import auto
 from .bams import Bams
 from .noise import noise_level
@@ -120,6 +121,7 @@ def denoise_with_band(
     return _denoised(signal, method, noise_sd, band=True)
 
 
+@computing()
 def _denoised(signal: ArrayLike, method: Method, noise_sd: float | None, band: bool) -> Denoised:
     if method not in get_args(Method):
         raise InputError(f"the method is 'auto' or 'bams', got {method!r}")
@@ -132,17 +134,17 @@ def _denoised(signal: ArrayLike, method: Method, noise_sd: float | None, band: b
         return _unchanged(samples, np.nan if noise_sd is None else noise_sd, why)
 
     # Wavelet filters leak a little of a constant, so take it out. A few samples will find it.
-    centre = np.median(samples[:: 1 + len(samples) // 1000])
+    centre = weighted_median(samples[:: 1 + len(samples) // 1000])
     centred = np.subtract(samples, centre, out=samples)
-    bams = Bams(centred)
+    bams = Bams(centred) if method == "bams" else None
     noise, df = noise_sd, np.inf
     if noise is None:
-        noise = bams.noise_level() if method == "bams" else noise_level(centred)
+        noise = bams.noise_level() if bams else noise_level(centred)
         df = len(samples) / 5  # quartiles of n / 2 details; auto's estimate is a little better
     if noise <= max(_ROUNDING * span, 1 / LARGEST):
         return _unchanged(_checked(signal)[0], 0.0, "No noise was found")
     notes: tuple[str, ...] = ()
-    if method == "bams":
+    if bams:
         (mean, variance), weights = bams.posterior(noise, band), {"sym8": 1.0}
         if band and noise_sd is None and noise > 2 * noise_level(centred):
             notes = ("bams took fast oscillations for noise, and removed them. Use auto.",)

@@ -4,7 +4,7 @@ Each turns a periodic signal into levels of coefficients, shaped (rows, time), i
 of variance 1 keeps that variance. Level 0 is the coarse trend, which is never shrunk.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ import numpy as np
 import pywt
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..numerics.arrays import FloatArray
+from ..numerics.arrays import FloatArray, blocks
 
 SHIFT_BITS = 4  # 16 shifts: the error with 128 was no lower, to three figures
 OVERLAP = 4  # windows that cover each sample
@@ -115,20 +115,33 @@ class Waves:
     def analyse(self, signal: FloatArray) -> list[FloatArray]:
         wrapped = np.pad(signal, (self.width // 2, self.width // 2 - 1), "wrap")
         pieces = sliding_window_view(wrapped, self.width)[:: self.width // OVERLAP]
-        spectra = np.fft.rfft(pieces * hann(self.width)).T.copy()
+        spectra, window = np.empty((self.width // 2 + 1, len(pieces)), complex), hann(self.width)
+        for times in blocks(*pieces.shape):
+            spectra[:, times] = np.fft.rfft(pieces[times] * window).T
         return np.split(spectra, [1, *(1 << np.arange(2, self.width.bit_length() - 2))])
 
     def synthesise(self, levels: Sequence[FloatArray]) -> FloatArray:
-        pieces = np.fft.irfft(np.concatenate(levels).T)
-        return self._overlaid(pieces * hann(self.width))
+        def pieces(times: slice) -> FloatArray:
+            return np.fft.irfft(np.hstack([level[:, times].T for level in levels]))
+
+        return self._overlaid(pieces, levels[0].shape[1], hann(self.width))
 
     def spread(self, variances: Sequence[FloatArray]) -> FloatArray:
         # Every frequency but the first and the last stands for its negative too.
         total = 2 * sum(level.sum(axis=0) for level in variances)
         total -= variances[0][0] + variances[-1][-1]
-        return self._overlaid(np.outer(total / self.width, hann(self.width) ** 2))
+        window = hann(self.width) ** 2 / self.width
+        return self._overlaid(lambda times: total[times, None], len(total), window)
 
-    def _overlaid(self, pieces: FloatArray) -> FloatArray:
-        hop = self.width // OVERLAP
-        parts = enumerate(np.split(pieces, OVERLAP, axis=1), -OVERLAP // 2)
-        return hop * np.ravel(sum(np.roll(part, lag, axis=0) for lag, part in parts))
+    def _overlaid(
+        self, pieces: Callable[[slice], FloatArray], count: int, window: FloatArray
+    ) -> FloatArray:
+        """The sum of all the pieces, each times the window, and a hop after the one before."""
+        hop, half = self.width // OVERLAP, OVERLAP // 2
+        total = np.zeros((count + OVERLAP, hop))
+        for times in blocks(count, self.width):
+            for lag, part in enumerate(np.hsplit(pieces(times) * (hop * window), OVERLAP)):
+                total[lag:][times] += part
+        total[half:OVERLAP] += total[-half:]
+        total[-OVERLAP:-half] += total[:half]
+        return total[half:-half].ravel()

@@ -27,7 +27,7 @@ def noise_level(signal: FloatArray) -> float:
         if len(signal) >= 8 * width:
             levels = Waves(width).analyse(signal[: len(signal) // width * width])
             # The upper three quarters of the spectrum, in the windows that do not wrap round.
-            squares = power(np.concatenate(levels)[width // 8 : -1, 2:-1])
+            squares = np.concatenate([power(level[:, 2:-1]) for level in levels])[width // 8 : -1]
             variance = min(variance, margin * _quiet_variance(squares, lags=[3, 4], df=2))
     if len(signal) >= 256:  # one window over it all parts close harmonics, but is less precise
         width = prev_fast_len(len(signal), real=True)
@@ -41,13 +41,19 @@ def _quiet_variance(squares: FloatArray, lags: list[int], df: int) -> float:
 
     Those neighbours have noise of their own, so choosing by them favours no size of noise.
     """
-    around = np.mean([np.roll(squares, side * lag, 0) for lag in lags for side in (-1, 1)], axis=0)
+    reach = max(lags)
+    wrapped, around = np.concatenate([squares[-reach:], squares, squares[:reach]]), 0 * squares
+    for lag in (*lags, *np.negative(lags)):
+        around += wrapped[reach + lag :][: len(squares)]
+    around /= 2 * len(lags)
     least, clip = np.quantile(around, 0.25), 2 + 2 / df
     clipped_mean = chdtr(df + 2, clip * df) + clip * chdtrc(df, clip * df)
     variance = weighted_median(squares.ravel()) * df / chdtri(df, 0.5)
     for _ in range(6):
-        quiet = squares[around <= max(2 * variance, least)]
-        variance = np.minimum(quiet, clip * variance).mean() / clipped_mean
+        quiet = around <= max(2 * variance, least)
+        clipped = np.minimum(squares, clip * variance, out=wrapped[: len(squares)])
+        clipped *= quiet
+        variance = clipped.sum() / np.count_nonzero(quiet) / clipped_mean
     return variance
 
 
