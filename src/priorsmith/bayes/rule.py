@@ -1,5 +1,6 @@
 """Bayes' rule for mixtures, once, in logs."""
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -21,6 +22,13 @@ from ..numerics.arrays import (
 from ..numerics.threads import in_parallel
 from . import vectors
 from .quadrature import integrate, log_integral
+
+_FEW = 4  # components, up to which each keeps its own posterior
+_IN_A_TABLE = 48  # components; each adds panels, on which all the others must be computed
+_TABLE_COST = 20
+Layer = tuple[
+    FloatArray, Mixture
+]  # shares and distributions, with the batch (centres, nodes, rows)
 
 
 def component_log_marginals(data: Likelihood, components: Distribution) -> FloatArray:
@@ -50,15 +58,58 @@ def log_chance_seen(data: Likelihood, prior: Mixture) -> FloatArray:
 
 def condition(data: Likelihood, prior: Mixture) -> tuple[FloatArray, Mixture]:
     """The log marginal and the posterior of ordinary rows."""
-    updates = [data.update(part) or integrate(data, part) for part in prior.parts]
-    log_joint = stack_rows([log_marginal for log_marginal, _ in updates]) + log(prior.weights)
-    weights, log_marginal = normalise(log_joint)
+    updates = [_update(data, weights, part) for weights, part in prior.split()]
+    weights, log_marginal = normalise(stack_rows([log_joint for log_joint, _ in updates]))
     parts = [part for _, part in updates]
     if not any(isinstance(part, Mixture) for part in parts):
         return log_marginal, Mixture.of(weights, *parts)
-    shares = np.split(weights, np.cumsum([len(own) for own, _ in prior.split()])[:-1])
+    shares = np.split(weights, np.cumsum([len(own) for own, _ in updates])[:-1])
     flat = [Mixture.lift(part).flattened(share) for part, share in zip(parts, shares, strict=True)]
     return log_marginal, Mixture.join([1.0] * len(flat), flat)
+
+
+def _update(
+    data: Likelihood, weights: FloatArray, part: Distribution
+) -> tuple[FloatArray, Distribution]:
+    """Log joint densities and posteriors. Where many would be tables, runs of them share one."""
+    updated = data.update(part)
+    if updated is None and len(weights) > _FEW and not any(map(np.ndim, part.support())):
+        runs = -(-len(weights) // _IN_A_TABLE)
+        places = np.arange(runs * -(-len(weights) // runs)).reshape(runs, -1).T
+        own = np.minimum(places, len(weights) - 1)  # the last run is padded, with weight 0
+        weights = (weights[own].T * (own == places).T).T
+        return integrate(data, part.map(lambda v: v[own if len(v) > 1 else None]), weights)
+    log_marginal, posterior = updated or integrate(data, part)
+    return log_marginal + log(weights), posterior
+
+
+def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
+    """Posteriors under batches of priors, whose shares stay as they were given.
+
+    Their average is the posterior under one prior, in which each share is divided by the row's
+    marginal. Components with no formula go that way, so that they can share tables.
+    """
+    found, pooled, log_totals = [], [], []
+    for shares, priors in layers:
+        closed = np.hstack([np.full(len(w), bool(data.cost(part))) for w, part in priors.split()])
+        if closed.all():
+            found.append((shares, condition(data, priors)[1]))
+            continue
+        log_shares = log(shares) - np.maximum(mixture_log_joint(data, priors), -1e300)
+        if closed.any():
+            log_marginal, posteriors = condition(data, priors.only(closed))
+            found.append((np.exp(log_marginal + log_shares), posteriors))
+        others, log_total = normalise(log_shares.reshape(-1, len(data)))
+        others = others.reshape(log_shares.shape)
+        pooled.append(priors.only(~closed).flattened(others).flattened(1.0))
+        log_totals.append(log_total)
+    if not pooled:
+        return found
+    others, log_total = normalise(np.array(log_totals))
+    log_marginal, tables = condition(data, Mixture.join(list(others), pooled).compacted())
+    found.append((np.exp(log_marginal + log_total)[None, None], Mixture.lift(tables, 3)))
+    total = sum(shares.sum(axis=(0, 1)) for shares, _ in found)  # 1, but for quadrature's error
+    return [(shares / (total + TINY), posteriors) for shares, posteriors in found]
 
 
 def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> FloatArray:
@@ -96,7 +147,7 @@ def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> FloatArr
         return mixture_log_marginal(filled[rows], mixture[rows] if varies else mixture)
 
     varies = mixture.batch_shape[0] > 1
-    values = np.concatenate(in_parallel(block, blocks(len(data), cost(filled, mixture))))
+    values = np.concatenate(in_parallel(block, blocks(len(data), marginal_cost(filled, mixture))))
     if data.ordinary.all():
         return values
     if data.exact.any():
@@ -199,4 +250,9 @@ def pool(data: Likelihood) -> tuple[Likelihood, Floats]:
 
 def cost(data: Likelihood, prior: Mixture) -> int:
     """About how many elements one row's update holds at a time, for sizing blocks."""
-    return sum(len(weights) * data.cost(part) for weights, part in prior.split())
+    return sum(len(weights) * (data.cost(part) or _TABLE_COST) for weights, part in prior.split())
+
+
+def marginal_cost(data: Likelihood, prior: Mixture) -> int:
+    """The same for its marginal. Integrals share work between rows, and make their own blocks."""
+    return sum(len(weights) * (data.cost(part) or 1) for weights, part in prior.split())

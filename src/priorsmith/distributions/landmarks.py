@@ -6,6 +6,8 @@ from ..numerics.arrays import FloatArray
 from ..numerics.links import Link
 from ..numerics.quadrature import ladder
 from .base import Distribution
+from .horseshoe import Horseshoe
+from .line import LocationScale
 from .mixture import Mixture, stack_rows
 from .positive import LogNormal
 from .unit import LogitNormal
@@ -13,16 +15,22 @@ from .unit import LogitNormal
 _AROUND_COMPONENT = np.array([1.3, 3, 5.5, 10, 20, 40, 300, 1e4])
 
 
+def scales_of(prior: Distribution, link: Link) -> list[tuple[FloatArray, FloatArray]]:
+    """The position of each median and the width about it; and a finer width at any pole."""
+    if isinstance(prior, LogNormal | LogitNormal) and link.matches(prior.own_link or link):
+        return [(prior.loc, prior.scale)]  # their quantiles may round to an end
+    if isinstance(prior, LocationScale) and link.linear:
+        pole = [(prior.loc, 1e-4 * prior.scale)] if isinstance(prior, Horseshoe) else []
+        return [(prior.loc, prior.scale), *pole]
+    left, middle, right = (
+        np.clip(link.forward(prior.ppf(p)), *link.reach()) for p in (0.16, 0.5, 0.84)
+    )
+    return [(middle, (right - left) / 2)]
+
+
 def ladder_about(prior: Distribution, link: Link, rungs: FloatArray) -> FloatArray:
     """Positions `rungs` widths to either side of each median, along a new first axis."""
-    if isinstance(prior, LogNormal | LogitNormal) and link.matches(prior.own_link or link):
-        middle, width = prior.loc, prior.scale  # their quantiles may round to an end
-    else:
-        left, middle, right = (
-            np.clip(link.forward(prior.ppf(p)), *link.reach()) for p in (0.16, 0.5, 0.84)
-        )
-        width = (right - left) / 2
-    return np.moveaxis(ladder(middle, width, rungs), -1, 0)
+    return np.moveaxis(ladder(*scales_of(prior, link)[0], rungs), -1, 0)
 
 
 def breaks_of(prior: Distribution, link: Link) -> list[FloatArray]:

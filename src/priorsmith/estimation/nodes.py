@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..bayes.rule import condition, cost, mixture_log_marginal
+from ..bayes.rule import condition, condition_each, cost, mixture_log_marginal
 from ..distributions import (
     Distribution,
     Laplace,
@@ -243,7 +243,7 @@ class NodePriors:
             return condition(data, self.prior_given(data, rows))[1]
         layers = own.layers_of(rows, data)
         layers = [_fewer_centres(data, *layer) for layer in layers]
-        updated = _average([(weights, condition(data, prior)[1]) for weights, prior in layers])
+        updated = _average(condition_each(data, layers))
         if data.weights is None or data.weights.all():
             return updated
         new = 1.0 * (data.weights == 0)
@@ -267,7 +267,7 @@ def _fewer_centres(
     centre that few rows leave in doubt is far from normal, and keeps its copies.
     """
     part: Any = prior.parts[0]
-    normal = len(prior.weights) == 1 and isinstance(part, LogNormal | LogitNormal)
+    normal = len(prior.parts) == 1 and isinstance(part, LogNormal | LogitNormal)
     if not normal or len(shares) == 1:
         return shares, prior
     doubt = _spread_of(part.loc, shares / (shares.sum(axis=0) + 1e-300))[1]

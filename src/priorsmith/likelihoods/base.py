@@ -22,7 +22,6 @@ _FAMILIES_ON_LINK = {
     "log": ("gamma", "log-normal"),
     "logit": ("beta", "logit-normal"),
 }
-_QUADRATURE_COST = 200  # a fifth of it if the product is known to be a bell
 Tails = Callable[["Likelihood"], tuple[FloatArray, FloatArray]]  # gives P(X <= x) and P(X >= x)
 
 
@@ -451,12 +450,10 @@ class Likelihood(ABC):
         """The distribution of each row's observation under each component."""
         return self.sampling(components.at) if isinstance(components, Point) else None
 
-    def cost(self, components: Distribution) -> int:
-        """About how many elements one row's update by one component holds, for sizing blocks."""
+    def cost(self, components: Distribution) -> int | None:
+        """About how many elements one row's `update` by one component holds, for sizing blocks."""
         if isinstance(components, Point):
             return 1
         first = (slice(1),) * len(components.batch_shape)
         updated = self._typical_row.update(components.map(lambda value: value[first]))
-        if updated is None:
-            return _QUADRATURE_COST // (5 if self.log_concave else 1)
-        return 2 + len(Mixture.lift(updated[1]).weights)
+        return None if updated is None else 2 + len(Mixture.lift(updated[1]).weights)

@@ -312,7 +312,7 @@ class Estimates(Likelihood):
             return convolutions.combine(log_weights + 0 * normals.scale, normals)[1]
         return super().predict(components)
 
-    def cost(self, components: Distribution) -> int:
+    def cost(self, components: Distribution) -> int | None:
         return 1 if self.gaussian and isinstance(components, Normal) else super().cost(components)
 
     def _as_normals(self, components: Distribution) -> tuple[FloatArray, Self, Distribution] | None:

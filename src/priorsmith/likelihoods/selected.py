@@ -143,5 +143,5 @@ class Selected(Likelihood):
     def update(self, components: Distribution) -> tuple[FloatArray, Distribution] | None:
         return self.rows.update(components)
 
-    def cost(self, components: Distribution) -> int:
+    def cost(self, components: Distribution) -> int | None:
         return self.rows.cost(components)

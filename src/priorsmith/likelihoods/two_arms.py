@@ -297,7 +297,7 @@ class TwoArms(Likelihood):
         weights, log_total = normalise(height(z) + log_weights)
         return loc + scale * z, weights, log_total + self._constant
 
-    def cost(self, components: Distribution) -> int:
+    def cost(self, components: Distribution) -> int | None:
         if isinstance(components, Normal) and self._briefly(components):
             return 10
         return super().cost(components)

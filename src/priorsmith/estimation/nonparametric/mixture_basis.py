@@ -36,7 +36,7 @@ def log_likelihoods(sample: Sample, components: Distribution) -> FloatArray:
         with np.errstate(all="ignore"):
             found[:, rows] = component_log_marginals(part.data, own)[:, 0]
 
-    each = len(found) * sample.data.cost(columns)
+    each = len(found) * (sample.data.cost(columns) or 1)
     in_parallel(fill, blocks(sample.shape[1], each))
     return found
 
