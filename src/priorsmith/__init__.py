@@ -45,15 +45,15 @@ __all__ = list(_HOME_OF)
 display.provide(
     to_pymc="output.export.live:to_pymc",
     to_numpyro="output.export.live:to_numpyro",
-    plot_distribution="output.plots:plot_distribution",
-    plot_result="output.plots:plot_result",
+    plot_distribution="output.plots.priors:plot_distribution",
+    plot_result="output.plots.results:plot_result",
     plot_outcomes="output.plots.vectors:plot_outcomes",
     summarise="output.words.summary:summarise",
     plot_bounds="output.plots.bounds:plot_bounds",
     plot_sensitivity="output.plots.bounds:plot_sensitivity",
     distribution_html="output.notebook:of_distribution",
     result_html="output.notebook:of_result",
-    write_report="output.report:write_report",
+    write_report="output.report.page:write_report",
     save="output.saved:save",
 )
 

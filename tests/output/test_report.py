@@ -16,8 +16,7 @@ from shared_data import EXAMPLES
 import priorsmith as ps
 from priorsmith.cli import main
 from priorsmith.execution import stream
-from priorsmith.output.report import command_line
-from priorsmith.output.report.call import OPTIONS
+from priorsmith.output.report.call import OPTIONS, command_line
 
 BCG = str(EXAMPLES / "bcg.csv")
 ARMS = {"treated_events": "events_vacc", "treated_size": "n_vacc"}

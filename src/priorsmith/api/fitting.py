@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..columns.outcome_roles import completed
-from ..columns.roles import Purpose
+from ..columns.roles import Purpose, completed
 from ..errors import InputError
 from ..estimation.fitted import FittedPrior
 from ..estimation.multivariate.fitted import FittedVectors

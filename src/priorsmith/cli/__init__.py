@@ -38,8 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from cyclopts import App, CycloptsError, Parameter
 
     from ..errors import InputError
-    from .inputs import with_files_apart
-    from .outputs import ARGUMENTS
+    from .parsing import ARGUMENTS, with_files_apart
 
     if arguments is None:  # the process is ours, and ends with the command
         atexit.register(gc.freeze)  # or Python spends a fifth of a second taking its modules apart

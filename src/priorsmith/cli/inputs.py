@@ -1,21 +1,15 @@
 """The options that several commands share, for what they read."""
 
-import os
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from ..columns.roles import Roles
-from .parsing import parse_numbers
+from .parsing import Several, parse_numbers
 
 if TYPE_CHECKING:
     from ..io.table import Table
-
-File = Annotated[str, Parameter(allow_leading_hyphen=True)]  # - is standard input
-Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
-Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
-Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
 
 _COLUMNS = Group("Columns (the usual names need no flag)", sort_key=1)
 _OUTCOMES = Group("Several outcomes (--estimate a b --se se_a se_b)", sort_key=2)
@@ -89,17 +83,3 @@ class OutcomeColumns(Columns):
         if self.contrast:
             given["contrast"] = parse_numbers(self.contrast, "--contrast")
         return given
-
-
-def with_files_apart(arguments: list[str]) -> list[str]:
-    """In `fit --se 1 data.csv`, keep an option that takes several columns from taking the file."""
-    needed = {"fit": 1, "apply": 2}.get(arguments[0] if arguments else "", 0)
-    if "--" in arguments or not any(word.startswith("--") for word in arguments[1 : 1 + needed]):
-        return arguments
-    kept, option = arguments[:1], ""
-    files: list[str] = []
-    for word in arguments[1:]:
-        option = word if word.startswith("--") else option
-        listing = option in ("--estimate", "--se", "--sampling-variance") and kept[-1] != option
-        (files if listing and (word == "-" or os.path.exists(word)) else kept).append(word)
-    return [*kept, "--", *files] if files else arguments

@@ -5,9 +5,8 @@ import math
 import os
 import sys
 from collections.abc import Iterable
-from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Group, Parameter
 
@@ -15,16 +14,12 @@ import priorsmith as ps
 
 from ..errors import InputError
 from ..execution.progress import working
-from .inputs import Several
-from .parsing import split_commas
+from .parsing import ARGUMENTS, Language, Out, Several, split_commas
 
 if TYPE_CHECKING:
     from ..decisions.totals import Total
     from ..results.result import Result
 
-ARGUMENTS: ContextVar[list[str]] = ContextVar("arguments")  # as typed, for the report to quote
-Out = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # - is standard output
-Language = Literal["pymc", "numpyro", "stan", "brms"]
 _OUTPUT = Group("Output", sort_key=0)
 
 

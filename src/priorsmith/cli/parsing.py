@@ -3,12 +3,23 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from contextvars import ContextVar
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
 
 import priorsmith as ps
 
 from ..errors import InputError
 
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]  # - is standard input
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+Numbers = Annotated[list[float] | None, Parameter(consume_multiple=True)]
+Range = Annotated[tuple[float, float] | None, Parameter(allow_leading_hyphen=True)]
+Out = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # - is standard output
+Language = Literal["pymc", "numpyro", "stan", "brms"]
+
+ARGUMENTS: ContextVar[list[str]] = ContextVar("arguments")  # as typed, for the report to quote
 _SYNONYMS = {"mean": "loc", "mu": "loc", "sd": "scale", "sigma": "scale"}
 
 
@@ -109,3 +120,17 @@ def parse_bounds(text: str) -> tuple[float | None, ...]:
 
 def split_commas(items: Iterable[str] | None) -> list[str]:
     return [piece.strip() for item in items or () for piece in item.split(",")]
+
+
+def with_files_apart(arguments: list[str]) -> list[str]:
+    """In `fit --se 1 data.csv`, keep an option that takes several columns from taking the file."""
+    needed = {"fit": 1, "apply": 2}.get(arguments[0] if arguments else "", 0)
+    if "--" in arguments or not any(word.startswith("--") for word in arguments[1 : 1 + needed]):
+        return arguments
+    kept, option = arguments[:1], ""
+    files: list[str] = []
+    for word in arguments[1:]:
+        option = word if word.startswith("--") else option
+        listing = option in ("--estimate", "--se", "--sampling-variance") and kept[-1] != option
+        (files if listing and (word == "-" or os.path.exists(word)) else kept).append(word)
+    return [*kept, "--", *files] if files else arguments

@@ -1,10 +1,10 @@
 """From a table's first rows and the user's options to a `Reading`, or to the flags it needs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, islice
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from .consistency.rounding import typical
 from .effects.standard_errors import recover_estimates
 from .effects.two_arms import SCALES, choose_effect
 from .effects.values import Values, is_percent
-from .forms import EFFECTS, Chosen
-from .matching.match import recognise
+from .forms import EFFECTS, NEEDS_ARMS, Chosen
+from .matching.match import match_columns
 from .observed import Observed
-from .outcome_roles import OutcomeRoles
 from .outcomes import OutcomeReading
-from .reading import Reading, information
-from .roles import Effect, Implied, Purpose, Roles
+from .reading import Reading, remarks_on
+from .roles import Effect, Implied, OutcomeRoles, Purpose, Roles
 from .sentences import column_sentences, scale_of
 from .structure.arm_rows import find_arm_rows
 from .structure.interim_looks import find_looks
@@ -60,17 +59,13 @@ def decide(table: Table, roles: Roles, purpose: Purpose) -> Reading:
         raise table.error(unclear.message(list(islice(working, _MOST_HINTS)))) from None
 
 
-def _with(roles: Roles, options: Mapping[str, Any]) -> Roles:
-    return replace(roles, **options)
-
-
 def _working(
     table: Table, roles: Roles, purpose: Purpose, unclear: Unclear, depth: int = 2
 ) -> Iterator[Choice]:
     """The choices that read the table, each completed by any more that it then needs."""
     faults = []
     for choice in unclear.choices[: 2 * _MOST_HINTS]:
-        tried = _with(roles, choice.options)
+        tried = replace(roles, **choice.options)
         try:
             missing = _decide(table, tried, purpose).observe(table).data.missing
             if (~missing).sum() >= min(2, len(table)):
@@ -87,14 +82,14 @@ def _working(
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def _decide(table: Table, roles: Roles, purpose: Purpose) -> Reading:
-    kind, columns, witnesses, stack, remarks, control, raw = recognise(table, roles)
+    kind, columns, redundant, stack, remarks, control, raw = match_columns(table, roles)
     how = None
     if kind == "estimates" and columns.keys() & {"estimate", "ratio"}:
         _check_units(table, columns)
-        how = agree(table, columns, witnesses, roles)
+        how = agree(table, columns, redundant, roles)
         columns, remarks = how.columns, how.remarks + remarks
         doubted = "lower" in columns and raw and not roles.given()
-        if doubted and (other := _by_raw_arms(table, how, _with(roles, raw), purpose)):
+        if doubted and (other := _by_raw_arms(table, how, replace(roles, **raw), purpose)):
             return other
     scale = scale_of(kind, columns, how)
     said = [*column_sentences(table, kind, columns, how, scale), *remarks]
@@ -104,7 +99,7 @@ def _decide(table: Table, roles: Roles, purpose: Purpose) -> Reading:
         kind=kind,
         columns=columns,
         scale=scale,
-        remarks=table.remarks[: -1 if table.place.gaps else None],  # empty rows are counted later
+        remarks=remarks_on(table),
         sentences=said,
         agreement=how,
         stack=stack,
@@ -167,7 +162,8 @@ def _labels(table: Table, columns: Chosen, roles: Roles, purpose: Purpose) -> La
             raise InputError("--flat takes each row as it is, so it has no arms or experiments")
         return Labels()
     labels = find_labels(table, {*columns.values(), *named.values()})
-    arm, time = (None if own in _taken(table, purpose) else own for own in labels[2:])
+    taken = _taken(table, purpose)
+    arm, time = (None if name in taken else name for name in (labels.arm, labels.time))
     experiment = named.get("experiment", labels.experiment)
     return Labels(labels.measures, experiment, named.get("arm", arm), time)
 
@@ -179,10 +175,9 @@ def _with_arms(reading: Reading, table: Table, labels: Labels, purpose: Purpose)
         arm_rows = find_arm_rows(table, reading.columns, labels, roles)
     if arm_rows is None and reading.kind not in EFFECTS:
         if roles.effect is not None:
-            problem = "--effect compares two arms: name their columns with the --treated-* flags"
-            raise table.error(f"{problem}, or the column of their labels with --arm")
+            raise table.error(f"{NEEDS_ARMS}, or the column of their labels with --arm")
         return reading
-    values = reading.read_rows(table)[0][0]
+    values = reading.first_values(table)
     if arm_rows:
         values = arm_rows.paired(values, np.arange(len(table)))
         reading = reading.saying(arm_rows.sentence(), arm_rows=arm_rows)
@@ -197,7 +192,7 @@ def _with_looks(reading: Reading, table: Table, labels: Labels) -> Reading:
     looks = find_looks(table, labels, reading.columns.values()) if may_be_tests else None
     if looks is None:
         return reading
-    earlier = looks.earlier(table, information(reading.read_rows(table)[0][0]))
+    earlier = looks.earlier(table, reading.first_values(table))
     if not earlier.any():
         return reading
     if count_of(table, [name for name in looks.key if name != labels.arm]) == 1:
@@ -223,9 +218,8 @@ def _with_groups(reading: Reading, table: Table, labels: Labels, purpose: Purpos
         if (shared := observed.shared_control) is not None:
             # Rows with one control count once, since their model has that experiment's own effect.
             counted &= shared < 0
-            counted[
-                np.unique(np.where(observed.data.missing, -1, shared), return_index=True)[1]
-            ] = True
+            _, firsts = np.unique(np.where(observed.data.missing, -1, shared), return_index=True)
+            counted[firsts] = True
         rows = rows.take(np.flatnonzero(counted))
     splits = {own for size in range(len(measures) + 1) for own in combinations(measures[:4], size)}
     experiments = {by: labels.experiment for by in splits if repeats(rows, labels.experiment, by)}

@@ -22,6 +22,7 @@ EFFECTS = {
     EVENTS: ("risk-ratio", "odds-ratio", "difference", "lift"),
     RATES: ("rate-ratio", "difference"),
 }
+NEEDS_ARMS = "--effect compares two arms: name their columns with the --treated-* flags"
 
 
 def _arms(kind: str, *quantities: str) -> Form:

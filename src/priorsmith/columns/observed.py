@@ -10,7 +10,7 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import FloatArray, IntArray
 from .forms import Chosen
 from .roles import Implied
-from .structure.totals import Evidence
+from .structure.totals import RowSums
 
 
 class Tally(NamedTuple):
@@ -20,7 +20,7 @@ class Tally(NamedTuple):
     skipped: int  # empty rows
     empty_columns: set[str]
     percent: set[tuple[str, bool]]  # whether each column in use has % signs
-    evidence: Evidence | None  # of totals
+    row_sums: RowSums | None  # of totals
     measures: Counter[tuple]  # rows, by their labels
     unlabelled: bool  # whether a row lacks its experiment
 

@@ -1,7 +1,6 @@
 """Several outcomes from a table: their estimates, standard errors and noise correlations."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,15 +11,12 @@ from ..distributions.multivariate import as_numbers
 from ..errors import InputError
 from ..io.reading import read_table
 from ..io.table import Table
-from ..likelihoods.effect_scale import PLAIN
 from ..likelihoods.vectors import MOST_OUTCOMES, Vectors
-from ..numerics.arrays import BoolArray, FloatArray
+from ..numerics.arrays import BoolArray, FloatArray, IntArray
 from .effects.values import Values
-from .observed import Observed, Tally
-from .outcome_roles import PAIRS, SIZES, Cells, OutcomeRoles
-from .reading import Reading
-from .roles import flag
-from .structure.totals import evidence
+from .reading import Reading, remarks_on
+from .roles import PAIRS, SIZES, Cells, OutcomeRoles, flag
+from .structure.totals import RowSums, TotalLabels, row_sums
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,8 +26,7 @@ class OutcomeReading(Reading):
 
     @classmethod
     def of(cls, table: Table, roles: OutcomeRoles) -> "OutcomeReading":
-        given = {role: value for role, value in vars(roles).items() if value is not None}
-        cells = _roles(table, given)
+        cells = _roles(table, {role: own for role, own in vars(roles).items() if own is not None})
         if roles.weights is not None:
             cells["weights"] = _cells(table, roles.weights, "weights", 1)
         return cls(
@@ -39,35 +34,24 @@ class OutcomeReading(Reading):
             header=table.columns,
             kind="outcomes",
             columns={name: name for own in cells.values() for name in own if isinstance(name, str)},
-            scale=PLAIN,
-            remarks=table.remarks[: -1 if table.place.gaps else None],
+            remarks=remarks_on(table),
             sentences=_sentences(cells),
             cells=cells,
         )
 
-    def observe(self, table: Table, batch: int = 0) -> Observed:
-        if table.columns != self.header:
-            raise table.error(f"its columns are {table.listing()}, unlike those of the first file")
-        (values,), says = self.read_rows(table, batch)
-        data, used, notes = self._vectors(values), values.table, values.notes
-        first = data.estimate[:, 0], data.se[:, 0]
-        totals = None if self.roles.keep_totals else evidence(says, first[:1], first)
-        gaps, empty = len(table.place.gaps), table.empty_columns()
-        tally = Tally(len(table), gaps, empty, set(), totals, Counter(), False)
-        return Observed(
-            data, table, used, self.columns, self.sentences, notes, {}, None, self.implied, tally
-        )
+    def _row_sums(self, values: Values, data: Any, labels: TotalLabels) -> RowSums:
+        """Totals are found by the first outcome."""
+        estimate, se = data.estimate[:, 0], data.se[:, 0]
+        return row_sums(labels, [estimate], (estimate, se))
 
-    def _vectors(self, values: Values) -> Vectors:
+    def _likelihood(self, values: Values, shared: IntArray | None) -> Vectors:
         table = values.table
         cells = {role: own for role, own in self.cells.items() if role != "weights"}
         estimate, cov = _matrix(values.arrays, cells["estimate"]), _covariances(values, cells)
         _refuse(table, cells, "estimate", estimate, np.isinf(estimate), "must be finite")
         weights = None
-        if "weights" in self.cells:
-            weights = np.broadcast_to(
-                _matrix(values.arrays, self.cells["weights"])[:, 0], len(table)
-            )
+        if given := self.cells.get("weights"):
+            weights = np.broadcast_to(_matrix(values.arrays, given)[:, 0], len(table))
         noise = [cell for role in cells.keys() - {"estimate"} for cell in cells[role]]
         shared = not any(isinstance(cell, str) for cell in noise)
         try:
@@ -122,10 +106,9 @@ def _cells(table: Table, given: Any, role: str, count: int, repeat: bool = False
     if repeat and len(cells) == 1 and (role in PAIRS or isinstance(cells[0], float)):
         return cells * count
     if len(cells) != count:
-        order = "; pairs run (1, 2), (1, 3), ..., (2, 3), ..." * (role in PAIRS)
-        order += ", with each variance before its own pairs if no --se is given" * (
-            role == PAIRS[1]
-        )
+        order = "; pairs run (1, 2), (1, 3), ..., (2, 3), ..." if role in PAIRS else ""
+        if role == "covariance":
+            order += ", with each variance before its own pairs if no --se is given"
         raise InputError(f"{flag(role)} needs {count} values here, got {len(cells)}{order}")
     return cells
 

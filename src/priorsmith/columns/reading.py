@@ -19,8 +19,8 @@ import numpy as np
 from ..errors import InputError, counted
 from ..io.table import Table
 from ..likelihoods import Counts, Estimates, Likelihood, Proportions, Variances
-from ..likelihoods.effect_scale import EffectScale
-from ..numerics.arrays import BoolArray, FloatArray, IntArray
+from ..likelihoods.effect_scale import PLAIN, EffectScale
+from ..numerics.arrays import BoolArray, IntArray
 from .consistency.agreement import Agreement
 from .effects.standard_errors import recover_estimates, recover_fisher_z, recover_sizes_of_z
 from .effects.two_arms import arms_likelihood, check_arms, compare_arms
@@ -32,7 +32,14 @@ from .structure.arm_rows import ArmRows
 from .structure.interim_looks import Looks
 from .structure.labels import cells_of, codes_of, count_measures, split_by
 from .structure.stacking import Stack
-from .structure.totals import Labelled, evidence, find_totals, labelled, totals_remark
+from .structure.totals import (
+    RowSums,
+    TotalLabels,
+    find_totals,
+    row_sums,
+    total_labels,
+    totals_remark,
+)
 
 _LIKELIHOODS: dict[str, Callable[..., Likelihood]] = {
     "proportions": Proportions,
@@ -49,9 +56,9 @@ class Reading:
     header: list[str]
     kind: str
     columns: Chosen
-    scale: EffectScale
     remarks: Sequence[str]  # on the file, such as rows above its header
     sentences: list[str]
+    scale: EffectScale = PLAIN
     agreement: Agreement | None = None  # for estimates
     effect: str | None = None  # for arms
     stack: Stack | None = None
@@ -79,34 +86,31 @@ class Reading:
         """The rows that get results: the table's own, unless each holds several contrasts."""
         return self.stack.arranged(table) if self.stack else table
 
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
     def observe(self, table: Table, batch: int = 0) -> Observed:
         if table.columns != self.header:
             raise table.error(f"its columns are {table.listing()}, unlike those of the first file")
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            each, says = self.read_rows(table, batch)
-            values, rows = Values.interleaved(each), self.arranged(each[0].table)
-            with self._blaming(table, [own.chosen for own in each]):
-                values, shared = self._compare(values, rows)
-                if shared is not None:  # batches may be joined, so their labels must differ
-                    shared = np.where(shared < 0, -1, shared + (batch << 32))
-                if self.looks:
-                    earlier = self.looks.earlier(rows, information(values))
-                    values.leave_out(earlier, "an earlier look at its test, so it was left out")
-                data = self._likelihood(values, shared).replace(effect_scale=self.scale)
-        used = ~data.missing & ~says.possible.repeat(len(each))
-        tally = self._tally(table, rows, each[0], says, used)
-        derived, arranged = self._derived(values), self.arranged(table)
+        each, marks = self._read_rows(table, batch)
+        values, rows = Values.interleaved(each), self.arranged(each[0].table)
+        with _blaming(table, [own.chosen for own in each]):
+            values, shared = self._compare(values, rows)
+            if shared is not None:  # batches may be joined, so their labels must differ
+                shared = np.where(shared < 0, -1, shared + (batch << 32))
+            if self.looks:
+                earlier = self.looks.earlier(rows, values)
+                values.leave_out(earlier, "an earlier look at its test, so it was left out")
+            data = self._likelihood(values, shared).replace(effect_scale=self.scale)
         return Observed(
-            data,
-            arranged,
-            rows,
-            self.columns,
-            self.sentences,
-            values.notes,
-            derived,
-            shared,
-            self.implied,
-            tally,
+            data=data,
+            arranged=self.arranged(table),
+            table=rows,
+            columns=self.columns,
+            sentences=self.sentences,
+            notes=values.notes,
+            derived={name: values[role] for role, name in values.shown.items()},
+            shared_control=shared,
+            implied=self.implied,
+            tally=self._tally(table, rows, each, data, marks),
         )
 
     def settled(self, tallies: Sequence[Tally], files: Sequence[int] | None = None) -> "Reading":
@@ -133,20 +137,24 @@ class Reading:
             empty_columns=frozenset(set.intersection(*(own.empty_columns for own in tallies))),
         )
 
-    def read_rows(self, table: Table, batch: int = 0) -> tuple[list[Values], Labelled]:
+    def first_values(self, table: Table) -> Values:
+        """The numbers of each row by itself; of its first contrast, if it has several."""
+        return self._read_rows(table, 0)[0][0]
+
+    def _read_rows(self, table: Table, batch: int) -> tuple[list[Values], TotalLabels]:
         """Each contrast's values without the totals, and which rows say that they are totals."""
-        says = Labelled(*np.zeros((2, len(table)), bool))
+        marks = TotalLabels(*np.zeros((2, len(table)), bool))
         if not self.roles.keep_totals:
-            says = labelled(table, [n for n in self.columns.values() if isinstance(n, str)])
-        says.certain[self.totals.get(batch, [])] = True
+            marks = total_labels(table, [n for n in self.columns.values() if isinstance(n, str)])
+        marks.certain[self.totals.get(batch, [])] = True
         try:
-            return self._values(table, says.certain), says
+            return self._values(table, marks.certain), marks
         except InputError as error:
-            if error.row is None or not says.possible[error.row - table.place.first_row]:
+            if error.row is None or not marks.possible[error.row - table.place.first_row]:
                 raise
         # What is labelled a total and could not be a row of data is one.
-        says = Labelled(says.certain | says.possible, np.zeros(len(table), bool))
-        return self._values(table, says.certain), says
+        marks = TotalLabels(marks.certain | marks.possible, np.zeros(len(table), bool))
+        return self._values(table, marks.certain), marks
 
     def _values(self, table: Table, left_out: BoolArray) -> list[Values]:
         """The numbers of each contrast, as far as a row can be worked out by itself."""
@@ -155,7 +163,7 @@ class Reading:
         for chosen in self.stack.each(self.columns) if self.stack else [self.columns]:
             values = Values.read(table, chosen)
             values.leave_out(left_out, "looks like a total of other rows, so it was left out")
-            with self._blaming(table, [chosen]):
+            with _blaming(table, [chosen]):
                 if self.agreement:
                     recover_estimates(values, self._agreement_for(len(each)))
                 elif self.kind == "estimates":
@@ -189,7 +197,7 @@ class Reading:
             is_control = controls == np.arange(len(rows))
             had_numbers = np.isfinite(list(values.arrays.values())).any(axis=0)
             values = self.arm_rows.paired(values, controls)
-            with self._blaming(rows, [values.chosen]):
+            with _blaming(rows, [values.chosen]):
                 check_arms(values)
             values.leave_out(is_control, "a control arm, with which the others are compared")
             values.leave_out((controls < 0) & had_numbers, "its experiment has no control arm")
@@ -200,7 +208,7 @@ class Reading:
         return values, _if_shared(shared)
 
     def _likelihood(self, values: Values, shared: IntArray | None) -> Likelihood:
-        weights = values.arrays.get("weights")
+        weights = values.get("weights")
         if self.effect is None and self.kind in _LIKELIHOODS:
             return _LIKELIHOODS[self.kind](**values.arrays)
         if "sd" in values:
@@ -209,69 +217,55 @@ class Reading:
             return arms_likelihood(values, self.effect, shared)
         # A t statistic alone has no standard error that could be moderated.
         moderated = self.roles.moderated or (self.agreement.moderated if self.agreement else True)
-        df = values.arrays.get("df")
+        df = values.get("df")
         moderated &= df is not None
         return Estimates(values["estimate"], values["se"], df, weights=weights, moderated=moderated)
 
-    def _derived(self, values: Values) -> dict[str, FloatArray]:
-        """The columns that had to be worked out."""
-        if self.effect is None and self.kind in _LIKELIHOODS:
-            return {}
-        if "sd" in values:
-            size = np.where(values["size"] > 1, values["size"], np.nan)
-            return {"se": values["sd"] / np.sqrt(size)}
-        how, estimate, se = self.agreement, values["estimate"], values["se"]
-        if self.kind == "p-values":
-            return {"abs_z": estimate}
-        if self.effect is None and self.kind == "estimates" and "ratio" not in self.columns:
-            return {"se": se} if how and "se" not in self.columns else {}
-        name = {"log": "log_ratio", "fisher-z": "fisher_z"}.get(self.scale.kind)
-        printed = self.effect is None and "se" in self.columns and not (how and how.se_of_ratio)
-        errors = {} if printed else {f"{name}_se" if name else "se": se}
-        return {name or "estimate": estimate} | errors
-
     def _tally(
-        self, table: Table, rows: Table, values: Values, says: Labelled, used: BoolArray
+        self, table: Table, rows: Table, each: list[Values], data: Likelihood, marks: TotalLabels
     ) -> Tally:
-        named = {role: name for role, name in self.columns.items() if isinstance(name, str)}
-        # In a total, means are averaged and only their sizes are added up.
-        sizes = [role for role in named if role.endswith("size")]
-        averaged = self.kind.startswith(("means", "correlations")) or "sd" in named
-        added = sizes if averaged and sizes else [r for r in named if r not in ("df", "weights")]
-        pair = (values["estimate"], values["se"]) if self.agreement and "se" in values else None
+        used = ~data.missing & ~marks.possible.repeat(len(each))
+        named = [name for name in self.columns.values() if isinstance(name, str)]
         experiments = cells_of(rows, list({*self.experiments.values()}))
         return Tally(
             len(table),
             len(table.place.gaps),
             table.empty_columns(),
-            {(name, is_percent(table, name)) for name in named.values() if table.sample(name)},
-            None if self.roles.keep_totals else evidence(says, [values[r] for r in added], pair),
+            {(name, is_percent(table, name)) for name in named if table.sample(name)},
+            None if self.roles.keep_totals else self._row_sums(each[0], data, marks),
             count_measures(rows, self.measures, used),
             any((cells.is_null().to_numpy() & used).any() for cells in experiments),
         )
 
-    @contextmanager
-    def _blaming(self, table: Table, each: Sequence[Chosen]) -> Iterator[None]:
-        """Turn a role into the user's column, and a contrast's row into the table's."""
-        try:
-            yield
-        except InputError as error:
-            if str(error).startswith(table.name):
-                raise
-            row, contrast = divmod(error.row or 0, len(each))
-            role = {"mean": "estimate"}.get(error.column or "", error.column or "")
-            name = each[contrast].get(role, error.column)
-            if isinstance(name, float):
-                raise InputError(f"{flag(role)} {name:g}: {error.problem}") from None
-            raise table.error(error.problem, None if error.row is None else row, name) from None
+    def _row_sums(self, values: Values, data: Any, marks: TotalLabels) -> RowSums:
+        """In a total, means are averaged and only their sizes are added up."""
+        named = [role for role, name in self.columns.items() if isinstance(name, str)]
+        sizes = [role for role in named if role.endswith("size")]
+        averaged = self.kind.startswith(("means", "correlations")) or "sd" in named
+        added = sizes if averaged and sizes else [r for r in named if r not in ("df", "weights")]
+        pair = (values["estimate"], values["se"]) if self.agreement and "se" in values else None
+        return row_sums(marks, [values[role] for role in added], pair)
 
 
-def information(values: Values) -> FloatArray:
-    """What grows from one look to the next."""
-    sizes = [role for role in values.arrays if role.endswith(("size", "trials", "exposure"))]
-    if sizes or "se" not in values:
-        return np.sum([values[role] for role in sizes or values.arrays], axis=0)
-    return -values["se"]
+def remarks_on(table: Table) -> Sequence[str]:
+    """Those on the file, but for its empty rows, which are counted over all its batches."""
+    return table.remarks[: -1 if table.place.gaps else None]
+
+
+@contextmanager
+def _blaming(table: Table, each: Sequence[Chosen]) -> Iterator[None]:
+    """Turn a role into the user's column, and a contrast's row into the table's."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(table.name):
+            raise
+        row, contrast = divmod(error.row or 0, len(each))
+        role = {"mean": "estimate"}.get(error.column or "", error.column or "")
+        name = each[contrast].get(role, error.column)
+        if isinstance(name, float):
+            raise InputError(f"{flag(role)} {name:g}: {error.problem}") from None
+        raise table.error(error.problem, None if error.row is None else row, name) from None
 
 
 def _if_shared(labels: IntArray | None) -> IntArray | None:
@@ -288,7 +282,7 @@ def _find_totals(
     starts = np.cumsum([0, *(own.rows for own in tallies)])
     every, unforeseen = [np.zeros(0, np.intp)], {}
     for _, own in groupby(range(len(tallies)), files.__getitem__):
-        shown = {i: found for i in own if (found := tallies[i].evidence) is not None}
+        shown = {i: found for i in own if (found := tallies[i].row_sums) is not None}
         for i, rows in zip(shown, find_totals([*shown.values()]) if shown else [], strict=True):
             every.append(starts[i] + rows)
             if len(rows) > shown[i].certain.sum():

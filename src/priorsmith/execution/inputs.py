@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..bayes.rule import pool
-from ..columns.outcome_roles import OutcomeRoles, names_outcomes
-from ..columns.roles import Implied, Purpose, Roles
+from ..columns.roles import Implied, OutcomeRoles, Purpose, Roles, names_outcomes
 from ..errors import InputError
 from ..likelihoods import Likelihood
 from ..likelihoods.vectors import Vectors

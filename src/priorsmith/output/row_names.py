@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+
+import polars as pl
 
 from ..errors import InputError
 from ..execution.design import Design
 from ..execution.inputs import Source
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from ..io.table import Table
+from ..io.table import Table
 
 Label = str | Iterable[str] | None
 JOINER = " · "
@@ -27,10 +24,8 @@ _WORDY = re.compile(r"[^\W\d_]{3}")
 _CODE = re.compile(r"[a-z]*[-_]?\d+|[0-9a-f-]*\d[0-9a-f-]*", re.IGNORECASE)
 
 
-def row_names(source: Source, design: Design, label: Label = None) -> "pl.Series":
+def row_names(source: Source, design: Design, label: Label = None) -> pl.Series:
     """A name for each row, distinct within its group. `label` names the columns to use."""
-    import polars as pl
-
     groups = pl.Series("group", design.groups) if design.groups is not None else None
     parts = _parts(source, design, groups, label)
     numbers = pl.int_range(1, len(source.data) + 1, eager=True).cast(pl.String)
@@ -55,10 +50,8 @@ def row_names(source: Source, design: Design, label: Label = None) -> "pl.Series
 
 
 def _parts(
-    source: Source, design: Design, groups: "pl.Series | None", label: Label
-) -> list["pl.Series"]:
-    import polars as pl
-
+    source: Source, design: Design, groups: pl.Series | None, label: Label
+) -> list[pl.Series]:
     table = source.table
     if label is not None:
         if table is None:
@@ -86,13 +79,13 @@ def _parts(
     return chosen
 
 
-def _text(table: "Table", column: str) -> "pl.Series":
+def _text(table: Table, column: str) -> pl.Series:
     """A column's cells as text. Mere numbers go with the column's name."""
     cells = table.label_text(column)
     return f"{column or 'Row'} " + cells if table.is_numeric(column) else cells
 
 
-def _readability(table: "Table", column: str, place: int) -> float:
+def _readability(table: Table, column: str, place: int) -> float:
     """1 for words, less for codes and dates, and 0 for what can name no row."""
     if table.cells(column).dtype.is_nested() or len(cells := table.sample(column)) < min(
         len(table), 2
@@ -110,10 +103,8 @@ def _readability(table: "Table", column: str, place: int) -> float:
     return sum(map(worth, cells)) / len(cells) + 0.25 * bool(_NAMING.search(column))
 
 
-def _distinct(parts: list["pl.Series"], groups: "pl.Series | None") -> float:
+def _distinct(parts: list[pl.Series], groups: pl.Series | None) -> float:
     """The share of rows that these columns tell apart within their groups."""
-    import polars as pl
-
     columns = parts if groups is None else [*parts, groups]
     frame = pl.DataFrame({str(i): own.head(_JUDGED) for i, own in enumerate(columns)})
     return frame.n_unique() / len(frame)

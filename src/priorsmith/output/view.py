@@ -1,9 +1,11 @@
 """A result as people see it: its rows' names, its leading rows, and its numbers as text."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self, TypeVar
 
 import numpy as np
+import polars as pl
 
 from ..bayes.rowwise import Posteriors
 from ..bayes.rule import condition
@@ -20,9 +22,7 @@ from .row_names import JOINER, Label, row_names
 from .words.numbers import decimals_for
 from .words.wording import Wording
 
-if TYPE_CHECKING:
-    import polars as pl
-
+T = TypeVar("T")
 _PRIORS_AVERAGED = 150  # rows that stand for all, where each has a prior of its own
 
 
@@ -51,6 +51,12 @@ def only_rows(posteriors: Posteriors, rows: IntArray) -> Posteriors:
     return Posteriors(posteriors.data, [pair for pair in kept if len(pair[0])])
 
 
+def _shared(compute: Callable[["View"], T]) -> "cached_property[T]":
+    """A property of the whole table, which is computed once for the views of all its groups."""
+    name = compute.__name__
+    return cached_property(lambda view: getattr(view.whole, name) if view.whole else compute(view))
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """All of a result, or one `group` of it. Arrays always span the whole table."""
@@ -60,14 +66,10 @@ class View:
     threshold: float = 0
     label: Label = None
     group: int | None = None
-    _whole: "View | None" = field(default=None, repr=False)
+    whole: "View | None" = field(default=None, repr=False)  # that this is a group of
 
     def of_group(self, group: int) -> Self:
-        return replace(self, group=group, _whole=self.whole)
-
-    @property
-    def whole(self) -> "View":
-        return self._whole or self
+        return replace(self, group=group, whole=self.whole or self)
 
     @property
     def data(self) -> Likelihood:
@@ -78,13 +80,11 @@ class View:
     def wording(self) -> Wording:
         return Wording.of(self.result.specimen)
 
-    @cached_property
+    @_shared
     def columns(self) -> dict[str, FloatArray]:
-        if self._whole:
-            return self._whole.columns
         return self.result.columns(self.level, self.threshold)
 
-    @cached_property
+    @_shared
     def groups(self) -> IntArray:
         """Each row's group; all are 0 if there are none."""
         design = self.result.design
@@ -130,11 +130,9 @@ class View:
 
     # The rows together
 
-    @cached_property
+    @_shared
     def overall(self) -> Overall:
         """Each group's overall terms; none under a prior that was applied."""
-        if self._whole:
-            return self._whole.overall
         return self.result.overall_by_group(self.level) if isinstance(self.result, Fit) else {}
 
     @property
@@ -176,11 +174,9 @@ class View:
     def stated_marks(self) -> tuple[float, float] | None:
         return stated_marks(self.data, self.threshold)
 
-    @cached_property
+    @_shared
     def marks(self) -> FloatArray:
         """What each row must lie below, and above, as (2, rows)."""
-        if self._whole:
-            return self._whole.marks
         if self.stated_marks:
             return np.broadcast_to(np.array(self.stated_marks)[:, None], (2, len(self.data)))
         return np.tile(self.result.scorer.typical(self.result.row_source.whole.rows), (2, 1))
@@ -191,11 +187,9 @@ class View:
         own = self.marks[:, ~np.isnan(self.mean)]
         return sorted(set(own[:, 0].tolist())) if own.size and not np.ptp(own, axis=1).any() else []
 
-    @cached_property
+    @_shared
     def chances(self) -> tuple[FloatArray, FloatArray]:
         """Each row's chance of lying above its mark, and below it."""
-        if self._whole:
-            return self._whole.chances
         columns = self.columns
         above, below = columns["prob_above"], columns["prob_below"]
         if not self.stated_marks or self.stated_marks[1] != self.threshold:
@@ -206,10 +200,8 @@ class View:
 
     # Names and numbers
 
-    @cached_property
-    def all_names(self) -> "pl.Series":
-        if self._whole:
-            return self._whole.all_names
+    @_shared
+    def all_names(self) -> pl.Series:
         return row_names(self.result.source, self.result.design, self.label)
 
     def names(self, rows: IntArray) -> list[str]:
@@ -231,11 +223,9 @@ class View:
         largest = np.sort(np.argsort(-sizes, kind="stable")[:most])
         return largest[sizes[largest] > 0].tolist()
 
-    @cached_property
+    @_shared
     def errors(self) -> FloatArray:
         """Each group's median posterior sd, as it is shown. The last is for rows of no group."""
-        if self._whole:
-            return self._whole.errors
         natural, sd = self.wording.scale.natural, self.columns["posterior_sd"]
         with np.errstate(invalid="ignore"):
             sd = np.subtract(natural(self.mean + sd), natural(self.mean))

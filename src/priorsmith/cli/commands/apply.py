@@ -1,9 +1,9 @@
 import priorsmith as ps
 
 from ...execution.progress import working
-from ..inputs import File, OutcomeColumns
+from ..inputs import OutcomeColumns
 from ..outputs import ReportedOutput
-from ..parsing import parse_distribution
+from ..parsing import File, parse_distribution
 
 
 def apply(

@@ -6,9 +6,9 @@ from cyclopts import Parameter
 import priorsmith as ps
 
 from ...errors import InputError
-from ..inputs import File, FileFormat, Several
+from ..inputs import FileFormat
 from ..outputs import PriorOutput
-from ..parsing import is_prior, parse_bounds, parse_distribution, parse_pairs
+from ..parsing import File, Several, is_prior, parse_bounds, parse_distribution, parse_pairs
 
 
 def approximate(

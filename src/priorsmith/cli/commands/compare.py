@@ -1,8 +1,8 @@
 import priorsmith as ps
 
-from ..inputs import Columns, File, Grouping, Several
+from ..inputs import Columns, Grouping
 from ..outputs import print_json
-from ..parsing import split_commas
+from ..parsing import File, Several, split_commas
 
 
 def compare(

@@ -4,8 +4,9 @@ from typing import Literal
 import priorsmith as ps
 
 from ...execution.progress import working
-from ..inputs import File, FileFormat
-from ..outputs import Out, check_outputs, print_json
+from ..inputs import FileFormat
+from ..outputs import check_outputs, print_json
+from ..parsing import File, Out
 
 
 def denoise(

@@ -2,9 +2,8 @@ from typing import Literal
 
 import priorsmith as ps
 
-from ..inputs import Numbers, Range, Several
 from ..outputs import PriorOutput
-from ..parsing import parse_pairs, parse_quantiles
+from ..parsing import Numbers, Range, Several, parse_pairs, parse_quantiles
 
 
 def elicit(

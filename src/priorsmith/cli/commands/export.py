@@ -1,7 +1,6 @@
 import priorsmith as ps
 
-from ..outputs import Language
-from ..parsing import parse_distribution
+from ..parsing import Language, parse_distribution
 
 
 def export(prior: str, /, *, to: Language, name: str | None = None, smooth: bool = False) -> None:

@@ -6,9 +6,17 @@ import priorsmith as ps
 
 from ...errors import InputError
 from ...execution.progress import working
-from ..inputs import File, Grouping, OutcomeColumns, Several
+from ..inputs import Grouping, OutcomeColumns
 from ..outputs import ReportedOutput
-from ..parsing import parse_bounds, parse_distribution, parse_numbers, parse_pairs, split_commas
+from ..parsing import (
+    File,
+    Several,
+    parse_bounds,
+    parse_distribution,
+    parse_numbers,
+    parse_pairs,
+    split_commas,
+)
 
 
 def fit(

@@ -1,8 +1,8 @@
 import priorsmith as ps
 
-from ..inputs import Columns, File
+from ..inputs import Columns
 from ..outputs import PriorOutput
-from ..parsing import parse_distribution
+from ..parsing import File, parse_distribution
 
 
 def historical(

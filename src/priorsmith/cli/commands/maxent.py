@@ -1,8 +1,7 @@
 import priorsmith as ps
 
-from ..inputs import Numbers, Range, Several
 from ..outputs import PriorOutput
-from ..parsing import parse_distribution, parse_pairs, parse_quantiles
+from ..parsing import Numbers, Range, Several, parse_distribution, parse_pairs, parse_quantiles
 
 
 def maxent(

@@ -4,9 +4,8 @@ import priorsmith as ps
 
 from ...display import aligned
 from ...errors import InputError
-from ..inputs import Several
-from ..outputs import Out, check_outputs, print_json
-from ..parsing import parse_distribution, parse_numbers
+from ..outputs import check_outputs, print_json
+from ..parsing import Out, Several, parse_distribution, parse_numbers
 
 _HEADINGS = {
     "prob_success": "success",

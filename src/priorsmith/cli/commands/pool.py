@@ -1,8 +1,7 @@
 import priorsmith as ps
 
-from ..inputs import Numbers
 from ..outputs import PriorOutput
-from ..parsing import parse_distribution
+from ..parsing import Numbers, parse_distribution
 
 
 def pool(

@@ -2,8 +2,8 @@ import priorsmith as ps
 
 from ...errors import InputError
 from ...execution.progress import working
-from ..inputs import Columns, File, Grouping
-from ..parsing import parse_distribution
+from ..inputs import Columns, Grouping
+from ..parsing import File, parse_distribution
 
 
 def predict(

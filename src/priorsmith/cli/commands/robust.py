@@ -6,9 +6,9 @@ import priorsmith as ps
 
 from ...errors import InputError
 from ...execution.progress import working
-from ..inputs import Columns, File, Grouping
+from ..inputs import Columns, Grouping
 from ..outputs import Output, check_outputs
-from ..parsing import parse_bounds, parse_distribution
+from ..parsing import File, parse_bounds, parse_distribution
 
 
 def robust(

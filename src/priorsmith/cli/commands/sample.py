@@ -4,9 +4,9 @@ from typing import Any
 import priorsmith as ps
 
 from ...errors import InputError
-from ..inputs import File, FileFormat
+from ..inputs import FileFormat
 from ..outputs import print_json
-from ..parsing import parse_number
+from ..parsing import File, parse_number
 
 
 def sample(

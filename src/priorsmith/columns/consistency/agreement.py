@@ -2,7 +2,7 @@
 
 Most tables say the same thing twice: estimate, se, statistic, p-value and limits. This finds the
 one reading under which they agree: a ratio or a difference, the se of the log or of the ratio,
-the df and the level. `refusals` then refuses what no reading can mend.
+the df and the level. `refusals.py` then refuses what no reading can mend.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,8 @@ from ..matching.names import level_in
 from ..roles import Roles
 from . import refusals
 from .degrees_of_freedom import Degrees, df_of_limits, is_test, solve_df
-from .reported import CLOSE, ERRORS, P_VALUES, STATISTICS, Reported, quantile
+from .p_values import as_fraction, critical_value
+from .reported import CLOSE, ERRORS, P_VALUES, STATISTICS, Reported
 from .rounding import Rounded, mostly, typical
 
 _LEVELS = (0.95, 0.9, 0.99, 0.8, 0.89, 0.975, 0.98, 0.995, 0.999, 0.85, 0.68, 0.5)
@@ -218,16 +219,16 @@ def _settle_level(stats: Reported, found: Agreement, roles: Roles) -> None:
     if not np.isfinite(se.value).any() and len(stats) > 2:
         se = stats.implied(("p",))
     found.level = level = _stated_level(stats, roles) or _level_that_fits(stats, se) or 0.95
-    level = typical(stats.column("level").value) if isinstance(level, str) else level
-    stats.level = level / 100 if level > 1 else level
+    stats.level = (
+        typical(as_fraction(stats.column("level").value)) if isinstance(level, str) else level
+    )
 
 
 def _stated_level(stats: Reported, roles: Roles) -> str | float | None:
     if roles.confidence is not None:
         return roles.confidence
-    levels = stats.column("level").value
-    fraction = np.where(levels > 1, levels / 100, levels)
-    if mostly((fraction >= 0.5) & (fraction < 1), np.isfinite(levels), share=1):
+    levels = as_fraction(stats.column("level").value)
+    if mostly((levels >= 0.5) & (levels < 1), np.isfinite(levels), share=1):
         return stats.names["level"]
     named = {level_in(str(stats.names.get(side, ""))) for side in ("lower", "upper")} - {None}
     if len(named) > 1 and stats.source[0] == "lower":
@@ -237,7 +238,7 @@ def _stated_level(stats: Reported, roles: Roles) -> str | float | None:
 
 def _level_that_fits(stats: Reported, se: Rounded) -> float | None:
     half = stats.limits()[1]
-    return next((a for a in _LEVELS if half.equals(se.scaled(quantile(a, stats.df)))), None)
+    return next((a for a in _LEVELS if half.equals(se.scaled(critical_value(a, stats.df)))), None)
 
 
 def _find_spares(stats: Reported, found: Agreement) -> dict[tuple[str, ...], float]:

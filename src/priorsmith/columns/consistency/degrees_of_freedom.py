@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.arrays import Floats
-from .p_values import FEWEST_DF, MOST_DF, df_of, p_of, statistic_of
+from .p_values import FEWEST_DF, MOST_DF, critical_value, df_of, p_of
 from .rounding import Rounded, mostly, typical
 
 _ROWS = 80  # that are solved for
@@ -59,14 +59,14 @@ def df_of_limits(reach: Rounded, p: Rounded, level: float) -> Degrees | None:
     reach, p = reach.rows(rows), p.rows(rows)
 
     def fits(df: float) -> bool:
-        return is_test(reach.scaled(statistic_of(np.log([1 - level]), df)), p, df)
+        return is_test(reach.scaled(critical_value(level, df)), p, df)
 
     if len(rows) < 3 or fits(np.inf):
         return None
     low, high = 1.0, 1000.0
     for _ in range(7):  # each pass narrows the grid to the best point's neighbours
         grid = np.geomspace(low, high, 12)
-        t = reach.value * statistic_of(np.log(1 - level), grid)[:, None]
+        t = reach.value * critical_value(level, grid)[:, None]
         best = int(np.median(np.abs(np.log(p_of(t, grid[:, None]) / p.value)), axis=1).argmin())
         low, high = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     roundest = (round(float(grid[best]), digits) for digits in range(7))

@@ -36,6 +36,16 @@ def statistic_of(log_p: Floats, df: Floats | None = None) -> FloatArray:
     return np.where(np.isinf(df), z, t)
 
 
+def critical_value(level: Floats, df: Floats | None) -> FloatArray:
+    """How many standard errors a confidence limit is from its estimate."""
+    return statistic_of(np.atleast_1d(np.log1p(-level)), df)
+
+
+def as_fraction(levels: FloatArray) -> FloatArray:
+    """Confidence levels, which may be printed as 95 or as 0.95."""
+    return np.where(levels > 1, levels / 100, levels)
+
+
 def _far_t(log_p: FloatArray, df: FloatArray) -> FloatArray:
     """Invert the t tail in logs, where p itself may underflow.
 

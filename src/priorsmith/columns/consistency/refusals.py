@@ -72,8 +72,8 @@ def _check_shrinkage(stats: Reported, degrees: Degrees | None) -> None:
     low, high = np.quantile((z.value / test.value)[rows], [0.25, 0.75])
     # One factor on every row is a correction of the errors, such as genomic control.
     if mostly(below, rows, share=0.85) and high > 1.02 * low and (low + high) / 2 < 0.9:
-        witness = stats.quoted(*(STATISTICS if signed else P_VALUES))
-        _refuse_shrunken(stats, f"estimate / se is smaller than {witness} implies")
+        test_column = stats.quoted(*(STATISTICS if signed else P_VALUES))
+        _refuse_shrunken(stats, f"estimate / se is smaller than {test_column} implies")
 
 
 def _check_se(stats: Reported, against: Mapping[tuple[str, ...], float]) -> None:

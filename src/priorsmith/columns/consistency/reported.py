@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...io.table import Table
-from ...numerics.arrays import FloatArray, Floats
+from ...numerics.arrays import Floats
 from ..choices import Choice, Unclear
 from ..forms import SPREADS, Chosen
 from ..matching.names import plain
-from .p_values import statistic_of
+from .p_values import critical_value, statistic_of
 from .rounding import Rounded, mostly
 
 ERRORS, STATISTICS = ("se", "sampling_variance"), ("t", "z", "statistic")
@@ -110,7 +110,7 @@ class Reported:
         if spread[0] in ERRORS:
             return self.se(role=spread[0])
         if spread[0] == "lower":
-            return self.limits()[1].scaled(1 / quantile(self.level, self.df))
+            return self.limits()[1].scaled(1 / critical_value(self.level, self.df))
         statistic = self.column(spread[0]) if spread[0] in STATISTICS else self.from_p()
         return self.estimate().over(statistic).size()
 
@@ -119,8 +119,3 @@ class Reported:
         if not self.stated:
             raise Unclear(problem, choices)
         self.remarks.append(f"The columns are used as they were named, but {problem}.")
-
-
-def quantile(level: float, df: Floats) -> FloatArray:
-    """How many standard errors a limit is from its estimate."""
-    return statistic_of(np.log([1 - level]), df)

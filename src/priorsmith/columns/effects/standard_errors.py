@@ -5,7 +5,14 @@ import numpy as np
 from ...errors import InputError, listed
 from ...numerics.arrays import BoolArray, FloatArray
 from ..consistency.agreement import Agreement
-from ..consistency.p_values import FEWEST_DF, MOST_DF, df_of, statistic_of
+from ..consistency.p_values import (
+    FEWEST_DF,
+    MOST_DF,
+    as_fraction,
+    critical_value,
+    df_of,
+    statistic_of,
+)
 from ..forms import Chosen
 from .values import Values
 
@@ -18,13 +25,14 @@ def recover_estimates(values: Values, how: Agreement) -> None:
         values.refuse("ratio", values["ratio"] < 0, "a ratio cannot be negative (is it a log?)")
         logs = np.log(values["ratio"])
         values.note(np.isinf(logs), "a ratio of 0 or infinity has no log")
-        values.arrays["estimate"] = np.where(np.isinf(logs), np.nan, logs)
+        values.derive("estimate", np.where(np.isinf(logs), np.nan, logs), "log_ratio")
     if "df" in values:
         values.refuse("df", values["df"] <= 0, "degrees of freedom must be positive")
     if how.df_from:
-        values.arrays["df"] = _own_df(values, how.df_from)
+        values.derive("df", _own_df(values, how.df_from))
     if "sd" in values:
-        return
+        size = np.where(values["size"] > 1, values["size"], np.nan)
+        return values.derive("se_of_mean", values["sd"] / np.sqrt(size), "se")
     se, printed = _errors(values, how), "se" in values or "sampling_variance" in values
     for spare in how.spares:
         if (gaps := np.isnan(se) & ~np.isnan(values["estimate"])).any():
@@ -33,16 +41,16 @@ def recover_estimates(values: Values, how: Agreement) -> None:
         source = next(role for role in values.chosen if role not in ("estimate", "ratio"))
         lost = np.isnan(se) & ~np.isnan(values["estimate"] + values[source])
         values.note(lost, "SE cannot be recovered")
-    values.arrays["se"] = se
+    name = "log_ratio_se" if "ratio" in values else "se"
+    values.derive("se", se, name if how.se_of_ratio or "se" not in values else None)
 
 
 def _errors(values: Values, how: Agreement) -> FloatArray:
     """From whichever source the values hold."""
-    if "se" in values or "sampling_variance" in values:
-        if "se" not in values:
-            variance = values["sampling_variance"]
-            values.refuse("sampling_variance", variance < 0, "a variance cannot be negative")
-        se = values["se"] if "se" in values else np.sqrt(variance)
+    if (variance := values.get("sampling_variance")) is not None:
+        values.refuse("sampling_variance", variance < 0, "a variance cannot be negative")
+    if "se" in values or variance is not None:
+        se = values["se"] if variance is None else np.sqrt(variance)
         return se / np.exp(values["estimate"]) if how.se_of_ratio else se
     if "lower" in values:
         se = _from_limits(values, how)
@@ -50,7 +58,7 @@ def _errors(values: Values, how: Agreement) -> FloatArray:
         role = next(r for r in ("t", "z", "statistic", "neg_log10_p", "p") if r in values)
         given = values[role]
         if role.endswith("p"):
-            given = statistic_of(log_p_values(values), values.arrays.get("df"))
+            given = statistic_of(log_p_values(values), values.get("df"))
         se = np.abs(values["estimate"] / given)
     return np.where((se > 0) & np.isfinite(se), se, np.nan)
 
@@ -96,8 +104,9 @@ def log_p_values(values: Values) -> FloatArray:
 
 
 def _from_limits(values: Values, how: Agreement) -> FloatArray:
-    level = values.table.numbers(how.level) if isinstance(how.level, str) else np.array([how.level])
-    level = np.where(level > 1, level / 100, level)
+    level = (
+        as_fraction(values.table.numbers(how.level)) if isinstance(how.level, str) else how.level
+    )
     lower, upper, estimate = values["lower"], values["upper"], values["estimate"]
     values.refuse("lower", lower > upper, "the lower limit is above the upper")
     if how.limits_of_ratio:
@@ -106,7 +115,7 @@ def _from_limits(values: Values, how: Agreement) -> FloatArray:
     slack = 0.05 * (upper - lower)  # for rounding
     outside = (upper > lower) & ((estimate < lower - slack) | (estimate > upper + slack))
     values.refuse("ratio" if "ratio" in values else "estimate", outside, "it is outside its limits")
-    return (upper - lower) / (2 * statistic_of(np.log1p(-level), values.arrays.get("df")))
+    return (upper - lower) / (2 * critical_value(level, values.get("df")))
 
 
 def recover_sizes_of_z(values: Values) -> None:
@@ -114,7 +123,8 @@ def recover_sizes_of_z(values: Values) -> None:
     log_p = log_p_values(values)
     values.note(np.isinf(log_p), "a p-value of 0 is taken as the smallest that a number can hold")
     z = np.abs(statistic_of(np.where(np.isinf(log_p), _LEAST_LOG_P, log_p)))
-    values.arrays |= {"estimate": z, "se": np.ones_like(z)}
+    values.derive("estimate", z, "abs_z")
+    values.derive("se", np.ones_like(z))
 
 
 def recover_fisher_z(values: Values) -> None:
@@ -123,5 +133,5 @@ def recover_fisher_z(values: Values) -> None:
     values.refuse("size", size < 0, "a sample size cannot be negative")
     lost = (np.abs(r) == 1) | (size <= 3)
     values.note(lost, "Fisher's z needs over 3 pairs, and a correlation other than 1 or -1")
-    z, se = np.arctanh(r), 1 / np.sqrt(size - 3)
-    values.arrays |= {"estimate": np.where(lost, np.nan, z), "se": np.where(lost, np.nan, se)}
+    values.derive("estimate", np.where(lost, np.nan, np.arctanh(r)), "fisher_z")
+    values.derive("se", np.where(lost, np.nan, 1 / np.sqrt(size - 3)), "fisher_z_se")

@@ -50,7 +50,7 @@ def check_arms(values: Values) -> None:
     for arm in _ARMS:
         if (role := f"{arm}_events") in values:
             values.refuse(role, values[role] % 1 > 0, "events must be whole numbers")
-            if (size := values.arrays.get(f"{arm}_size")) is not None:
+            if (size := values.get(f"{arm}_size")) is not None:
                 values.refuse(
                     role, values[role] > size, "there are more events than units in the arm"
                 )
@@ -63,16 +63,15 @@ def compare_arms(kind: str, values: Values, effect: str) -> None:
     lost = ~(np.isfinite(estimate) & np.isfinite(se))
     complete = ~np.isnan(list(values.arrays.values())).any(axis=0)
     values.note(lost & complete, "these arms give no estimate of the effect")
-    values.arrays |= {
-        "estimate": np.where(lost, np.nan, estimate),
-        "se": np.where(lost, np.nan, se),
-        "shared_se": np.nan_to_num(control_se, posinf=0),
-    }
+    names = ("log_ratio", "log_ratio_se") if SCALES[effect].ratio else ("estimate", "se")
+    values.derive("estimate", np.where(lost, np.nan, estimate), names[0])
+    values.derive("se", np.where(lost, np.nan, se), names[1])
+    values.derive("shared_se", np.nan_to_num(control_se, posinf=0))
 
 
 def arms_likelihood(values: Values, effect: str | None, shared: IntArray | None) -> Likelihood:
     """Arms that have been compared, or estimates that share controls, as a fit needs them."""
-    estimate, se, weights = values["estimate"], values["se"], values.arrays.get("weights")
+    estimate, se, weights = values["estimate"], values["se"], values.get("weights")
     if effect in ("odds-ratio", "risk-ratio") and shared is None:
         a, b, c, d = _cells(values)
         return TwoArms(a, a + b, c, c + d, effect, weights)
@@ -143,7 +142,7 @@ def _with_half_event(values: Values, name: str, arm: _Arm, other: _Arm) -> _Arm:
 def _cells(values: Values) -> list[FloatArray]:
     cells = []
     for arm in _ARMS:
-        events, size = values[f"{arm}_events"], values.arrays.get(f"{arm}_size")
+        events, size = values[f"{arm}_events"], values.get(f"{arm}_size")
         cells += [events, values[f"{arm}_non_events"] if size is None else size - events]
     return cells
 
@@ -157,11 +156,8 @@ def _from_events(values: Values, effect: str) -> _Contrast:
     has_zero = a * b * c * d == 0
     a, b, c, d = (np.where(silent, np.nan, cell + 0.5 * has_zero) for cell in (a, b, c, d))
     if effect == "odds-ratio":
-        return (
-            np.log(a * d / (b * c)),
-            np.sqrt(1 / a + 1 / b + 1 / c + 1 / d),
-            np.sqrt(1 / c + 1 / d),
-        )
+        control = 1 / c + 1 / d
+        return np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + control), np.sqrt(control)
     treated, control = (_Arm(x / (x + y), x * y / (x + y) ** 3) for x, y in ((a, b), (c, d)))
     return _contrast(treated, control, effect)
 

@@ -1,7 +1,7 @@
 """The numbers in each role, with what there is to say about them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Values:
     chosen: Chosen
     arrays: dict[str, FloatArray]
     notes: list[RowNote] = field(default_factory=list)
+    shown: dict[str, str] = field(default_factory=dict)  # the output's name for derived arrays
 
     @classmethod
     def read(cls, table: Table, chosen: Chosen) -> "Values":
@@ -43,13 +44,22 @@ class Values:
         for own, turn in zip(each, turns, strict=True):
             for rows, text in own.notes:
                 masks[text] = np.outer(rows, turn).ravel() | masks.get(text, False)
-        return cls(first.table, first.chosen, arrays, [RowNote(m, t) for t, m in masks.items()])
+        return replace(first, arrays=arrays, notes=[RowNote(m, t) for t, m in masks.items()])
 
     def __getitem__(self, role: str) -> FloatArray:
         return self.arrays[role]
 
     def __contains__(self, role: str) -> bool:
         return role in self.arrays
+
+    def get(self, role: str) -> FloatArray | None:
+        return self.arrays.get(role)
+
+    def derive(self, role: str, array: FloatArray, shown_as: str | None = None) -> None:
+        """Add numbers that the table did not hold. Those with a name join the output."""
+        self.arrays[role] = array
+        if shown_as:
+            self.shown[role] = shown_as
 
     def note(self, rows: BoolArray, text: str) -> None:
         if rows.any():

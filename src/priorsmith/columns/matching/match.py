@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,20 +20,20 @@ from .suggestions import counts_within, nothing_found, outcomes_of_arms, signed_
 _OTHER_USES_OF_DF = {"s2", "samplevariance", "chisq", "chi2", "chisquare", "q", "f", "lr"}
 # Not every role: `--p 0.05` is someone asking for a threshold.
 _MAY_BE_CONSTANT = ("se", "sampling_variance", "sd", "size", "df", "trials", "exposure", "weights")
-_WITNESSES = (*(role for spread in SPREADS for role in spread), "ratio", "chi_square", "level")
+_REDUNDANT = (*(role for spread in SPREADS for role in spread), "ratio", "chi_square", "level")
 
 
-class Recognised(NamedTuple):
+class MatchedColumns(NamedTuple):
     kind: str
     chosen: Chosen
-    witnesses: Mapping[str, str]  # unused columns that say the same again, by role
+    redundant: Mapping[str, str]  # unused columns that say the same again, by role
     stack: Stack | None  # where each row holds several contrasts
     remarks: list[str]  # on columns that were passed over
     control: list[str]  # the control arm's columns, in use or not
-    raw: Chosen  # counts or means from which the estimates were worked out, if the table has them
+    raw: dict[str, Any]  # counts or means from which the estimates were worked out, if any
 
 
-def recognise(table: Table, roles: Roles) -> Recognised:
+def match_columns(table: Table, roles: Roles) -> MatchedColumns:
     """Complete the given roles from the names of the other columns."""
     given = {role: _resolve(table, role, value) for role, value in roles.given().items()}
     asked = given.keys() - {"weights"}
@@ -46,23 +46,27 @@ def recognise(table: Table, roles: Roles) -> Recognised:
         search = Search(table, given, numeric_only)
         contrasts = _choose_contrasts(search, forms, roles)
         search.follow_statistic()
-        complete = list(filter(search.has, forms))
-        if roles.effect is not None and any(form.has_arms for form in complete):
-            suited = [form for form in complete if roles.effect in EFFECTS.get(form.kind, ())]
-            complete = suited or [form for form in complete if form.has_arms]
-        if complete := [form for form in complete if numeric_only or form.kind != "p-values"]:
-            form = _choose(search, complete)
-            chosen = {role: search.column(role) for role in form.needs} | given
-            remarks = _add_optional(search, form, chosen) + _passed_over(search, chosen, contrasts)
-            stack = (
-                _stack_arms(search, form) if form.has_arms else _stack(search, contrasts, chosen)
-            )
-            others = (own for own in complete if own.has_arms or own.kind == "proportions")
-            raw = next((search.first(own.needs) for own in others if own.kind != form.kind), {})
-            witnesses, control = _witnesses(search, form, chosen), search.arms.of_control
-            return Recognised(form.kind, chosen, witnesses, stack, remarks, control, raw)
-    armed = [form for form in forms if form.has_arms] if roles.effect else []
-    raise nothing_found(Search(table, given), armed or forms)
+        if complete := _complete_forms(search, forms, roles.effect):
+            break
+    else:
+        armed = [form for form in forms if form.has_arms] if roles.effect else []
+        raise nothing_found(Search(table, given), armed or forms)
+    form = _choose(search, complete)
+    chosen = {role: search.column(role) for role in form.needs} | given
+    remarks = _add_optional(search, form, chosen) + _passed_over(search, chosen, contrasts)
+    stack = _stack_arms(search, form) if form.has_arms else _stack(search, contrasts, chosen)
+    others = (own for own in complete if own.has_arms or own.kind == "proportions")
+    raw = next((search.first(own.needs) for own in others if own.kind != form.kind), {})
+    redundant = _redundant(search, form, chosen)
+    return MatchedColumns(form.kind, chosen, redundant, stack, remarks, search.arms.of_control, raw)
+
+
+def _complete_forms(search: Search, forms: Sequence[Form], effect: str | None) -> list[Form]:
+    """Those for which the table has every column. A stated effect asks for arms."""
+    complete = list(filter(search.has, forms))
+    if effect is not None and (armed := [form for form in complete if form.has_arms]):
+        return [form for form in armed if effect in EFFECTS[form.kind]] or armed
+    return [form for form in complete if search.numeric_only or form.kind != "p-values"]
 
 
 def count_columns(table: Table) -> Chosen:
@@ -267,10 +271,10 @@ def _other_outcomes(search: Search, chosen: Chosen) -> list[str]:
     return [f"{names} may count something too, and --treated-events chooses."] * bool(others)
 
 
-def _witnesses(search: Search, form: Form, chosen: Chosen) -> dict[str, str]:
+def _redundant(search: Search, form: Form, chosen: Chosen) -> dict[str, str]:
     if form.needs[0] not in ("estimate", "ratio"):
         return {}
-    found = {role: search.candidates(role) for role in _WITNESSES if role not in chosen}
+    found = {role: search.candidates(role) for role in _REDUNDANT if role not in chosen}
     return {role: str(names[0]) for role, names in found.items() if len(names) == 1}
 
 

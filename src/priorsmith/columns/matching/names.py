@@ -105,6 +105,7 @@ _LABEL_WORDS = (
     "id year yr unit group grp row index number no ref study trial test experiment week day month "
     "pos position chr chrom"
 )
+_SURE_IN_A_SET = ("var", "es", "effect", "lift", "slope", "mean", "md")  # though loose alone
 _OF_A_CONTRAST = ("estimate", "ratio", "se", "sampling_variance", "lower", "upper", "t", "z", "p")
 
 
@@ -122,12 +123,10 @@ def ranks_of(name: str) -> dict[str, int]:
     key, aside = plain(name), "".join(_ASIDE.findall(name)).lower()
     found = {role: ranks[key] for role, ranks in _RANKS.items() if key in ranks}
     for side, percentiles in _PERCENTILES.items():
-        rank = (
-            1
-            if name.replace(" ", "").lower() in percentiles
-            else _RANKS[side].get(_LEVEL.sub("", key))
-        )
-        found |= {} if rank is None else {side: rank}
+        if name.replace(" ", "").lower() in percentiles:
+            found[side] = 1
+        elif (rank := _RANKS[side].get(_LEVEL.sub("", key))) is not None:
+            found[side] = rank
     if aside and "tail" not in aside:  # "p (adjusted)" is something else
         found.pop("p", None)
     if "log" in aside or "ln" in aside:  # and so is "OR (log)"
@@ -205,15 +204,7 @@ def _parts(name: str, whole: Mapping[str, str]) -> Iterator[tuple[str, str, str]
     for word, title in cuts:
         ranks = ranks_of(word) if plain(title) else {}
         for role in filter(ranks.__contains__, _OF_A_CONTRAST):
-            if ranks[role] < 2 or plain(word) in (
-                "var",
-                "es",
-                "effect",
-                "lift",
-                "slope",
-                "mean",
-                "md",
-            ):
+            if ranks[role] < 2 or plain(word) in _SURE_IN_A_SET:
                 yield role, word, title
 
 

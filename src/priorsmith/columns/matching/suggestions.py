@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import listed
 from ..choices import Choice, Unclear, flags
 from ..consistency.rounding import mostly
-from ..forms import Form
+from ..forms import NEEDS_ARMS, Form
 from ..roles import flag
 from .arm_names import find_arms
 from .names import LOOSE_NAMES, is_adjusted_p, plain
@@ -46,7 +46,7 @@ def nothing_found(search: Search, forms: Sequence[Form]) -> Unclear:
     elif lacks:
         problem = f"found {'; or '.join(lacks)}"
     elif forms[0].has_arms:
-        problem = "--effect compares two arms: name their columns with the --treated-* flags"
+        problem = NEEDS_ARMS
     else:
         problem = (
             "no column has a name that says what it holds. Name them with --estimate and --se, "

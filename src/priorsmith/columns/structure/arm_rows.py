@@ -18,7 +18,7 @@ from ..forms import EVENTS, MEANS, RATES, Chosen
 from ..matching.names import plain
 from ..roles import Roles
 from .labels import Labels, cells_of, codes_of, count_of, key_for
-from .totals import labelled
+from .totals import total_labels
 
 _CONTROL = re.compile(
     r"(?i)(?:.*[\W_])?(?:control|ctrl|ctl|placebo|baseline|original|default|holdout|sham"
@@ -131,7 +131,7 @@ def _experiment_key(
 
 def _rows_of_arms(table: Table, column: str, chosen: Chosen) -> Table:
     """Without footnotes and totals, which would pass for experiments that lack a control."""
-    totals = labelled(table, [name for name in chosen.values() if isinstance(name, str)])
+    totals = total_labels(table, [name for name in chosen.values() if isinstance(name, str)])
     named = table.cells(column).is_not_null().to_numpy()
     return table.take(np.flatnonzero(named & ~totals.certain & ~totals.possible))
 

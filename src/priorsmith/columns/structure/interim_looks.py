@@ -7,6 +7,7 @@ import numpy as np
 
 from ...io.table import Table
 from ...numerics.arrays import BoolArray, FloatArray
+from ..effects.values import Values
 from .labels import Labels, codes_of, key_for
 
 
@@ -14,8 +15,9 @@ class Looks(NamedTuple):
     time: str
     key: tuple[str, ...]  # the columns that a test's looks share
 
-    def earlier(self, table: Table, information: FloatArray) -> BoolArray:
+    def earlier(self, table: Table, values: Values) -> BoolArray:
         """All but the last look at each test that has numbers, or no rows if they do not grow."""
+        information = _information(values)
         test, known = codes_of(table, self.key), np.flatnonzero(np.isfinite(information))
         earlier = np.zeros(len(table), bool)
         numeric = table.is_numeric(self.time)
@@ -43,3 +45,11 @@ def find_looks(table: Table, labels: Labels, used: Collection[object]) -> Looks 
     key = [name for name in (labels.experiment, *labels.measures, labels.arm) if name]
     completed = key_for(table, key, labels.time, used)
     return None if completed is None else Looks(labels.time, tuple(completed))
+
+
+def _information(values: Values) -> FloatArray:
+    """What grows from one look to the next."""
+    sizes = [role for role in values.arrays if role.endswith(("size", "trials", "exposure"))]
+    if sizes or "se" not in values:
+        return np.sum([values[role] for role in sizes or values.arrays], axis=0)
+    return -values["se"]

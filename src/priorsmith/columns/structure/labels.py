@@ -28,7 +28,7 @@ _TIMES = (
     "look interim analysis date day days ds dt week time timestamp timesincestart daysrunning "
     "dayssincestart analysisdate asof asofdate snapshot snapshotdate"
 )
-_ENDING = "(?:id|name|key|label|number|no)?"
+_ENDINGS = ("", "id", "name", "key", "label", "number", "no")
 # An "outcome" of won or lost follows from the estimate, so groups by it would mislead.
 _VERDICTS = re.compile(
     r"(?i)w[io]n(ner)?|los[st]|loser|flat|neutral|inconclusive|(not ?|in|non-?)?sig(nificant)?"
@@ -54,22 +54,22 @@ class Labels(NamedTuple):
 def find_labels(table: Table, used: Collection[str | float]) -> Labels:
     free = {plain(name): name for name in reversed(table.columns) if name not in used}
 
-    def named(words: str, ending: str = _ENDING) -> list[str]:
-        pattern = re.compile(f"({'|'.join(words.split())}){ending}")
-        found = {name: match[1] for key, name in free.items() if (match := pattern.fullmatch(key))}
-        present = (name for name in found if table.sample(name))
-        return sorted(present, key=lambda name: words.split().index(found[name]))
+    def named(words: str, endings: Sequence[str] = _ENDINGS) -> list[str]:
+        """The columns with these names that are not empty, in the order of the words."""
+        ranks = {word + end: rank for rank, word in enumerate(words.split()) for end in endings}
+        keys = sorted(filter(ranks.__contains__, free), key=ranks.__getitem__)
+        return [free[key] for key in keys if table.sample(free[key])]
 
-    experiments, measures = named(_EXPERIMENTS), named(_MEASURES, f"(?:type|{_ENDING})")
+    experiments, measures = named(_EXPERIMENTS), named(_MEASURES, ("type", *_ENDINGS))
     # PLINK's TEST is a term of the model, and so is any "test" beside a study.
     is_term = has_alleles(table) or any(plain(name) in ("study", "studyid") for name in experiments)
     if is_term and (test := free.get("test")) in experiments:
         experiments.remove(str(test))
         measures.append(str(test))
     measures = [name for name in measures if _names_measures(table, name)]
-    arm, time = (next(iter(own), None) for own in (named(_ARMS), named(_TIMES, "")))
+    arm, time = (next(iter(own), None) for own in (named(_ARMS), named(_TIMES, [""])))
     if arm or "treat1" in free:
-        experiments += named("id", "")
+        experiments += named("id", [""])
     return Labels(tuple(measures), next(iter(experiments), None), arm, time)
 
 

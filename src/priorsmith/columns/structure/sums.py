@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.arrays import BoolArray, FloatArray
-from ..consistency.p_values import statistic_of
+from ..consistency.p_values import critical_value
 
 
 class Blocks(NamedTuple):
@@ -57,7 +57,7 @@ def sums_up(row: Blocks, block: Blocks, loosely: BoolArray) -> BoolArray:
 def _could_be_pooled(row: Blocks, block: Blocks) -> BoolArray:
     """Every model's mean lies about between the weighted and the plain, and so does its error."""
     plain_se = block.sd / np.sqrt(block.rows)
-    widening = statistic_of(np.log(0.05), np.maximum(block.rows - 1, 1)) / 1.96  # Knapp-Hartung's
+    widening = critical_value(0.95, np.maximum(block.rows - 1, 1)) / 1.96  # Knapp-Hartung's
     most = np.minimum(1.25 * widening, 3) * np.maximum(block.se, plain_se)
     low, high = np.minimum(block.estimate, block.mean), np.maximum(block.estimate, block.mean)
     off = np.maximum(low - row.estimate, row.estimate - high)

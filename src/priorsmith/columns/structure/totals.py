@@ -38,12 +38,12 @@ _LISTED = 1000  # rows; the runs between the possible totals of a longer batch a
 _AT_FOOT = 3  # unlabelled pooled rows, such as a fixed and a random effect
 
 
-class Labelled(NamedTuple):
+class TotalLabels(NamedTuple):
     certain: BoolArray
     possible: BoolArray
 
 
-class Evidence(NamedTuple):
+class RowSums(NamedTuple):
     """A batch, as single rows and added-up runs of rows."""
 
     row: IntArray  # -1 for a run
@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
     sums: Blocks
 
 
-def labelled(table: Table, used: Collection[str]) -> Labelled:
+def total_labels(table: Table, used: Collection[str]) -> TotalLabels:
     """Rows that say they are totals, in the leading columns of text or in one that ends so."""
     text = [cells for cells in table.frame if cells.dtype in (pl.String, pl.Categorical, pl.Enum)]
     labels = [c for c in text[:8] if c.name not in used and not table.is_numeric(c.name)]
@@ -76,39 +76,41 @@ def labelled(table: Table, used: Collection[str]) -> Labelled:
         among_numbers = name in used or table.is_numeric(name)  # where a word is no unit's name
         certain[rows.to_numpy()[surely | (maybe & among_numbers)]] = True
         possible[rows.to_numpy()[maybe]] = True
-    return Labelled(certain, possible & ~certain)
+    return TotalLabels(certain, possible & ~certain)
 
 
 @np.errstate(all="ignore")
-def evidence(
-    says: Labelled, columns: Sequence[FloatArray], estimates: tuple[FloatArray, FloatArray] | None
-) -> Evidence:
+def row_sums(
+    marks: TotalLabels,
+    columns: Sequence[FloatArray],
+    estimates: tuple[FloatArray, FloatArray] | None,
+) -> RowSums:
     """`columns` are those that a total would add up; `estimates` come with their errors."""
-    rows, each = len(says.certain), [*columns]
+    rows, each = len(marks.certain), [*columns]
     if estimates:
         y, w = estimates[0], 1 / np.square(estimates[1])
         each += [w, w * y, y, y * y]
     filled = np.ones(rows, bool)
     for own in each:
         filled &= np.isfinite(own)
-    alone = says.certain | says.possible | (rows <= _LISTED)
+    alone = marks.certain | marks.possible | (rows <= _LISTED)
     if filled.any():
         alone[[filled.argmax(), rows - 1 - filled[::-1].argmax()]] = True
     starts = np.flatnonzero(alone | np.r_[True, alone[:-1]])
     each = each if filled.all() else [np.where(filled, own, 0) for own in each]
     added = np.column_stack([np.add.reduceat(own, starts, dtype=float) for own in (filled, *each)])
     sums = Blocks(added[:, 0], added[:, 1 : 1 + len(columns)], added[:, 1 + len(columns) :])
-    return Evidence(
-        np.where(alone[starts], starts, -1), says.certain[starts], says.possible[starts], sums
+    return RowSums(
+        np.where(alone[starts], starts, -1), marks.certain[starts], marks.possible[starts], sums
     )
 
 
 @np.errstate(all="ignore")
-def find_totals(batches: Sequence[Evidence]) -> list[IntArray]:
+def find_totals(batches: Sequence[RowSums]) -> list[IntArray]:
     """The rows of each of a file's batches that are totals."""
     row, certain, possible, each = zip(*batches, strict=True)
     sums = Blocks(*map(np.concatenate, zip(*each, strict=True)))
-    whole = Evidence(np.concatenate(row), np.concatenate(certain), np.concatenate(possible), sums)
+    whole = RowSums(np.concatenate(row), np.concatenate(certain), np.concatenate(possible), sums)
     found = whole.certain.copy()
     if whole.possible.any():
         found[whole.possible] = _confirmed(whole)
@@ -119,13 +121,13 @@ def find_totals(batches: Sequence[Evidence]) -> list[IntArray]:
 
 def totals_of(table: Table, column: str) -> BoolArray:
     """The totals rows of a whole table whose data are one column."""
-    says, found = labelled(table, [column]), np.zeros(len(table), bool)
-    numbers = table.blanked(says.certain).numbers_or_nan(column)
-    found[find_totals([evidence(says, [numbers], None)])[0]] = True
+    marks, found = total_labels(table, [column]), np.zeros(len(table), bool)
+    numbers = table.blanked(marks.certain).numbers_or_nan(column)
+    found[find_totals([row_sums(marks, [numbers], None)])[0]] = True
     return found
 
 
-def _confirmed(whole: Evidence) -> BoolArray:
+def _confirmed(whole: RowSums) -> BoolArray:
     """Which of the possible totals sum up the rows above, those below, or all the others."""
     marked = whole.certain | whole.possible
     run = np.cumsum(marked)  # a mark starts the run that lies below it
@@ -152,7 +154,7 @@ def _confirmed(whole: Evidence) -> BoolArray:
     return found | (rows.rows == 0)
 
 
-def _unlabelled(whole: Evidence, known: BoolArray) -> IntArray:
+def _unlabelled(whole: RowSums, known: BoolArray) -> IntArray:
     """A first row, or last rows, that match the others to the digit, whatever their labels."""
     rows = np.flatnonzero(~known & (whole.sums.rows > 0))
     for ends in (*(rows[-size:] for size in range(_AT_FOOT, 0, -1)), rows[:1]):

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ...diagnostics.ranges import PosteriorRange
 from ...errors import InputError
@@ -13,16 +14,13 @@ from ..view import View, highest_and_lowest, only_rows
 from .canvas import BLUE, GREY, canvas, label_rows, legend
 from .results import FOREST_ROWS
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 def plot_bounds(
     ranges: PosteriorRange,
     row: int | None = None,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     names: Callable[[IntArray], Sequence[str]] | None = None,
-) -> "Axes":
+) -> Axes:
     """One row's range against epsilon; or the ranges of the highest and lowest rows."""
     if row is not None or len(ranges.posterior) == 1:
         return _against_epsilon(ranges, row or 0, ax)
@@ -41,7 +39,7 @@ def plot_bounds(
     return ax
 
 
-def _against_epsilon(ranges: PosteriorRange, row: int, ax: "Axes | None") -> "Axes":
+def _against_epsilon(ranges: PosteriorRange, row: int, ax: Axes | None) -> Axes:
     most = min(max(0.5, 1.2 * ranges.epsilon), 1)
     epsilons, lowest, highest = ranges.curve(row, most * np.linspace(0, 1, 61) ** 2)
     ax, shares = canvas(ax), 100 * epsilons

@@ -1,15 +1,14 @@
 """The look that all plots share."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import Locator, LogLocator, MaxNLocator
 
 from ...likelihoods.effect_scale import EffectScale
 from ...numerics.arrays import FloatArray
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 BLUE, ORANGE, GREY, PALE, INK = "#1f66a8", "#d1620f", "#8792a0", "#d5dae1", "#3b4552"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -17,23 +16,23 @@ GROUP_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 LOGS = EffectScale("log", "ratio")  # for values that are drawn as their logs
 
 
-def canvas(ax: "Axes | None", height: float = 3.8) -> "Axes":
+def canvas(ax: Axes | None, height: float = 3.8) -> Axes:
     """The axes that were given, as they are; or new ones that pyplot shows."""
     if ax is not None:
         return ax
-    from matplotlib import pyplot
+    from matplotlib import pyplot  # which a report does without
 
     return styled(pyplot.subplots(figsize=(6.4, height), layout="constrained")[1])
 
 
-def styled(ax: "Axes") -> "Axes":
+def styled(ax: Axes) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(color=GREY)
     return ax
 
 
-def legend(ax: "Axes", handles: Sequence[Any] | None = None, columns: int = 3) -> None:
+def legend(ax: Axes, handles: Sequence[Any] | None = None, columns: int = 3) -> None:
     """Above the plot, where it hides nothing. Users' labels are never read as mathematics."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     box = ax.legend(
@@ -55,8 +54,6 @@ def legend(ax: "Axes", handles: Sequence[Any] | None = None, columns: int = 3) -
 
 def round_logs(low: float, high: float) -> FloatArray:
     """The logs of a few round numbers, between two logs."""
-    from matplotlib.ticker import LogLocator, MaxNLocator
-
     low, high = np.exp(np.clip([low, high], -600, 600))
     if high < 6 * low:
         ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
@@ -66,16 +63,15 @@ def round_logs(low: float, high: float) -> FloatArray:
     return np.log([tick for tick in ticks if low <= tick <= high])
 
 
+class _RoundRatios(Locator):
+    def __call__(self) -> list[float]:
+        return round_logs(*sorted(self.axis.get_view_interval())).tolist() if self.axis else []
+
+
 def label_as_ratios(axis: Any) -> None:
     """Mark an axis of logs at round values of what they are logs of."""
-    from matplotlib.ticker import FuncFormatter, Locator
-
-    class Round(Locator):
-        def __call__(self) -> list[float]:
-            return round_logs(*sorted(axis.get_view_interval())).tolist()
-
-    axis.set_major_locator(Round())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{np.exp(value):.6g}"))
+    axis.set_major_locator(_RoundRatios())
+    axis.set_major_formatter(lambda value, _: f"{np.exp(value):.6g}")
 
 
 def label_naturally(axis: Any, scale: EffectScale) -> None:
@@ -88,7 +84,7 @@ def label_naturally(axis: Any, scale: EffectScale) -> None:
         axis.set_major_formatter("{x:z.6g}%")
 
 
-def thin_ticks(ax: "Axes") -> None:
+def thin_ticks(ax: Axes) -> None:
     """Leave out labels along the bottom until those that remain have room."""
     low, high = sorted(ax.get_xlim())
     ticks = [tick for tick in ax.get_xticks() if low <= tick <= high]
@@ -101,7 +97,7 @@ def thin_ticks(ax: "Axes") -> None:
         ax.set_xticks(ticks[ticks.index(0) % stride if 0 in ticks else 0 :: stride])
 
 
-def label_rows(ax: "Axes", names: Sequence[str]) -> None:
+def label_rows(ax: Axes, names: Sequence[str]) -> None:
     """One line for each name, from the top."""
     ax.set_yticks(range(len(names)), [shortened(name, 36) for name in names], parse_math=False)
     ax.set_ylim(len(names) - 0.4, -0.6)

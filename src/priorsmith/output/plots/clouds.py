@@ -1,16 +1,14 @@
 """Every row as a dot in its verdict's colour: the funnel and the volcano."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from ...numerics.arrays import FloatArray, IntArray
 from ..view import View
 from .canvas import BLUE, GREY, INK, ORANGE, label_as_ratios, label_naturally, legend
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _CELLS = 240  # along each axis; one row stands for all those in its cell
 _VERDICTS = {0: ("Unclear", GREY), 1: ("Clearly above", BLUE), -1: ("Clearly below", ORANGE)}
@@ -26,7 +24,7 @@ def one_in_each_cell(x: FloatArray, y: FloatArray) -> IntArray:
     return np.sort(occupant[occupant >= 0])
 
 
-def _dots(view: View, x: FloatArray, y: FloatArray, ax: "Axes") -> None:
+def _dots(view: View, x: FloatArray, y: FloatArray, ax: Axes) -> None:
     rows = np.flatnonzero(np.isfinite(x) & np.isfinite(y) & ~np.isnan(view.mean))
     rows = rows[one_in_each_cell(x[rows], y[rows])] if len(rows) else rows
     many, verdicts = len(rows) > 500, view.verdicts[rows]
@@ -38,7 +36,7 @@ def _dots(view: View, x: FloatArray, y: FloatArray, ax: "Axes") -> None:
     legend(ax)
 
 
-def draw_funnel(view: View, ax: "Axes") -> None:
+def draw_funnel(view: View, ax: Axes) -> None:
     """Measurements against their precision, inside the limits that noise alone would keep to."""
     data, noun = view.data, view.wording.noun
     centre = view.terms["average"][0] if view.terms else float(view.average_prior().median())
@@ -54,12 +52,8 @@ def draw_funnel(view: View, ax: "Axes") -> None:
         some = np.nanargmax(noise)
         x = np.linspace(*ax.get_xlim(), 60)
         reach = z * noise[some] * np.exp((size[some] - x) / 2)
-        ax.plot(
-            x,
-            np.clip([centre - reach, centre + reach], data.link.low, data.link.high).T,
-            "--",
-            **_LINE,
-        )
+        limits = np.clip([centre - reach, centre + reach], data.link.low, data.link.high)
+        ax.plot(x, limits.T, "--", **_LINE)
         ax.axhline(centre, **_LINE)
         ax.set(xlabel=data.size_noun.capitalize(), ylabel=f"Measured {noun}")
         label_as_ratios(ax.xaxis)
@@ -72,7 +66,7 @@ def draw_funnel(view: View, ax: "Axes") -> None:
     label_naturally(ax.xaxis, view.wording.scale)
 
 
-def draw_volcano(view: View, ax: "Axes") -> None:
+def draw_volcano(view: View, ax: Axes) -> None:
     """Measurements against how sure their calls would be."""
     doubt = np.maximum(1 - np.maximum(*view.chances), _SUREST)
     _dots(view, view.raw, -np.log10(doubt), ax)

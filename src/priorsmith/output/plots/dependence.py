@@ -1,17 +1,13 @@
 """The prior along each covariate that it follows."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
 
 from ...estimation.dependence import Dependence
 from ...results.fit import Fit
 from ..view import View
 from ..words.dependence import likely
 from .canvas import BLUE, ORANGE, label_naturally, shortened, styled
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_PANELS = 3
 _MOST_LEVELS_NAMED = 12
@@ -24,7 +20,7 @@ def followed(view: View) -> list[Dependence]:
     return next(filter(None, (likely(each.get(group, [])) for group in groups)), [])
 
 
-def draw_follows(view: View, ax: "Axes") -> None:
+def draw_follows(view: View, ax: Axes) -> None:
     """The centre, a band of two sds about it, and any share of nulls: a panel for each."""
     shown = sorted(followed(view), key=lambda own: -np.ptp(own.centre) - np.ptp(own.spread))
     shown, panels = shown[:_MOST_PANELS], [ax]
@@ -42,7 +38,7 @@ def draw_follows(view: View, ax: "Axes") -> None:
     label_naturally(panels[0].yaxis, view.wording.scale)
 
 
-def _draw(own: Dependence, view: View, ax: "Axes", last: bool) -> None:
+def _draw(own: Dependence, view: View, ax: Axes, last: bool) -> None:
     low, centre, high = (view.data.link.inverse(own.centre + z * own.spread) for z in (-2, 0, 2))
     x = own.values if own.levels is None else np.arange(len(centre))
     if own.levels is None:

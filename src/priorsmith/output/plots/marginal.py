@@ -2,24 +2,21 @@
 
 from dataclasses import replace
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ...distributions import Mixture
 from ...numerics.arrays import FloatArray, IntArray
 from ..view import View, evenly, only_rows
 from .canvas import BLUE, LOGS, PALE, label_naturally, legend
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _ROWS, _DRAWS = 1000, 12
 # Multiples of these fill the unit square more evenly than random draws do, and need no seed.
 _STRIDES = np.array([[0.7548776662466927], [0.5698402909980532]])
 
 
-def draw_marginal(view: View, ax: "Axes") -> None:
+def draw_marginal(view: View, ax: Axes) -> None:
     data = view.data
     counts = view.counts * data.ordinary
     rows = evenly(counts, _ROWS)

@@ -1,17 +1,15 @@
 """One distribution: its density as a curve, and its point masses as stems."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ...distributions import Distribution, Mixture
 from ...distributions.atoms import atoms_of, single
 from ...numerics.arrays import FloatArray
 from .canvas import BLUE, canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FAINT = 1e-3  # a share of the probability that is too small to see
 _MOST_STEMS = 150
@@ -19,11 +17,11 @@ _MOST_STEMS = 150
 
 def plot_distribution(
     prior: Any,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     label: str | None = None,
     color: Any = None,
     place: Callable[[float], str] = "{:.4g}".format,
-) -> "Axes":
+) -> Axes:
     """`place` words where a point mass lies."""
     prior, ax = single(prior), canvas(ax)
     drawn = sum(line.get_linestyle() != "None" for line in ax.lines) or len(ax.lines)
@@ -60,7 +58,7 @@ def plot_distribution(
 
 
 def _label_stems(
-    ax: "Axes",
+    ax: Axes,
     places: FloatArray,
     masses: FloatArray,
     heights: FloatArray,
@@ -82,15 +80,13 @@ def _label_stems(
 
 
 def _stems(
-    ax: "Axes", places: FloatArray, heights: FloatArray, color: Any, label: str | None
+    ax: Axes, places: FloatArray, heights: FloatArray, color: Any, label: str | None
 ) -> None:
     ax.vlines(places, 0, heights, color=color, linewidth=1.6)
     ax.plot(places, heights, "o", color=color, label=label, ms=5 if len(places) < 50 else 2)
 
 
-def _density(
-    ax: "Axes", spread: Distribution, share: float, color: Any, label: str | None
-) -> float:
+def _density(ax: Axes, spread: Distribution, share: float, color: Any, label: str | None) -> float:
     """Draw a density that holds this share, and say how high it is worth following."""
     quantiles = spread.ppf(np.r_[2 * _FAINT, np.linspace(0.025, 0.975, 39), 1 - 2 * _FAINT])
     # Heavy tails would squeeze the body into a line.

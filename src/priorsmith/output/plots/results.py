@@ -1,8 +1,10 @@
 """Plots of rows that have met their priors. Many rows are drawn from bins."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 
 from ...errors import InputError
 from ...likelihoods import Likelihood
@@ -30,16 +32,13 @@ from .dependence import draw_follows, followed
 from .marginal import draw_marginal
 from .priors import plot_distribution
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 FOREST_ROWS = 20
 FEW_ROWS = 60  # up to here, each row's move can be followed by eye
 
 
 def plot_result(
-    result: Result, kind: str = "shrinkage", ax: "Axes | None" = None, label: Label = None
-) -> "Axes":
+    result: Result, kind: str = "shrinkage", ax: Axes | None = None, label: Label = None
+) -> Axes:
     if kind not in KINDS:
         raise InputError(f"unknown plot {kind!r}; there are {', '.join(KINDS)}")
     view = View(result, label=label)
@@ -65,15 +64,13 @@ def why_not(view: View, kind: str) -> str | None:
     return None
 
 
-def draw_prior(view: View, ax: "Axes") -> None:
+def draw_prior(view: View, ax: Axes) -> None:
     """The largest groups' priors. With covariates, each is the average over its rows."""
     if view.group is not None or view.result.design.labels is None:
         plot_distribution(view.average_prior(), ax, color=BLUE, place=view.wording.mark)
     else:
-        handles = []
-        for group, colour in zip(
-            view.largest_groups(len(GROUP_COLOURS)), GROUP_COLOURS, strict=False
-        ):
+        handles, groups = [], view.largest_groups(len(GROUP_COLOURS))
+        for group, colour in zip(groups, GROUP_COLOURS, strict=False):
             start, name = len(ax.lines), shortened(view.group_name(group), 18)
             plot_distribution(view.of_group(group).average_prior(), ax, name, colour)
             ax.lines[start].set_label(name)
@@ -83,7 +80,7 @@ def draw_prior(view: View, ax: "Axes") -> None:
     label_naturally(ax.xaxis, view.wording.scale)
 
 
-def draw_shrinkage(view: View, ax: "Axes") -> None:
+def draw_shrinkage(view: View, ax: Axes) -> None:
     logged = view.data.multiplicative
     with np.errstate(divide="ignore"):
         raw, mean = np.log([view.raw, view.mean]) if logged else (view.raw, view.mean)
@@ -98,7 +95,7 @@ def draw_shrinkage(view: View, ax: "Axes") -> None:
         label_naturally(axis, LOGS if logged else view.wording.scale)
 
 
-def _draw_moves(raw: FloatArray, mean: FloatArray, ax: "Axes") -> None:
+def _draw_moves(raw: FloatArray, mean: FloatArray, ax: Axes) -> None:
     ax.plot([raw, mean], [1, 0], color=GREY, alpha=0.55, linewidth=1)
     ax.plot(raw, np.ones(len(raw)), "o", color=ORANGE, mfc="white", mew=1.5)
     ax.plot(mean, np.zeros(len(raw)), "o", color=BLUE, mec="white", mew=0.6, ms=7.5)
@@ -110,9 +107,7 @@ def _draw_moves(raw: FloatArray, mean: FloatArray, ax: "Axes") -> None:
         label.set_color(colour)
 
 
-def _draw_cloud(raw: FloatArray, mean: FloatArray, data: Likelihood, ax: "Axes") -> None:
-    from matplotlib.colors import LinearSegmentedColormap
-
+def _draw_cloud(raw: FloatArray, mean: FloatArray, data: Likelihood, ax: Axes) -> None:
     shown = one_in_each_cell(raw, mean)
     many, data = len(shown) > 500, data[shown]
     points = ax.scatter(raw[shown], mean[shown], 5 if many else 14, BLUE, lw=0, rasterized=many)
@@ -130,7 +125,7 @@ def _draw_cloud(raw: FloatArray, mean: FloatArray, data: Likelihood, ax: "Axes")
             place.text(x, 0.4, word, ha=side, va="center", transform=place.transAxes)
 
 
-def draw_forest(view: View, ax: "Axes") -> None:
+def draw_forest(view: View, ax: Axes) -> None:
     rows, columns = view.leading(FOREST_ROWS), view.columns
     lines = np.arange(len(rows))
     ends = columns["posterior_lower"][rows], columns["posterior_upper"][rows]
@@ -153,11 +148,10 @@ def draw_forest(view: View, ax: "Axes") -> None:
     legend(ax)
 
 
-def draw_calibration(view: View, ax: "Axes") -> None:
+def draw_calibration(view: View, ax: Axes) -> None:
     found = view.result.calibration
     expected = 100 * found.expected
-    band = (np.clip(expected + side * 100 * found.tolerance, 0, 100) for side in (-1, 1))
-    low, high = band
+    low, high = (np.clip(expected + side * 100 * found.tolerance, 0, 100) for side in (-1, 1))
     ax.fill_between(expected, low, high, color=PALE, alpha=0.6, lw=0, label="Within chance")
     ax.plot([0, 100], [0, 100], color=GREY, linewidth=1, linestyle="--")
     ax.plot(expected, 100 * found.observed, color=BLUE, linewidth=2, label="These rows")

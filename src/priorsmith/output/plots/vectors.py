@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import LineCollection
 
 from ...errors import InputError
 from ...results.result import Result
@@ -12,8 +13,6 @@ _MOST_ROWS = 2000
 
 
 def plot_outcomes(result: Result, first: int = 0, second: int = 1, ax: Any = None) -> Any:
-    from matplotlib.collections import LineCollection
-
     posterior: Any = result.posterior
     names, priors = result.outcomes, [own.mixture for _, own in posterior.segments]
     pair = [first, second]

@@ -4,6 +4,9 @@ import warnings
 from base64 import b64encode
 from io import StringIO
 
+from matplotlib import style
+from matplotlib.figure import Figure
+
 from ..plots.canvas import INK, styled, thin_ticks
 from ..plots.results import KINDS, why_not
 from ..view import View
@@ -19,9 +22,6 @@ _FONT = "<style>text{font-family:Helvetica,Arial,sans-serif!important}</style></
 
 def chart(view: View, kind: str) -> str | None:
     """None if these rows have no such chart."""
-    from matplotlib import style
-    from matplotlib.figure import Figure
-
     if why_not(view, kind):
         return None
     with style.context(["default", _STYLE]), warnings.catch_warnings():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from ...numerics.arrays import FloatArray
 from ..plots.canvas import round_logs
@@ -77,8 +78,6 @@ def _extent(main: FloatArray, others: FloatArray) -> tuple[float, float]:
 
 
 def _ticks(low: float, high: float, logs: bool) -> FloatArray:
-    from matplotlib.ticker import MaxNLocator
-
     if logs:
         return round_logs(low, high)
     ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))

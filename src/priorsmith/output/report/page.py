@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import Any, cast
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...decisions.totals import Total
 from ...errors import InputError, counted
@@ -110,20 +111,15 @@ def _launches(view: View, total: Total) -> list[dict[str, Any]]:
             means = np.where(mask, own.mean, np.nan)
             rows, count = highest_and_lowest(means, WHOLE_FOREST), int((~np.isnan(means)).sum())
             gap = len(rows) // 2, count - len(rows)
-            lines = [
-                line._replace(
-                    remark="Clear winner" if total.rows[row] and own.verdicts[row] == 1 else ""
-                )
-                for row, line in zip(rows, row_lines(own, rows), strict=True)
-            ]
+            lines, winners = row_lines(own, rows), total.rows & (own.verdicts == 1)
+            for i in np.flatnonzero(winners[rows]):
+                lines[i] = lines[i]._replace(remark="Clear winner")
             named[key] = Forest.of(lines, own.shared_marks, view.wording, gap) if count else None
         found.append(named)
     return found
 
 
 def _render(**context: Any) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,

@@ -43,9 +43,8 @@ class Panel:
         if view.stated_marks:
             return view.wording.mark(view.stated_marks[0]), view.wording.mark(view.stated_marks[1])
         name = typical_name(view.result, view.wording)
-        return (
-            f"the typical {view.text(view.shared_marks[0])}" if view.shared_marks else name,
-        ) * 2
+        name = f"the typical {view.text(view.shared_marks[0])}" if view.shared_marks else name
+        return name, name
 
     @property
     def calls(self) -> str:
@@ -82,11 +81,9 @@ class Panel:
     def forest(self) -> Forest:
         view, lines = self.view, row_lines(self.view, self.rows)
         if terms := view.terms:
-            for name, term, kind in (
-                ("Average", "average", "average"),
-                ("A new one", "new_unit", "range"),
-            ):
-                lines.append(Line(name, terms[term], view.wording.figures(terms[term]), kind))
+            average, new = terms["average"], terms["new_unit"]
+            lines.append(Line("Average", average, view.wording.figures(average), "average"))
+            lines.append(Line("A new one", new, view.wording.figures(new), "range"))
         return Forest.of(lines, view.shared_marks, view.wording, self._gap)
 
     @cached_property
@@ -115,11 +112,9 @@ class Panel:
         ends = PosteriorRange(only_rows(view.result.posterior, rows), DOUBT).mean()
         for row, name, firm in zip(rows, view.names(rows), self.firm, strict=True):
             was = "Could turn unclear" if view.columns["verdict"][row] else "Unclear"
-            limits, kind = (
-                (view.mean[row], ends[0][row], ends[1][row]),
-                "clear" if firm else "unclear",
-            )
-            lines.append(Line(name, limits, (), kind, remark="Stays clear" if firm else was))
+            kind, remark = ("clear", "Stays clear") if firm else ("unclear", was)
+            limits = view.mean[row], ends[0][row], ends[1][row]
+            lines.append(Line(name, limits, (), kind, remark=remark))
         return Forest.of(lines, view.shared_marks, view.wording, self._gap)
 
     @property

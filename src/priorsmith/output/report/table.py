@@ -4,18 +4,16 @@ import gzip
 import json
 from base64 import b64encode
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ...numerics.arrays import BoolArray, FloatArray, IntArray
 from ...numerics.caching import cached_property
 from ...results.notes import note_column
 from ..view import View, highest_and_lowest
 from ..words.numbers import decimals_for
-
-if TYPE_CHECKING:
-    import polars as pl
 
 MOST_ROWS = 100_000
 PRINTED_ROWS = 60
@@ -31,7 +29,7 @@ class RowTable:
     launched: BoolArray | None
 
     @cached_property
-    def _notes(self) -> "pl.Series":
+    def _notes(self) -> pl.Series:
         return note_column(self.view.result.odd_rows(), len(self.view.mean))
 
     @cached_property
