@@ -11,12 +11,12 @@ PRECISE = ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper
 def batches(monkeypatch):
     """Make small files count as large."""
 
-    def of(size=1000, shelf=2500):
+    def of(size=1000, bucket=2500):
         monkeypatch.setattr(stream, "BATCH_ROWS", size)
         monkeypatch.setattr(stream, "BATCH_BYTES", 40 * size)
         monkeypatch.setattr(stream, "SMALL_BYTES", 0)
         monkeypatch.setattr(stream, "WHOLE_BATCHES", 1)
-        monkeypatch.setattr(rows, "SHELF_ROWS", shelf)
+        monkeypatch.setattr(rows, "BUCKET_ROWS", bucket)
 
     of()
     return of

@@ -156,7 +156,7 @@ def test_several_outcomes(tmp_path, effects, batches, by):
     table = table.with_columns(site=pl.int_range(3000) % 3)
     table.write_csv(tmp_path / "a.csv")
     options = {"estimate": ["beta", "other"], "se": ["se", 2], "correlation": 0.3, "by": by}
-    batches(700, shelf=2500)
+    batches(700, bucket=2500)
     fit, whole = streamed(ps.fit(tmp_path / "a.csv", **options)), ps.fit(table, **options)
     # A group that is too large to hold is fitted from a sample of its rows.
     assert fit.posterior.mean() == pytest.approx(whole.posterior.mean(), abs=1e-9 if by else 1)

@@ -14,9 +14,13 @@ from operator import attrgetter, call, getitem
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from ..errors import InputError
-from ..io.atomic import atomic_path
-from .engines import Local, Nodes, T, Task, Values
+from ..io.writing import opened
+from ..numerics.caching import cached_property
+from ..numerics.threads import on_one_core
+from .engines import Local, Nodes, Runner, T, Task, Values
 from .progress import tracked
 
 try:
@@ -29,6 +33,7 @@ except ImportError as error:
 
 _CONNECT_SECONDS = 10
 _FETCHED_TOGETHER = 8
+_MOST_WAITING = 32
 _MOST_MERGED = 200  # values that the client merges; the workers bring more down to this many
 
 
@@ -85,14 +90,19 @@ class Cluster(Local):
             nodes = self.map(partial(reduce, merge), [Task(_listed, lot) for lot in lots])
         return super().total(nodes, merge, title)
 
-    def bulky(self, nodes: Nodes, title: str, shared: Path) -> Values:
-        """Rows go by way of the shared disk, and not through the scheduler."""
+    def bulky(self, nodes: Nodes, title: str, shared: Path | None) -> Values:
+        """Texts and frames go by way of the shared disk, and not through the scheduler."""
+        if shared is None:  # a pipe, whose reader must not be outrun
+            for lot in _lots(nodes, _MOST_WAITING):
+                yield from self.each(lot, title)
+            return
         with tempfile.TemporaryDirectory(
             prefix=".priorsmith-", dir=shared, ignore_cleanup_errors=True
         ) as folder:
-            paths = [Path(folder, str(number)).absolute() for number in range(len(nodes))]
-            for path in self.each(self.map(_put, nodes, paths), title):
-                yield pickle.loads(path.read_bytes())
+            paths = [Path(folder, str(number)) for number in range(len(nodes))]
+            readers = self.each(self.map(_put, nodes, paths), title)
+            for read, path in zip(readers, paths, strict=True):
+                yield read(path)
                 path.unlink()
 
     def regroup(self, nodes: Nodes, bins: int, title: str, slow: bool = False) -> Nodes:
@@ -144,7 +154,7 @@ def _for_dask(tasks: Nodes) -> list[Delayed]:
     """
     shared: dict[_Shared, int] = {}
     packed = [_pack(task, shared) for task in tasks]
-    run = delayed(pickle.loads, pure=False)(cloudpickle.dumps(partial(_run, list(shared))))
+    run = delayed(pickle.loads, pure=False)(cloudpickle.dumps(_Pass(list(shared))))
     return [delayed(call, pure=False)(run, *own) for own in packed]
 
 
@@ -165,12 +175,28 @@ def _pack(task: Task, shared: dict[_Shared, int]) -> list[Any]:
     return [pickled.getvalue(), *inputs]
 
 
-def _run(shared: Sequence[_Shared], pickled: bytes, *inputs: Any) -> Any:
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, place: tuple[str, int]) -> Any:
-            return {"shared": shared, "inputs": inputs}[place[0]][place[1]]
+@dataclass(frozen=True)
+class _Pass:
+    """Runs packed tasks. Each worker has one copy."""
 
-    return Unpickler(BytesIO(pickled)).load()()
+    shared: Sequence[_Shared]
+
+    def __call__(self, pickled: bytes, *inputs: Any) -> Any:
+        known = {"shared": self.shared, "inputs": inputs}
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, place: tuple[str, int]) -> Any:
+                return known[place[0]][place[1]]
+
+        with on_one_core():
+            return self._run(Unpickler(BytesIO(pickled)).load())
+
+    def __reduce__(self) -> tuple:
+        return _Pass, (self.shared,)
+
+    @cached_property
+    def _run(self) -> Runner:
+        return Runner()
 
 
 def _lots(items: Sequence[T], size: int) -> list[Sequence[T]]:
@@ -181,7 +207,11 @@ def _listed(*values: T) -> list[T]:
     return list(values)
 
 
-def _put(value: Any, path: Path) -> Path:
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
-    return path
+def _put(rows: bytes | pl.DataFrame, path: Path) -> Callable[[Path], Any]:
+    """Save a batch, and say how to read it."""
+    with opened(path) as file:
+        if isinstance(rows, bytes):
+            file.write(rows)
+            return Path.read_bytes
+        rows.serialize(file)
+        return pl.DataFrame.deserialize

@@ -283,10 +283,15 @@ def named_column(source: Source, name: str) -> Column | None:
     )
 
 
+def function_of(name: str, column: Column | None) -> str:
+    """What a covariate's name does to its column: "log", "factor" or nothing."""
+    return name.partition("(")[0] if column is not None and name != column.name else ""
+
+
 def _new_term(
     source: Source, name: str, column: Column | None, within: bool
 ) -> tuple[Term, FloatArray]:
-    call = name.partition("(")[0] if column is not None and name != column.name else ""
+    call = function_of(name, column)
     if column is not None and (within or call == "factor" or not (call or column.is_numeric())):
         codes, labels = column.labels()
         return Term(name, tuple(map(str, labels)), within), np.where(codes < 0, np.nan, codes)
@@ -306,7 +311,7 @@ def _code(source: Source, term: Term, column: Column | None, pools: bool) -> Flo
         what = None if pools or term.within else "level"
         codes = renumbered(source, *column.labels(), known, column.name, what)
         return np.where(codes < 0, np.nan, codes)
-    values, logged = column.numbers(), term.name != column.name and term.name.startswith("log(")
+    values, logged = column.numbers(), function_of(term.name, column) == "log"
     bad = np.isinf(values) | ((values <= 0) & logged)
     if bad.any():
         need = "positive, to take its log" if logged else "finite"

@@ -7,10 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
+from threading import local
 from typing import Any, TypeVar
 
 from ..numerics.caching import cached_property
-from ..numerics.threads import computing, thread_limit
+from ..numerics.threads import computing, room_for, thread_limit
 from .progress import tracked
 from .spool import Spool, SpooledList
 
@@ -19,6 +20,7 @@ Nodes = Sequence[Any]  # a value for each batch, or the promise of one
 Values = Generator[Any, None, None]
 # Each batch spreads over all the cores by itself. A second one fills the gaps; more cost memory.
 _AT_ONCE = 2
+_SCRATCH_MEGABYTES = 60
 
 
 class Engine:
@@ -52,16 +54,21 @@ class Task:
     work: Callable[..., Any]
     arguments: Sequence[Any] = ()
 
-    def __call__(self) -> Any:
-        with computing():
-            return self._value({})
-
-    def _value(self, known: dict["Task", Any]) -> Any:
+    def value(self, known: dict["Task", Any]) -> Any:
         """What several steps need is computed once."""
         if self not in known:
-            values = [own._value(known) if isinstance(own, Task) else own for own in self.arguments]
+            values = [own.value(known) if isinstance(own, Task) else own for own in self.arguments]
             known[self] = self.work(*values)
         return known[self]
+
+
+class Runner(local):
+    """Runs a pass's tasks. Each thread's scratch memory lasts from one to the next."""
+
+    def __call__(self, task: Task) -> Any:
+        self._room = room_for(_SCRATCH_MEGABYTES)
+        with computing():
+            return task.value({})
 
 
 class Local(Engine):
@@ -76,11 +83,12 @@ class Local(Engine):
         return [_Kept(node, self._spool.new_list()) for node in nodes]
 
     def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
-        values = (node() for node in nodes) if slow else _ahead(nodes)
+        run = Runner()
+        values = (run(node) for node in nodes) if slow else _ahead(run, nodes)
         with closing(values):
             yield from tracked(values, title, len(nodes))
 
-    def bulky(self, nodes: Nodes, title: str, shared: Path) -> Values:
+    def bulky(self, nodes: Nodes, title: str, shared: Path | None) -> Values:
         """As `each`, for values that hold rows. All who take part can write in `shared`."""
         return self.each(nodes, title)
 
@@ -106,22 +114,22 @@ class _Kept(Task):
         self._task: Task | None = task
         self._file = file
 
-    def _value(self, known: dict[Task, Any]) -> Any:
+    def value(self, known: dict[Task, Any]) -> Any:
         if self._task is not None:
-            known[self] = self._task._value(known)
+            known[self] = self._task.value(known)
             self._file.append(known[self])
             self._task = None  # lets go of the files that it was made from
-        return super()._value(known)
+        return super().value(known)
 
 
-def _ahead(tasks: Nodes) -> Values:
+def _ahead(run: Runner, tasks: Nodes) -> Values:
     """One more task waits than runs, so that no thread idles while a value is being used."""
     started: deque[Future] = deque()
     at_once = min(_AT_ONCE, thread_limit())
     threads = ThreadPoolExecutor(at_once)
     try:
         for task in tasks:
-            started.append(threads.submit(task))
+            started.append(threads.submit(run, task))
             if len(started) > at_once:
                 yield started.popleft().result()
         while started:

@@ -37,8 +37,7 @@ def open_rows(
     if given.by is not None or given.within is not None:
         purpose = purpose._replace(grouping=False)
     if stream := open_stream(data, keywords, cluster, obstacle):
-        from .streamed import Streamed  # it loads Polars, which arrays do without
-        from .survey import first_reading, whole_table
+        from .scan import first_reading, scan  # it loads Polars, which arrays do without
 
         if named is None:
             raise InputError(f"{obstacle} needs all the rows in memory: pass one file, or a frame")
@@ -48,11 +47,11 @@ def open_rows(
             header = [*reading.header, *([reading.stack.column] if reading.stack else [])]
             if _lacks_groups(known, given, keywords, header):
                 named, known = Structure(), None
-            rows = Streamed.of(stream, reading, named, known)
+            rows = scan(stream, reading, named, known)
             if (grouped := _implied(named, rows.specimen)) != named:
-                rows = Streamed.of(stream, reading, grouped, known)
+                rows = scan(stream, reading, grouped, known)
             return rows.in_memory() if obstacle else rows
-        data = whole_table(stream, reading.obstacle or "pairing rows")
+        data = stream.whole(reading.obstacle or "pairing rows")
     source = Source.of(data, keywords, purpose)
     if _lacks_groups(known, given, keywords, source.table.columns if source.table else ()):
         structure, known = Structure(), None

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from ..io.paths import files_in, protect
+from ..io.paths import files_in
 from .engines import Local, Nodes
 from .inputs import split_keywords
 
@@ -30,18 +31,36 @@ class Stream:
     engine: Local
     name: str
     tables: Nodes
-    files: Sequence[int]  # which file each batch is from
     roles: "Roles"
     keywords: Mapping[str, Any]
+    files: Sequence[int]  # which file each batch is from
+    file_count: int = 1
     path: Path | None = None  # none for a Dask frame
+    typed_alike: bool = False  # whether all the batches have the types that one file states
 
     @property
     def inputs(self) -> tuple[Path, ...]:
         return (self.path,) if self.path else ()
 
-    def protect(self, output: str | os.PathLike[str]) -> None:
-        """Refuse a path for any output if it is the input, or would become part of it."""
-        protect(output, self.inputs)
+    def only(self, batches: Sequence[int]) -> "Stream":
+        tables, files = ([own[number] for number in batches] for own in (self.tables, self.files))
+        return replace(self, tables=tables, files=files)
+
+    def whole(self, obstacle: str) -> "Table":
+        """Every batch as one table, for work that cannot be done on them apart."""
+        from ..io.table import Place, joined
+
+        tables: list[Table] = []
+        for table in self.engine.each(self.tables, "Loading"):
+            tables.append(table)
+            if table.columns != tables[0].columns:
+                problem = f"its columns are {table.listing()}, unlike those of the first file"
+                raise table.error(problem)
+            if sum(map(len, tables)) > MOST_WHOLE_ROWS:
+                limit = f"the limit for that is {MOST_WHOLE_ROWS:,}"
+                raise InputError(f"{obstacle} needs all the rows in memory; {limit}")
+        table = joined(tables).without_empty_columns()
+        return replace(table, place=Place(self.name, inputs=self.inputs))
 
 
 def open_stream(
@@ -74,14 +93,15 @@ def open_stream(
     engine = _cluster(address) if lazy or address else Local()
     if path is None:
         tables = engine.map(partial(_partition, options), data.to_delayed())
-        return Stream(engine, "the data frame", tables, [0] * len(tables), roles, keywords)
+        return Stream(engine, "the data frame", tables, roles, keywords, [0] * len(tables))
     name = os.fspath(data)
     files = _batches(engine, name, path, options.get("decimal"))
     if not forced and _is_read_whole(name, files[0], obstacle):
         return None
-    tables = engine.map(_table, [batch for own in files for batch in own])
+    tables = engine.map(methodcaller("read"), [batch for own in files for batch in own])
     numbers = [number for number, own in enumerate(files) for _ in own]
-    return Stream(engine, name, tables, numbers, roles, keywords, path)
+    alike = len(files) == 1 and files[0][0].typed
+    return Stream(engine, name, tables, roles, keywords, numbers, len(files), path, alike)
 
 
 def rows_if_large(name: str) -> int:
@@ -109,17 +129,13 @@ def _batches(engine: Local, name: str, path: Path, decimal: str | None) -> list[
 
 def _is_read_whole(name: str, batches: list["FileBatch"], obstacle: str | None) -> bool:
     first, rows = batches[0], sum(batch.rows for batch in batches)
-    if first.whole and first.path.stat().st_size > MOST_WHOLE_BYTES:
+    if first.reader is None and first.path.stat().st_size > MOST_WHOLE_BYTES:
         limit = f"only Parquet, and text that is not UTF-16, may pass {MOST_WHOLE_BYTES >> 30} GB"
         raise InputError(f"cannot read {name}: {limit}")
     if obstacle and rows > MOST_WHOLE_ROWS:
         limit = f"the limit for that is {MOST_WHOLE_ROWS:,}, and {name} has {rows:,}"
         raise InputError(f"{obstacle} needs all the rows in memory; {limit}")
     return bool(obstacle) or len(batches) <= WHOLE_BATCHES
-
-
-def _table(batch: "FileBatch") -> "Table":
-    return batch.read()
 
 
 def _partition(options: Mapping[str, Any], frame: Any) -> "Table":

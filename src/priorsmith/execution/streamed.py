@@ -1,6 +1,6 @@
 """A row source of many batches, which stay on disk or on a cluster's workers.
 
-A large group is worked on where it lies. Small ones go to their shelves, and results come back.
+A large group is worked on where it lies. Small ones go to their buckets, and results come back.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,71 +13,49 @@ from typing import Any
 
 import numpy as np
 
-from ..columns.reading import Reading
 from ..errors import InputError, RowNote
+from ..io.paths import protect
 from ..io.table import Table, joined
 from ..numerics.arrays import FloatArray, IntArray
 from ..numerics.caching import cached_property
 from . import rows as batch_rows
 from . import stream as limits
 from . import writing
-from .design import Design, Structure, check_terms, make_design
 from .engines import Local, Nodes
 from .inputs import Source
 from .large_groups import gathered
 from .ranks import Sorted, interpolated, s_value_curves
 from .row_source import Columns, Path, RowSource, RunningMean, of_whole_groups
-from .rows import Part, Rows, Shelves, runs, stacked
+from .rows import Buckets, Part, Rows, runs, stacked
 from .stream import Stream
-from .survey import Survey, survey
 
 Curves = Mapping[Any, tuple[FloatArray, FloatArray]]
 _Key = tuple[str, int, int]  # a column, its outcome and a group
+_Returned = tuple[IntArray, Columns]  # some rows of a batch, and their results
 
 
 @dataclass(frozen=True, eq=False)
 class Streamed(RowSource):
     engine: Local
-    found: Survey
-    shelves: Shelves
-
-    @classmethod
-    def of(
-        cls, stream: Stream, reading: Reading, structure: Structure, known: Design | None
-    ) -> "Streamed":
-        """Read every batch, and code its groups and covariates as `known` does, if it is given."""
-        engine, found = stream.engine, survey(stream, reading, structure)
-        design = found.design if known is None else known
-        if known is None:
-            check_terms(found.specimen, design, found.starts[-1])
-        parts, sizes = (
-            engine.map(partial(_coded, structure, design), found.sources),
-            found.starts[-1:],
-        )
-        if structure:
-            parts = engine.keep(parts)
-            count = len(design.labels or [0])
-            each = engine.map(lambda part: part.rows.sizes(count), parts)
-            sizes = engine.total(each, np.add, "Counting")
-        found = replace(found, sources=())  # lets go of their files
-        return cls(engine, parts, found.starts, found.specimen, design, found, Shelves.of(sizes))
+    stream: Stream
+    buckets: Buckets
 
     @cached_property
     def small_groups(self) -> Nodes:
-        engine, shelves = self.engine, self.shelves
-        if not shelves.count:
+        engine, buckets = self.engine, self.buckets
+        if not buckets.count:
             return []
-        sorted_out = engine.map(shelves.sorted_out, self.rows, range(len(self.parts)))
-        return engine.map(Rows.joined, engine.regroup(sorted_out, shelves.count, "Grouping"))
+        sorted_out = engine.map(buckets.sorted_out, self.rows, range(len(self.parts)))
+        return engine.map(Rows.joined, engine.regroup(sorted_out, buckets.count, "Grouping"))
 
     @property
     def large_groups(self) -> dict[int, int]:
-        large = np.flatnonzero(self.shelves.large)
-        return dict(zip(large.tolist(), self.shelves.sizes[large].tolist(), strict=True))
+        large = np.flatnonzero(self.buckets.large)
+        return dict(zip(large.tolist(), self.buckets.sizes[large].tolist(), strict=True))
 
     def columns(self, work: Callable[[Rows], Columns], title: str, ranked: bool = False) -> Nodes:
         engine, count = self.engine, len(self.parts)
-        rows = engine.map(self.shelves.left_in_place, self.rows)
+        rows = engine.map(self.buckets.left_in_place, self.rows)
         columns = engine.map(work, rows)
         if ranked:
             columns = engine.keep(columns)
@@ -90,22 +68,22 @@ class Streamed(RowSource):
         return engine.map(_filled_in, columns, engine.regroup(addressed, count, title, slow=True))
 
     def sample(self) -> Rows:
-        most = batch_rows.SHELF_ROWS / prod(self.specimen.data.event_shape)
+        most = batch_rows.BUCKET_ROWS / prod(self.specimen.data.event_shape)
         return gathered(self.engine, self.rows, most)
 
     @property
     def tables(self) -> Nodes:
-        return self.found.tables
+        return self.stream.tables
 
     def protect(self, path: Path) -> None:
-        self.found.stream.protect(path)
+        protect(path, self.stream.inputs)
 
     def write(self, tables: Callable[[], Nodes], path: Path) -> None:
-        writing.write(self.found, tables, path)
+        writing.write(self.stream, len(self), tables, path)
 
     @cached_property
     def whole(self) -> Part:
-        parts, table, stream = self.load(self.parts), self.joined(self.tables), self.found.stream
+        parts, table, stream = self.load(self.parts), self.joined(self.tables), self.stream
         table = replace(table, place=replace(table.place, name=stream.name, inputs=stream.inputs))
         rows = Rows.joined([part.rows for part in parts])
         notes = _joined_notes([part.rows.design.notes for part in parts], self.starts)
@@ -134,7 +112,7 @@ class Streamed(RowSource):
 
     def frame(self, tables: Nodes) -> Any:
         """A Dask frame gives a lazy one."""
-        if self.found.stream.path is not None:
+        if self.stream.path is not None:
             return super().frame(tables)
         from .cluster import lazy_frame
 
@@ -148,22 +126,6 @@ def _partition(given: Table, output: Table) -> Any:
     words = {cells.name: "string" for cells in added if not cells.dtype.is_numeric()}
     whole = {cells.name: "Int64" for cells in added if cells.dtype.is_integer()}
     return output.native().astype(words | whole)
-
-
-def _coded(structure: Structure, known: Design, source: Source) -> Part:
-    """The labels are left off, since there may be more of them than rows."""
-    design = replace(make_design(source, structure, known), labels=None)
-    return Part(source, Rows(source.data, design))
-
-
-def _addressed(work: Callable[[Rows], Columns], shelf: Rows) -> dict[int, tuple[IntArray, Columns]]:
-    """A shelf's results, by the batch that they go back to."""
-    columns, origin = of_whole_groups(work, shelf), shelf.origin
-    assert origin is not None
-    return {
-        batch: (origin[own, 1], {name: column[own] for name, column in columns.items()})
-        for batch, own in runs(origin[:, 0])
-    }
 
 
 def _to_rank(rows: Rows, columns: Columns) -> Iterator[tuple[_Key, Any, FloatArray]]:
@@ -191,8 +153,18 @@ def _running_means(curves: Curves, rows: Rows, columns: Columns) -> Columns:
     return {name: means[name].T.reshape(own.values.shape) for name, own in asked.items()}
 
 
-def _filled_in(columns: Columns, returned: Sequence[tuple[IntArray, Columns]]) -> Columns:
-    """A batch's columns, with those of its rows that went to a shelf."""
+def _addressed(work: Callable[[Rows], Columns], bucket: Rows) -> dict[int, _Returned]:
+    """A bucket's results, by the batch that they go back to."""
+    columns, origin = of_whole_groups(work, bucket), bucket.origin
+    assert origin is not None
+    return {
+        batch: (origin[own, 1], {name: column[own] for name, column in columns.items()})
+        for batch, own in runs(origin[:, 0])
+    }
+
+
+def _filled_in(columns: Columns, returned: Sequence[_Returned]) -> Columns:
+    """A batch's columns, with those of its rows that went to a bucket."""
     columns = {name: column.copy() for name, column in columns.items()}
     for places, values in returned:
         for name, column in values.items():

@@ -1,14 +1,17 @@
 """Files and folders cut into batches of whole rows, each of which can be read alone, anywhere.
 
 Polars' own scans of text cannot start in the middle of a file, which a cluster's workers must,
-and they fill out a short row silently. So text is cut by bytes here, and Parquet by rows.
+and they fill out a short row silently; Dask's blocks would cut a quoted cell in two. So text is cut
+by bytes here. Parquet is read in slices of Polars' scan, which is as quick as its own batches.
 """
 
 import gzip
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from threading import Lock
 from typing import IO, NamedTuple, cast
@@ -34,67 +37,33 @@ class BatchSize(NamedTuple):
     bytes: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class FileBatch:
-    """A file that cannot be cut, and the base of those that can."""
+    """Some of a file's rows, and how to read them."""
 
     path: Path
     place: Place
-    decimal: str | None
-    partition: tuple[tuple[str, str], ...]  # the columns that folders such as chr=1 stand for
+    partition: Mapping[str, str]  # the columns that folders such as chr=1 stand for
+    reader: Callable[[Path, Place], Table] | None = None  # none for a file that cannot be cut
     rows: int = 0  # for text, its lines
-
-    @property
-    def whole(self) -> bool:
-        return type(self) is FileBatch
+    decimal: str | None = None
+    typed: bool = False  # whether the file states its columns' types
 
     def read(self) -> Table:
         require_threads()
-        table = self._read()
-        added = {name: value for name, value in self.partition if name not in table.columns}
+        if self.reader is None:
+            table = read_table(self.path, decimal=self.decimal)
+        else:
+            with reading_errors(self.place.name):
+                if self.place.file and _version(self.path.stat()) != _version(self.place.file):
+                    raise InputError("it changed while it was in use")
+                table = self.reader(self.path, self.place)
+        added = {name: own for name, own in self.partition.items() if name not in table.columns}
         frame = table.frame.hstack(
             [pl.repeat(value, len(table), eager=True).alias(name) for name, value in added.items()]
         )
         header, untyped = (*table.header, *added), (*table.untyped, *added)
         return replace(table, frame=frame, header=header, untyped=untyped)
-
-    def _read(self) -> Table:
-        return read_table(self.path, decimal=self.decimal)
-
-    def _check_unchanged(self) -> None:
-        if self.place.file and _version(self.path.stat()) != _version(self.place.file):
-            raise InputError("it changed while it was in use")
-
-
-@dataclass(frozen=True, kw_only=True)
-class _ParquetRows(FileBatch):
-    start: int
-
-    def _read(self) -> Table:
-        with reading_errors(self.place.name):
-            self._check_unchanged()
-            rows = _scan(self.path).slice(self.start, self.rows)
-            return typed_table(rows.collect(), self.place, self.decimal)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _TextBytes(FileBatch):
-    start: int
-    length: int
-    layout: Layout
-    zipped: bool
-
-    def _read(self) -> Table:
-        with reading_errors(self.place.name):
-            self._check_unchanged()
-            if self.zipped:
-                raw = _unzipped(self)
-            else:
-                with self.path.open("rb") as file:
-                    file.seek(self.start)
-                    raw = file.read(self.length)
-            text = to_utf8(raw)[0 if self.start else self.layout.bytes_above :]
-            return read_rows(text, self.layout, self.place)
 
 
 def split_file(
@@ -103,10 +72,9 @@ def split_file(
     """The batches of a file, which is `top` or lies under it. Messages call it `name`."""
     require_threads()
     folders = (part.partition("=") for part in path.relative_to(top).parts[:-1])
-    partition = tuple((unquote(key), unquote(value)) for key, sign, value in folders if sign)
+    partition = {unquote(key): unquote(value) for key, sign, value in folders if sign}
     with reading_errors(name), path.open("rb") as file:
-        place = Place(name, file=os.fstat(file.fileno()))
-        whole = FileBatch(path=path, place=place, decimal=decimal, partition=partition)
+        whole = FileBatch(path, Place(name, file=path.stat()), partition, decimal=decimal)
         magic = file.peek(4)[:4]
         if magic == PARQUET:
             return list(_split_parquet(whole, size))
@@ -116,7 +84,14 @@ def split_file(
         if magic in WORKBOOKS or head[:2] in _UTF16 or (b"\r" in head and b"\n" not in head):
             return [whole]
         text.seek(0)
-        return list(_split_text(whole, text, zipped, size))
+        return list(_split_text(whole, text, _unzipped if zipped else _plain, size))
+
+
+def _version(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+# Parquet
 
 
 def _split_parquet(whole: FileBatch, size: BatchSize) -> Iterator[FileBatch]:
@@ -124,13 +99,26 @@ def _split_parquet(whole: FileBatch, size: BatchSize) -> Iterator[FileBatch]:
     head = _scan(whole.path).head(1000).collect()
     row_bytes = (head.estimated_size() / max(len(head), 1) + 8 * head.width) / 2
     count = max(1, -(-rows // max(1, min(size.rows, int(size.bytes / row_bytes)))))
-    for i in range(count):
-        start, stop = rows * i // count, rows * (i + 1) // count
-        yield _ParquetRows(**vars(replace(whole, rows=stop - start)), start=start)
+    for start, stop in pairwise(rows * i // count for i in range(count + 1)):
+        reader = partial(_read_parquet, start, stop, whole.decimal)
+        yield replace(whole, reader=reader, rows=stop - start, typed=not whole.partition)
+
+
+def _read_parquet(start: int, stop: int, decimal: str | None, path: Path, place: Place) -> Table:
+    return typed_table(_scan(path).slice(start, stop - start).collect(), place, decimal)
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+# Text
+
+_Fetch = Callable[[Path, int, int], bytes]  # so many bytes of a file's text, from a start
 
 
 def _split_text(
-    whole: FileBatch, file: IO[bytes], zipped: bool, size: BatchSize
+    whole: FileBatch, file: IO[bytes], fetch: _Fetch, size: BatchSize
 ) -> Iterator[FileBatch]:
     step = min(MAX_LINE_BYTES, size.bytes // 8)
     run = _whole_rows(file, step)
@@ -142,8 +130,8 @@ def _split_text(
             length, lines = length + len(run), lines + _count(run, "\n")
             run = _whole_rows(file, step)
         place = replace(whole.place, first_line=max(line, layout.lines_above + 1))
-        common = vars(replace(whole, place=place, rows=lines))
-        yield _TextBytes(**common, start=start, length=length, layout=layout, zipped=zipped)
+        reader = partial(_read_text, fetch, start, length, layout)
+        yield replace(whole, place=place, reader=reader, rows=lines)
         start, line = start + length, line + lines
 
 
@@ -163,32 +151,37 @@ def _whole_rows(file: IO[bytes], size: int) -> bytes:
 
 
 def _count(text: bytes, character: str) -> int:
-    """Ten times as fast as `bytes.count`."""
+    """Several times as fast as `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(character)))
 
 
-def _version(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
+def _read_text(
+    fetch: _Fetch, start: int, length: int, layout: Layout, path: Path, place: Place
+) -> Table:
+    text = to_utf8(fetch(path, start, length))
+    return read_rows(text if start else text[layout.bytes_above :], layout, place)
 
 
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+def _plain(path: Path, start: int, length: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(length)
 
 
 _readers: deque[tuple[object, gzip.GzipFile]] = deque(maxlen=4)
 _turn = Lock()
 
 
-def _unzipped(batch: _TextBytes) -> bytes:
+def _unzipped(path: Path, start: int, length: int) -> bytes:
     """Gzip seeks by unpacking all that comes before, so carry on where an earlier batch ended."""
-    key = batch.path, _version(batch.path.stat())
+    key = path, _version(path.stat())
     with _turn:
-        behind = [own for own in _readers if own[0] == key and own[1].tell() <= batch.start]
+        behind = [own for own in _readers if own[0] == key and own[1].tell() <= start]
         if reader := max(behind, key=lambda own: own[1].tell(), default=None):
             _readers.remove(reader)
-        file = reader[1] if reader else gzip.GzipFile(batch.path)
-        file.seek(batch.start)
-        raw = file.read(batch.length)
+        file = reader[1] if reader else gzip.GzipFile(path)
+        file.seek(start)
+        raw = file.read(length)
         if file.peek(1):
             _readers.append((key, file))
         else:

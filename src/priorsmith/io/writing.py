@@ -25,7 +25,7 @@ from .table import Table, flat, frame_of
 _SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _BLOCK_ROWS = 1 << 18
 # Results hardly compress: Polars' usual level takes twice the time to save a twentieth of the size.
-COMPRESSION: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
+_COMPRESSION: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
 
 
 def output_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
@@ -41,10 +41,6 @@ def output_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
 def is_folder(path: str | os.PathLike[str]) -> bool:
     """A name that ends in a slash asks for a folder of Parquet files."""
     return os.fspath(path).endswith(("/", os.sep))
-
-
-def part_name(number: int) -> str:
-    return f"part-{number:06d}.parquet"
 
 
 def rehearse(path: str | os.PathLike[str], table: bool = True) -> None:
@@ -63,26 +59,39 @@ def write(table: Table, path: str | os.PathLike[str]) -> None:
     """Write in the format that the extension names, whole or not at all. "-" prints CSV."""
     require_threads()
     table.protect(path)
-    if path == "-":
-        sys.stdout.flush()
-        write_text(table, sys.stdout.buffer, path)
-        sys.stdout.buffer.flush()
-        return
     if is_folder(path):
-        with atomic_folder(path) as folder, _disk_errors():
-            table.typed().write_parquet(folder / part_name(0), **COMPRESSION)
+        with atomic_folder(path) as folder:
+            write_part(folder, table.typed(), 0)
         return
     extension, _ = output_format(path)
-    with atomic_path(path) as temporary, temporary.open("wb") as file, _disk_errors():
+    with opened(path) as file:
         if extension == ".xlsx":
             write_workbook(table, file)
         elif extension == ".parquet":
-            table.typed().write_parquet(file, **COMPRESSION)
+            table.typed().write_parquet(file, **_COMPRESSION)
         else:
             write_text(table, file, path)
 
 
-def encoded(table: Table, path: str | os.PathLike[str], header: bool) -> bytes:
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that appears only if the block succeeds; or for "-", standard output."""
+    if path == "-":
+        sys.stdout.flush()
+        with _disk_errors():
+            yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_path(path) as temporary, temporary.open("wb") as file, _disk_errors():
+            yield file
+
+
+def write_part(folder: Path, frame: pl.DataFrame, number: int) -> None:
+    with _disk_errors():
+        frame.write_parquet(folder / f"part-{number:06d}.parquet", **_COMPRESSION)
+
+
+def encoded(path: str | os.PathLike[str], table: Table, header: bool) -> bytes:
     """What `write_text` would write."""
     write_text(table, text := BytesIO(), path, header)
     return text.getvalue()
@@ -100,10 +109,9 @@ def write_text(
     for block in chain(names, table.frame.iter_slices(_BLOCK_ROWS)):
         # Polars is quickest straight into a file, but hides why a pipe was closed.
         direct, text = not zipped and file.seekable(), BytesIO()
-        with _disk_errors():
-            frame_of(map(flat, block)).write_csv(
-                file if direct else text, separator=_SEPARATORS[extension], include_header=False
-            )
+        frame_of(map(flat, block)).write_csv(
+            file if direct else text, separator=_SEPARATORS[extension], include_header=False
+        )
         file.write(gzip.compress(text.getbuffer(), 3, mtime=0) if zipped else text.getbuffer())
 
 
@@ -125,9 +133,9 @@ def write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
             failures.append(error)
 
     source = register_io_source(pulled, schema=numbered(first).schema)
-    with ThreadPoolExecutor(1) as thread, _disk_errors():  # signals reach only a waiting thread
+    with ThreadPoolExecutor(1) as thread:  # signals reach only a waiting thread
         try:
-            thread.submit(lambda: source.rename(names).sink_parquet(file, **COMPRESSION)).result()
+            thread.submit(lambda: source.rename(names).sink_parquet(file, **_COMPRESSION)).result()
         finally:
             stopped.set()
     if failures:

@@ -57,14 +57,29 @@ def computing() -> Iterator[None]:
             del _thread.began, _thread.room
 
 
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For a thread whose fellows keep the other cores busy: it hands no work to the pool."""
+    _thread.worker = True
+    try:
+        yield
+    finally:
+        del _thread.worker
+
+
 def make_room() -> None:
-    """Leave 12 MB of this thread's heap free for temporaries, until it stops `computing`.
+    """Leave room on this thread's heap for temporaries, until it stops `computing`."""
+    if getattr(_thread, "room", 0) is None:
+        _thread.room = room_for(12)
+
+
+def room_for(megabytes: int) -> object:
+    """Keep this much of the thread's heap free, for as long as what is returned is held.
 
     glibc gives free memory at the top of a heap back to the system at once, and the page faults
     of taking it again cost array arithmetic a third of its speed. One small block on top stops it.
     """
-    if getattr(_thread, "room", 0) is None:
-        _thread.room = [np.empty(120_000, np.uint8) for _ in range(100)][-1]
+    return [np.empty(125_000, np.uint8) for _ in range(8 * megabytes)][-1]
 
 
 def _start_worker() -> None:
