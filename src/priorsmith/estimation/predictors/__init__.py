@@ -6,6 +6,6 @@ The model:   `basis` has the functions of x, `effects` a linear predictor with r
              `shape` and `kernels` the distribution of t. A `model_frame` holds one table's.
 The fit:     `regression` iterates `centre` and `dispersion`, with a `spike_and_slab` on each set of
              functions. `deconvolution` learns the shape; `variance_components` integrates the sds.
-Its users:   `default`, which asks `precision` whether to follow that too, and `parametric`.
-The result:  a `solution`, of `nodes` for the table and `summaries` and `totals` for the reader.
+Its users:   `default`, by way of `precision` and `averaging`; and `parametric`, a mixed model.
+The result:  `nodes` for the table; `summaries` and `totals` for the reader.
 """

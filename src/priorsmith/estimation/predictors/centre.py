@@ -4,13 +4,14 @@ Each row sends the predictor a normal message, and is scored by its cavity: the 
 distribution without that message. For normal effects and errors this is exact.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...numerics.arrays import TINY, FloatArray, Floats
+from ...numerics.arrays import TINY, FloatArray, Floats, blocks
+from ...numerics.threads import in_parallel
 from .effects import Absorbed, MessageSums, NormalPrior, Predictor, Solved
 from .model_frame import ModelFrame
 from .shape import Expansion, KernelMixture, Moves, RowScores, scored
@@ -46,7 +47,7 @@ class Messages(NamedTuple):
         """The cavity, without this share of each message. Its variance is at most `widest`."""
         mean, variance = posterior
         left = np.maximum(1 - share * self.precision * variance, variance / (widest + TINY))
-        variance = variance / np.clip(left, 1e-12, 1)
+        variance = variance / np.minimum(np.maximum(left, 1e-12), 1)
         pull = share * (self.slope - self.precision * (mean - self.about))
         return Normals(mean - variance * pull, variance)
 
@@ -82,6 +83,10 @@ class CentreFit:
     slack: Floats = 0.0  # each row's variance from the covariates that it lacks
     solved: list[Solved] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, frame: ModelFrame, prior: NormalPrior) -> Self:
+        return cls(frame, prior, {factor.column: frame.unit / 2 for factor in frame.factors})
+
     def __post_init__(self) -> None:
         zeros = np.zeros(len(self.frame.weights))
         self.posteriors = [Normals(zeros, zeros) for _ in self.frame.nests]
@@ -110,20 +115,21 @@ class CentreFit:
         mean, variance = self.total(self.cavities)
         return Normals(mean, variance + self.slack)
 
-    def absorbed(self, i: int, sums: MessageSums, sds: Mapping[int, float]) -> Absorbed:
+    def _absorbed(self, i: int, sums: MessageSums, sds: Mapping[int, float]) -> Absorbed:
         nest = self.frame.nests[i]
         return Absorbed.of(sums, nest, [sds[factor.column] for factor in nest.factors])
 
-    def sums(self, i: int, messages: Messages, every_function: bool = False) -> MessageSums:
+    def _sums(self, i: int, messages: Messages, every_function: bool = False) -> MessageSums:
         """Over the functions in use, unless the others are to be weighed too."""
         weights, values = self.frame.weights, self.frame.evaluated.values
         precision = weights * messages.precision
         shift = weights * messages.slope + precision * messages.about
-        if i or not every_function:
-            values = values[:1] if i else values[self.prior.functions]
-        return MessageSums.of(values, precision, shift, self.frame.nests[i])
+        functions = np.arange(len(values)) if every_function else self.prior.functions
+        return MessageSums.of(
+            values, functions[:1] if i else functions, precision, shift, self.frame.nests[i]
+        )
 
-    def prior_of(self, i: int, sds: Mapping[int, float]) -> NormalPrior:
+    def _prior_of(self, i: int, sds: Mapping[int, float]) -> NormalPrior:
         if i:
             return NormalPrior.independent(np.array([(1e3 * self.frame.unit) ** 2]))
         prior = self.prior
@@ -131,7 +137,7 @@ class CentreFit:
             prior = prior.with_sd(place, max(sds[column], 1e-9 * self.frame.noise))
         return prior
 
-    def accept(self, i: int, solved: Solved, messages: Messages) -> float:
+    def _accept(self, i: int, solved: Solved, messages: Messages) -> float:
         """Take a nest's new posterior, and return about how many nats that gained."""
         frame, before = self.frame, self.posteriors[i].mean
         mean, variance = self._at_rows(i, solved.predictor)
@@ -146,13 +152,24 @@ class CentreFit:
             self.slack = frame.basis.variation(solved.predictor.padded(frame.basis.size)) @ doubt
         return float(frame.weights @ (messages.precision * (mean - before) ** 2)) / 2
 
-    def refresh(self, expansion: Expansion) -> float:
-        """One round of messages, with the priors as they are."""
+    def refresh(
+        self,
+        expansion: Expansion,
+        scores: RowScores | None = None,
+        choose_prior: Callable[[Absorbed], NormalPrior] | None = None,
+    ) -> float:
+        """One round of messages, from the rows' `scores` if they are at hand. Returns its gain.
+
+        `choose_prior` sees what the rows say of every function, those not in use included.
+        """
         gained = 0.0
         for i in range(len(self.frame.nests)):
-            messages = Messages.of(scored(expansion, *self.left_out), self.cavities[i])
-            absorbed = self.absorbed(i, self.sums(i, messages), self.sds)
-            gained += self.accept(i, absorbed.solved(self.prior_of(i, self.sds)), messages)
+            scores = scored(expansion, *self.left_out) if i or scores is None else scores
+            messages = Messages.of(scores, self.cavities[i])
+            rows = self._absorbed(i, self._sums(i, messages, bool(choose_prior)), self.sds)
+            if choose_prior and not i:
+                self.prior = choose_prior(rows)
+            gained += self._accept(i, rows.solved(self._prior_of(i, self.sds)), messages)
         return gained
 
     def linearised(self, expansion: Expansion) -> Linearised:
@@ -163,7 +180,7 @@ class CentreFit:
         heights = (
             own.log_height(cavity) for own, cavity in zip(messages, self.cavities, strict=True)
         )
-        sums = [self.sums(i, own) for i, own in enumerate(messages)]
+        sums = [self._sums(i, own) for i, own in enumerate(messages)]
         return Linearised(messages, sums, float(self.frame.weights @ sum(heights, scores.value)))
 
     def evidence(
@@ -175,9 +192,8 @@ class CentreFit:
         """
         frame, total, found = self.frame, rows.log_height, []
         for i, (messages, sums) in enumerate(zip(rows.messages, rows.sums, strict=True)):
-            solved = self.absorbed(i, sums, sds).solved(self.prior_of(i, sds))
-            groups = frame.smallest_groups(frame.nests[i])
-            mean = solved.predictor.mean(frame.evaluated.values, groups)
+            solved = self._absorbed(i, sums, sds).solved(self._prior_of(i, sds))
+            mean = solved.predictor.mean(frame.evaluated.values, frame.nests[i])
             total += float(frame.weights @ messages.at(mean)) + solved.log_prior + solved.log_volume
             if not integrated:
                 total -= self._log_volume_of_fixed(solved.predictor)
@@ -190,8 +206,13 @@ class CentreFit:
         return 0.5 * np.linalg.slogdet(predictor.covariance[fixed][:, fixed])[1]
 
     def _at_rows(self, i: int, predictor: Predictor) -> Normals:
-        codes = [factor.codes for factor in self.frame.nests[i].factors]
-        return Normals(*predictor.at(self.frame.evaluated.values, codes))
+        values, factors = self.frame.evaluated.values, self.frame.nests[i].factors
+
+        def block(rows: slice) -> tuple[FloatArray, FloatArray]:
+            return predictor.at(values[:, rows], [factor.codes[rows] for factor in factors])
+
+        parts = in_parallel(block, blocks(values.shape[1], len(predictor.functions)))
+        return Normals(*map(np.concatenate, zip(*parts, strict=True)))
 
     def rescale_groups(self) -> float:
         """MacKay's step for each factor's sd. Returns about how many nats that gained."""

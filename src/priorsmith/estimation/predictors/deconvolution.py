@@ -1,9 +1,8 @@
-"""The default's regressions, each with a shape learnt from the rows that it has standardised."""
+"""The regression's shape: a bell to start with, then one learnt from the standardised rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import factorial
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -17,63 +16,24 @@ from ..nodes import NodePriors, Solution
 from ..request import Request
 from ..sample import Sample, TrainingSet, scattered
 from .kernels import as_kernels
-from .model_frame import ModelFrame
+from .model_frame import SKETCH_ROWS, ModelFrame
 from .regression import Regression
 from .shape import FAR, FREE, NULL, KernelMixture, Moves, RowScores, scored
 
-_SKETCH_ROWS = 6000  # of a larger table, that the search starts on
-_HOPELESS = 25.0  # nats behind
 _LEAST_ROWS = 12  # that a shape is learnt from
 _BELLS = "normal", "with-outliers"  # the names of the shapes that a search starts with
 _LEAST_NULLS = 0.2  # the plain prior's mass near 0, from which a spike there is tried
-_NULLS_PROBABILITY = 0.3
 
 
-class Contender(NamedTuple):
-    regression: Regression
-    shares: Mapping[str, FloatArray]  # of the named shapes, as `weight_NAME`
-    log_likelihood: float  # with everything integrated out but what a plain prior has too
-
-
-def learnt_regressions(
-    frame: ModelFrame, plain: Callable[[], Mixture], request: Request
-) -> list[Contender]:
-    """One whose whole prior moves; and if many rows may be null, one whose nulls stay at 0."""
-    sketch, held = frame.sketch(_SKETCH_ROWS), bool(request.symmetric)
-    moving = Regression.of(sketch, _bell(sketch, sketch.unit), held)
-    moving.converge(tolerance=0.3)
-    running = [moving]
-    # Groups that differ by more than the noise, and leave a bell, have no room for many nulls.
-    apart = sum(sd**2 for sd in moving.centre.sds.values()) > frame.noise**2
-    settled = apart and _is_a_bell(moving, moving.scores())
-    if frame.data.signed and not settled and (anchored := _anchored(sketch, plain(), held)):
-        anchored.converge(tolerance=0.3)
-        running.append(anchored)
-    if len(running) > 1:
-        evidence = np.array([own.log_evidence() for own in running])
-        hopeless = evidence < evidence.max() - _HOPELESS - 2e-3 * sketch.count
-        running = [own for own, dropped in zip(running, hopeless, strict=True) if not dropped]
-    found = []
-    for regression in running:
-        if sketch is not frame:
-            regression.adopt(frame)
-            regression.converge(2, tolerance=10)
-        shares = _learn_shape(regression, request)
-        regression.converge(tolerance=0.05 + 1e-5 * frame.count)
-        entry = np.log(_NULLS_PROBABILITY) * regression.shape.has_nulls
-        found.append(Contender(regression, shares, regression.log_likelihood() + entry))
-    return found
-
-
-def _bell(frame: ModelFrame, width: float) -> KernelMixture:
+def bell(frame: ModelFrame, width: float) -> KernelMixture:
     """With kernels for outliers beside it."""
     far, kind = _far_kernels(frame), as_kernels(frame.data.kernel(0.0, 1.0, 0.0))[0]
     weights, centres, widths = np.column_stack([(1 - far[0].sum(), 0, width), far])
     return KernelMixture(kind, weights, centres, widths, np.r_[FREE, FAR + 0 * far[0]])
 
 
-def _anchored(frame: ModelFrame, plain: Mixture, held: bool) -> Regression | None:
-    """A spike at 0 and a bell, which start with the plain prior's mass near 0 and beyond."""
+def spike_and_bell(frame: ModelFrame, plain: Mixture) -> tuple[KernelMixture, float] | None:
+    """With the plain prior's mass near 0 and beyond, if it has enough near 0; and their centre."""
     shape = KernelMixture.of(plain)
     near = np.hypot(shape.centres, shape.widths) < 0.5 * frame.noise
     if (nulls := shape.weights[near].sum()) < _LEAST_NULLS:
@@ -82,21 +42,17 @@ def _anchored(frame: ModelFrame, plain: Mixture, held: bool) -> Regression | Non
     spike = replace(spike, odds=logit(min(nulls, 0.98)))
     real = shape[~near & (shape.widths < _far_kernels(frame)[2, 0])]
     mean, sd = real.moments if real.weights.sum() > 1e-6 else (0.0, 0.0)
-    found = Regression.of(frame, spike + _bell(frame, max(sd, frame.noise)), held)
-    found.centre.start_at(0.0 if held else mean)
-    return found
+    return spike + bell(frame, max(sd, frame.noise)), mean
 
 
-def _is_a_bell(regression: Regression, scores: RowScores) -> bool:
+def is_a_bell(regression: Regression, scores: RowScores) -> bool:
     """Whether normal rows' third to sixth cumulants together could not pay for another kernel."""
     frame = regression.frame
     if regression.shape.has_nulls or not frame.data.gaussian or frame.data.selected:
         return False
-    curvature = scores.curvatures[0]
-    z = scores.slopes[0] / np.sqrt(curvature)
-    seen = (
-        regression.shape.widths[0] * np.exp(regression.dispersion.log_spread) * np.sqrt(curvature)
-    )
+    root = np.sqrt(scores.curvatures[0])
+    z = scores.slopes[0] / root
+    seen = regression.shape.widths[0] * np.exp(regression.dispersion.log_spread) * root
     before, hermite, power, gain = z, z * z - 1, seen**2, 0.0
     for order in range(3, 7):
         before, hermite, power = hermite, z * hermite - (order - 1) * before, power * seen
@@ -125,32 +81,30 @@ def _far_kernels(frame: ModelFrame) -> FloatArray:
     return np.array(found).T
 
 
-def _learn_shape(regression: Regression, request: Request) -> Mapping[str, FloatArray]:
-    """Give the real effects the default's shape for the standardised rows, in few kernels."""
-    frame, before, scores = regression.frame, regression.shape, regression.scores()
+def learn_shape(regression: Regression, symmetric: bool) -> Mapping[str, FloatArray]:
+    """Give the real effects the default's shape for the standardised rows, in few kernels.
+
+    Returns the shares of the named shapes in it.
+    """
+    frame, before, moves = regression.frame, regression.shape, regression.moves
+    scores, shapes = regression.scores(), [before.without_far(), before]
     real = frame.weights * scores.shares[before.roles != NULL].sum(axis=0)
-    moves = regression.moves
-    moves = moves._replace(log_spread=moves.log_spread - regression.dispersion.coefficients[0])
-    working = before.moved(factor=regression.spread / before.moments[1])
-    nulls, shapes = before[before.roles == NULL], [working.without_far(), working]
-    plain = _is_a_bell(regression, scores)
+    plain = is_a_bell(regression, scores)
     if not (plain or frame.data.selected) and real.sum() > _LEAST_ROWS:
-        solution, learnt = _default_for(frame, moves, real, before[before.roles == FAR], request)
-        shapes += [nulls + own for own in learnt]
+        solution, learnt = _default_for(frame, moves, real, before[before.roles == FAR], symmetric)
+        shapes += [before[before.roles == NULL] + own for own in learnt]
     best = 0 if plain else _best_paid(frame, shapes, moves, scores.value)
-    regression.shape = shapes[best]
-    regression.dispersion.forget_scale()
-    regression.centre.refresh(regression.expanded())
+    regression.reshape(shapes[best])
     if before.has_nulls or best < len(_BELLS):
         return {f"weight_{'mostly-null' if before.has_nulls else _BELLS[best]}": np.ones(1)}
     return solution.values
 
 
 def _default_for(
-    frame: ModelFrame, moves: Moves, weights: FloatArray, far: KernelMixture, request: Request
+    frame: ModelFrame, moves: Moves, weights: FloatArray, far: KernelMixture, symmetric: bool
 ) -> tuple[Solution, list[KernelMixture]]:
     """The default's fit to the standardised rows; and its prior about 0, in ever more kernels."""
-    data, symmetric = frame.data, bool(request.symmetric)
+    data = frame.data
     if data.additive:
         (estimate, se, stratum), stretch = data.normal_approximation(), np.exp(moves.log_spread)
         own = (estimate - moves.centre) / stretch, np.sqrt(se**2 + moves.variance) / stretch
@@ -181,19 +135,23 @@ def _best_paid(
     It is judged on the rows that `fits` says are hardest to explain, and a share of the others.
     """
     rows, weights = np.arange(len(fits)), frame.weights
-    if (stride := len(fits) // _SKETCH_ROWS) > 1:
+    if (stride := len(fits) // SKETCH_ROWS) > 1:
         order = np.argsort(fits + np.log(frame.data.normal_approximation().se))
-        hardest, rest = np.split(order, [_SKETCH_ROWS // 6])
+        hardest, rest = np.split(order, [SKETCH_ROWS // 6])
         rest = rest[scattered(len(rest), stride)]
         rows, weights = np.r_[hardest, rest], np.r_[weights[hardest], stride * weights[rest]]
     data, moves = frame.data[rows], moves.take(rows)
-    cost, totals = _kernel_cost(frame), []
-    for shape in shapes:
+
+    def fit(shape: KernelMixture) -> float:
         scores = scored(shape.expanded(data, moves), moves.centre, moves.variance)
         # One Newton step in the spread, which is yet to be fitted for this shape.
         spread = shape.spread_scores(scores, moves.log_spread)
-        gain = (weights @ spread) ** 2 / (2 * weights @ spread**2 + 1)
-        totals.append(weights @ scores.value + gain - cost * len(shape.weights))
-        if len(totals) > max(int(np.argmax(totals)), 2) + 3:
-            break
-    return int(np.argmax(totals))
+        return weights @ scores.value + (weights @ spread) ** 2 / (2 * weights @ spread**2 + 1)
+
+    costs, fullest = [_kernel_cost(frame) * len(own.weights) for own in shapes], fit(shapes[-1])
+    totals = np.full(len(shapes), -np.inf)
+    totals[-1] = fullest - costs[-1]
+    for i, shape in enumerate(shapes[:-1]):
+        if i < len(_BELLS) or fullest - costs[i] > totals.max():  # or else it cannot win
+            totals[i] = fit(shape) - costs[i]
+    return int(totals.argmax())

@@ -1,50 +1,26 @@
 """The default with predictors: priors that follow covariates, weighed against the plain one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from ...bayes.rule import mixture_log_marginal
-from ...distributions import Mixture
-from ...numerics.arrays import normalise, present
-from ...numerics.caching import cached_property
 from ...numerics.threads import computing
 from ..coding import linear_design, slope_names
 from ..model_average.averaging import average
-from ..nodes import NodePriors, RowDesign, Solution, blended
+from ..nodes import Solution, blended
 from ..request import Request
 from ..sample import Sample, TrainingSet
 from . import model_frame, precision
+from .averaging import LEAST_SHARE, Plain, averaged
 from .basis import PRECISION, Curves
-from .deconvolution import learnt_regressions
 from .model_frame import ModelFrame
 from .regression import Regression
-from .solution import solution_of
 
 MOST_ROWS = 500_000  # that curves are learnt from
 _EXACT_ROWS = 4000
 _SCREENED_ROWS = 20_000
 _CURVES_FROM, _CURVES_FULLY = 16, 28  # rows; with fewer, covariates have straight lines
-_LEAST_SHARE = 0.01
-
-
-@dataclass(frozen=True, eq=False)
-class Plain:
-    """The fit that ignores what is known about the rows. Group effects can often do without it."""
-
-    training: TrainingSet
-    request: Request
-
-    @cached_property
-    def solution(self) -> Solution:
-        return average(self.training, self.request)
-
-    @cached_property
-    def prior(self) -> Mixture:
-        """For each group."""
-        groups, link = np.arange(len(self.training.data_scale.count)), self.training.data.link
-        return NodePriors(self.solution.nodes, link, RowDesign(groups)).prior(groups)
 
 
 def auto(training: TrainingSet, request: Request) -> Solution:
@@ -59,7 +35,7 @@ def auto(training: TrainingSet, request: Request) -> Solution:
                 heed = heed * precision.screen(sample, training.data_scale, plain.prior)
         if len(count) > 1 or not heed[0]:
             return replace(plain.solution, apart=heed > 0 if heed.any() else None)
-        return _with_predictors(training, request, plain, heed[0])
+        return _with_predictors(plain, heed[0])
 
     curved = np.clip((count - _CURVES_FROM) / (_CURVES_FULLY - _CURVES_FROM), 0, 1)
     if (curved < 1).any():
@@ -70,7 +46,7 @@ def auto(training: TrainingSet, request: Request) -> Solution:
             return average(*as_lines(training, request))
     if len(count) > 1:
         return Solution([], {}, log_evidence=0 * count, apart=curved > 0)
-    found = _with_predictors(training, request, Plain(training, request))
+    found = _with_predictors(Plain(training, request))
     if curved[0] == 1:
         return found
     return blended([curved[0], 1 - curved[0]], [found, average(*as_lines(training, request))])
@@ -92,17 +68,15 @@ def _may_follow(training: TrainingSet, request: Request) -> bool:
 
 def _with_precision(training: TrainingSet, most: float, fine: bool = False) -> Sample:
     """The binned rows, unless binning loses their precision, as it does a sample's size."""
-    binned = training.sample(_EXACT_ROWS, thinned=False) if fine else training.working
+    binned = training.sample(_EXACT_ROWS, thinned=False, halved=True) if fine else training.working
     if training.rows is None or binned.data.precision_column == training.data.precision_column:
         return binned
     return training.gathered(most)
 
 
-def _with_predictors(
-    training: TrainingSet, request: Request, plain: Plain, heed: float = 0.0
-) -> Solution:
+def _with_predictors(plain: Plain, heed: float = 0.0) -> Solution:
     """With no terms, `heed` is the share of belief that the precision may have."""
-    terms = request.terms
+    training, request, terms = plain.training, plain.request, plain.request.terms
     grouping = [i for i, term in enumerate(terms) if term.pooled]
     most = np.inf if grouping else MOST_ROWS
     sample = training.gathered(most) if terms else _with_precision(training, most, fine=True)
@@ -111,7 +85,7 @@ def _with_predictors(
 
     def solve(own: Sequence[Curves]) -> tuple[Solution, Regression]:
         with computing():
-            return _weighed(ModelFrame.of(sample, data_scale, own, factors), sample, request, plain)
+            return averaged(ModelFrame.of(sample, data_scale, own, factors), plain)
 
     def without_precision() -> Solution:
         return solve(curves)[0] if terms else plain.solution
@@ -124,32 +98,6 @@ def _with_predictors(
     if not any(own.precision for own in found.nodes):
         return found
     doubt, notes = precision.doubt(leader) if leader.probability(PRECISION) else (0.0, [])
-    if (share := heed * (1 - doubt)) < 1 - _LEAST_SHARE:
+    if (share := heed * (1 - doubt)) < 1 - LEAST_SHARE:
         found = blended([share, 1 - share], [found, without_precision()])
     return replace(found, notes=[*found.notes, *notes])
-
-
-def _weighed(
-    frame: ModelFrame, sample: Sample, request: Request, plain: Plain
-) -> tuple[Solution, Regression]:
-    """The regressions and the plain prior, averaged by their evidence; and the best regression."""
-    found = learnt_regressions(frame, lambda: plain.prior, request)
-    found.sort(key=lambda own: -own.log_likelihood)
-    fits, best = np.array([own.log_likelihood for own in found]), found[0].regression
-    if frame.factors:
-        shares, left, log_evidence = normalise(fits)[0], 0.0, np.array([best.log_evidence()])
-    else:
-        # Each shape is charged what the plain one paid for itself.
-        base = sample.total(mixture_log_marginal(sample.data, Mixture.lift(plain.prior, 2)))
-        shares, gain = normalise(np.append(fits - base, 0))
-        # A regression on nothing is the plain prior.
-        shares = shares[:-1] * [own.regression.probability() for own in found]
-        left, log_evidence = (
-            1 - shares.sum() - _LEAST_SHARE,
-            gain + present(plain.solution.log_evidence),
-        )
-    # The best is kept for its slopes, even with no share.
-    kept = [i for i, own in enumerate(shares) if own > _LEAST_SHARE or (request.terms and not i)]
-    parts = [(max(shares[i] - _LEAST_SHARE, 0), solution_of(found[i], request)) for i in kept]
-    parts += [(left, plain.solution)] if left > 0 else []
-    return replace(blended(*zip(*parts, strict=True)), log_evidence=log_evidence), best

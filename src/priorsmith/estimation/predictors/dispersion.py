@@ -1,126 +1,122 @@
-"""The predictors of the spread and of the share of nulls, and the sets of functions to weigh."""
-
-from collections.abc import Iterator, Mapping, Sequence
+"""The predictors of the log spread and of the nulls' log odds, found together by Fisher scoring."""
 
 import numpy as np
 
 from ...numerics.arrays import FloatArray, Floats, IntArray
-from .basis import PRECISION, Basis
-from .effects import NormalPrior, Predictor, inverse
+from .basis import PRECISION
+from .effects import Predictor, cross_products, inverse
 from .model_frame import ModelFrame
-from .spike_and_slab import Candidate, SpikeAndSlab
+from .spike_and_slab import NULLS, SPREAD, SpikeAndSlab, function_sets
 
-_TILT_BENDS = 5  # the spread and the nulls are seen less sharply than the centre
-_TILT_SIZES = (0.25, 1.0), (0.5, 2.0)  # plausible sds of a covariate's part in each
-_ALONGSIDE = 0.6
+_SLABS = {SPREAD: (0.25, 1.0), NULLS: (0.5, 2.0)}  # plausible sds of a covariate's part in each
+_LONGEST_STEPS = np.array([0.7, 1.4])  # in each predictor, by the rows' fourth-power mean
 _TRIAL_STEPS = 2
-_LONGEST_STEPS = 1.0, 2.0
-
-
-def candidate_sets(basis: Basis, skipped: Sequence[int], centre: bool) -> Iterator[Candidate]:
-    """The more covariates there are, the less is expected of each."""
-    given = sum(own.column not in (PRECISION, *skipped) for own in basis.curves)
-    for own, place in basis:
-        if own.column in skipped:
-            continue
-        probability = 0.2 if own.column == PRECISION else (1 if centre else 0.5) / (1 + given)
-        start = place.start
-        for number, size in enumerate(own.sets):
-            kept = size if centre or own.knots is None else min(size, 1 + _TILT_BENDS)
-            expected = probability / 3 if number else probability
-            yield Candidate(start + np.arange(kept), expected, own.column, not number)
-            start += size
 
 
 class Dispersion:
-    """The predictors of the log spread and, if the shape has nulls, of their log odds.
+    """Its coefficients are the spread's and then any of the nulls, each led by a constant.
 
-    They are found together by Fisher scoring.
+    The spread's constant only counts how far the shape has been stretched since it was made.
     """
 
     def __init__(self, frame: ModelFrame, nulls: bool) -> None:
-        found = list(candidate_sets(frame.basis, list(frame.dense_factors), centre=False))
-        self.functions: IntArray = np.concatenate([[0], *(own.functions for own in found)])
-        size, count = len(self.functions), 1 + nulls
-        candidates = [
-            own._replace(functions=np.searchsorted(self.functions, own.functions) + i * size)
-            for i in range(count)
+        found = list(function_sets(frame, SPREAD))
+        self.functions = np.concatenate([[0], *(own.functions for own in found)])
+        size, predictors = len(self.functions), [SPREAD, NULLS][: 1 + nulls]
+        sets = [
+            own._replace(
+                functions=np.searchsorted(self.functions, own.functions) + i * size, predictor=which
+            )
+            for i, which in enumerate(predictors)
             for own in found
         ]
-        variances = np.zeros(size * count)
-        variances[::size] = 2.5**2
-        self.sizes = [_TILT_SIZES[i] for i in range(count) for _ in found]
-        self.hyperprior, self._candidates, self._steps = (
-            SpikeAndSlab(candidates, variances),
-            candidates,
-            0,
-        )
-        self.coefficients, self.covariance = np.zeros(size * count), np.zeros((size * count,) * 2)
+        self.coefficients = np.zeros(size * len(predictors))
+        self.covariance = np.zeros((len(self.coefficients),) * 2)
+        self.hyperprior = SpikeAndSlab(sets, np.zeros(len(self.coefficients)))
+        self.hyperprior.variances[::size] = 2.5**2
         self.log_prior = 0.0  # with the coefficients integrated out
-        self._last_step, self._damping = np.zeros(size * count), 1.0
+        self._steps, self._last_step, self._length = 0, 0 * self.coefficients, 1.0
         self.adopt(frame)
 
     def adopt(self, frame: ModelFrame) -> None:
-        self.values = frame.evaluated.values[self.functions]
+        self.frame = frame
         self._evaluate()
 
     def _evaluate(self) -> None:
-        rows = self.coefficients.reshape(-1, len(self.functions))
-        own = [row @ self.values if row[1:].any() else row[0] for row in rows]
-        self.log_spread: Floats = np.clip(own[0], -30, 30)
-        self.null_odds: Floats = np.clip(own[1], -12, 12) if own[1:] else 0.0
+        values = self.frame.evaluated.values
+        rows = np.zeros((len(self.coefficients) // len(self.functions), len(values)))
+        rows[:, self.functions] = self.coefficients.reshape(len(rows), -1)
+        rows[0, 0] = 0
+        own = [row @ values if row[1:].any() else row[0] for row in rows]
+        self.log_spread: Floats = own[0].clip(-30, 30)
+        self.null_odds: Floats = own[1].clip(-12, 12) if own[1:] else 0.0
 
-    def expect(self, centre_follows: Mapping[int, float]) -> None:
-        """Where a covariate moves the centre, it probably moves the spread too."""
-        self.hyperprior.candidates = [
-            own._replace(probability=max(own.probability, _ALONGSIDE * centre_follows[own.column]))
-            if own.line
-            else own
-            for own in self._candidates
-        ]
+    def step(
+        self, scores: FloatArray, roots: FloatArray, centre: SpikeAndSlab
+    ) -> tuple[float, float]:
+        """From each row's scores and the roots of its information, both (predictors, rows).
 
-    def step(self, scores: FloatArray, roots: FloatArray, weights: FloatArray) -> float:
-        """From each row's scores and the roots of its information. Returns the nats it gained."""
-        rooted = np.vstack([self.values * own for own in roots * np.sqrt(weights)])
-        information = rooted @ rooted.T
-        score = ((scores * weights) @ self.values.T).ravel() + information @ self.coefficients
-        self.hyperprior.update(information, score, self.sizes)
+        Returns about how many nats it gained, and the factor that the shape is to be stretched by.
+        """
+        weights, values = self.frame.weights, self.frame.evaluated.values
+        information, score = cross_products(
+            values, self.functions, roots * np.sqrt(weights), scores * weights
+        )
+        score += information @ self.coefficients
+        self.hyperprior.update(information, score, _SLABS, centre)
         self._steps += 1
-        if self._steps <= _TRIAL_STEPS:  # a trend may show only from nearer to it
-            for own in self._candidates:
-                if own.line and own.column == PRECISION:
-                    self.hyperprior.variances[own.functions] += 0.25
-        prior = NormalPrior.independent(self.hyperprior.variances)
-        used = np.ix_(prior.functions, prior.functions)
+        variances, trial = self.hyperprior.variances, self._steps <= _TRIAL_STEPS
+        for own in self.hyperprior.sets if trial else ():
+            if own.line and own.column == PRECISION:  # a trend may show only from nearer to it
+                variances[own.functions] += 0.25
+        used = variances.nonzero()[0]
+        posterior = information.take(used, 0).take(used, 1) + np.diag(1 / variances[used])
         self.covariance[:] = 0
-        self.covariance[used], log_volume = inverse(information[used] + prior.precision)
+        self.covariance[used[:, None], used], log_volume = inverse(posterior)
         step = self.covariance @ score - self.coefficients
-        gained = step @ information @ step / 2
+        gained = float(step @ information @ step) / 2
 
-        overshot = step @ information @ self._last_step < 0
-        self._damping = self._damping / 2 if overshot else min(1.3 * self._damping, 1)
-        moves = np.abs(step.reshape(len(scores), -1) @ self.values[:, :: len(weights) // 2000 + 1])
-        length = (np.quantile(moves, 0.99, axis=1) / _LONGEST_STEPS[: len(scores)]).max()
+        self._length = self._step_length(step, information)
         self._last_step = step
-        self.coefficients = self.coefficients + step * min(self._damping, 1 / max(length, 1e-9))
-        kept = self.coefficients[prior.functions]
-        self.log_prior = log_volume - prior.log_scale - kept @ prior.precision @ kept / 2
+        self.coefficients = self.coefficients + self._length * step
+        kept, variances = self.coefficients[used], variances[used]
+        self.log_prior = log_volume - (np.log(variances) + kept**2 / variances).sum() / 2
         self._evaluate()
-        return float(gained) if self._steps > _TRIAL_STEPS else np.inf
+        return np.inf if trial else gained, float(np.exp(self._length * step[0]))
 
-    def forget_scale(self) -> None:
-        """The shape has taken over the average spread."""
-        self.coefficients[0], self._last_step[:] = 0, 0
-        self._evaluate()
+    def _step_length(self, step: FloatArray, information: FloatArray) -> float:
+        """That which would have been right for the last step (Barzilai and Borwein 1988), since
+        squared scores can be far from the curvature.
+        """
+        length, pull = 1.0, information @ self._last_step
+        if (before := self._last_step @ pull) > 0:
+            taken = 1 - (step @ pull) / before
+            length = min(self._length / min(max(taken, 0.6), 3), 3)
+        some = slice(None, None, len(self.frame.weights) // 2000 + 1)
+        values, weights = (
+            self.frame.evaluated.values[self.functions, some],
+            self.frame.weights[some],
+        )
+        moves = step.reshape(-1, len(values)) @ values
+        typical = (moves**4 @ weights / weights.sum()) ** 0.25 / _LONGEST_STEPS[: len(moves)]
+        return min(length, 1 / max(typical.max(), 1e-9))
+
+    def restart(self) -> None:
+        """For a new shape."""
+        self.coefficients[0], self._last_step = 0, 0 * self._last_step
+
+    def log_cost_of_constants(self) -> float:
+        own = slice(None, None, len(self.functions))
+        return 0.5 * np.log(self.covariance.diagonal()[own] / self.hyperprior.variances[own]).sum()
 
     def predictors(self) -> list[Predictor | None]:
-        """Without the average spread, which is the shape's."""
+        """The spread's, without its constant, and the nulls'."""
         used, size = np.flatnonzero(self.hyperprior.variances)[1:], len(self.functions)
+
+        def predictor(own: IntArray) -> Predictor:
+            covariance = self.covariance[own[:, None], own]
+            return Predictor(self.functions[own % size], self.coefficients[own], covariance)
+
         return [
-            Predictor(
-                self.functions[own % size], self.coefficients[own], self.covariance[own][:, own]
-            )
-            if len(own)
-            else None
-            for own in (used[used < size], used[used >= size])
+            predictor(own) if len(own) else None for own in (used[used < size], used[used >= size])
         ]

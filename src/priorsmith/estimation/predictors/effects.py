@@ -4,15 +4,34 @@ row. Groups are integrated out from the smallest up, so time and memory are line
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray, Floats, IntArray
+from ...numerics.arrays import FloatArray, Floats, IntArray, blocks
+from ...numerics.threads import in_parallel
 
 
 def sums_by(codes: IntArray, values: FloatArray, size: int = 0) -> FloatArray:
     return np.bincount(codes, values, size).astype(float, copy=False)
+
+
+def cross_products(
+    values: FloatArray, functions: IntArray, roots: FloatArray, scores: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The information and the score for these functions' coefficients in one or more predictors.
+
+    `scores` has each row's for each predictor, and `roots` the square roots of its information.
+    """
+
+    def block(rows: slice) -> tuple[FloatArray, FloatArray]:
+        x = values[functions, rows]
+        rooted = (roots[:, None, rows] * x).reshape(-1, x.shape[1])
+        return rooted @ rooted.T, (scores[:, rows] @ x.T).ravel()
+
+    parts = in_parallel(block, blocks(values.shape[1], len(functions)))
+    return sum(own for own, _ in parts), sum(own for _, own in parts)
 
 
 class Factor(NamedTuple):
@@ -89,16 +108,16 @@ class Predictor:
         )
         return replace(self, levels=tuple(levels))
 
-    def mean(self, values: FloatArray, groups: IntArray | None = None) -> FloatArray:
-        """At rows whose smallest groups are all known."""
-        mean = self.coefficients @ self._own(values)
-        return mean if groups is None else mean + self.levels[0].mean[groups]
+    def mean(self, values: FloatArray, nest: Nest) -> FloatArray:
+        """At the rows that it was fitted to."""
+        mean = self.padded(len(values)) @ values
+        return mean + self.levels[0].mean[nest.factors[0].codes] if self.levels else mean
 
     def at(
         self, values: FloatArray, codes: Sequence[IntArray] = ()
     ) -> tuple[FloatArray, FloatArray]:
         """The mean and variance at rows with these codes for each level: -1 for a new group."""
-        x = self._own(values)
+        x = values if len(self.functions) == len(values) else values[self.functions]
         mean, variance = self.coefficients @ x, np.zeros(x.shape[1])
         new: np.ndarray | None = None
         for level, groups in zip(self.levels, codes, strict=True):
@@ -113,9 +132,6 @@ class Predictor:
             variance = variance + seen * level.variance[groups] + new * level.sd**2
         return mean, variance + np.maximum(np.einsum("kn,kn->n", self.covariance @ x, x), 0)
 
-    def _own(self, values: FloatArray) -> FloatArray:
-        return values if len(self.functions) == len(values) else values[self.functions]
-
 
 class MessageSums(NamedTuple):
     """Normal messages, exp(shift * predictor - precision * predictor**2 / 2), added up."""
@@ -125,15 +141,23 @@ class MessageSums(NamedTuple):
     groups: FloatArray | None = None  # (functions + 1, groups): precision times each, and shift
 
     @classmethod
-    def of(cls, values: FloatArray, precision: FloatArray, shift: FloatArray, nest: Nest) -> Self:
-        """The first function is the constant."""
-        rooted = values * np.sqrt(precision)
+    def of(
+        cls,
+        values: FloatArray,
+        functions: IntArray,
+        precision: FloatArray,
+        shift: FloatArray,
+        nest: Nest,
+    ) -> Self:
+        """The first of the functions is the constant."""
         groups = None
         if nest.factors:
             _, codes, _, count = nest.factors[0]
-            terms = (*(precision * row for row in values), shift)
+            terms = chain((precision * values[i] for i in functions), [shift])
             groups = np.array([sums_by(codes, row, count) for row in terms])
-        return cls(rooted @ rooted.T, values @ shift, groups)
+        return cls(
+            *cross_products(values, functions, np.sqrt(precision)[None], shift[None]), groups
+        )
 
 
 class NormalPrior(NamedTuple):
@@ -151,11 +175,12 @@ class NormalPrior(NamedTuple):
         return cls(kept, np.diag(1 / own), mean, 0.5 * np.log(own[np.isfinite(own)]).sum())
 
     def with_sd(self, place: slice, sd: float) -> Self:
-        """With this sd for some independent functions, which had an sd of 1."""
+        """With this sd for some of its independent functions."""
         own = np.flatnonzero((place.start <= self.functions) & (self.functions < place.stop))
         precision = self.precision.copy()
         precision[own, own] = sd**-2
-        return self._replace(precision=precision, log_scale=self.log_scale + len(own) * np.log(sd))
+        log_scale = self.log_scale + np.log(sd**2 * self.precision[own, own]).sum() / 2
+        return self._replace(precision=precision, log_scale=log_scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +218,7 @@ class Absorbed:
         """The sums may be over every function, or over just those that the prior has."""
         whole = len(self.score) > len(prior.functions)
         used = prior.functions if whole else np.arange(len(self.score))
-        covariance, log_volume = inverse(self.information[used][:, used] + prior.precision)
+        covariance, log_volume = inverse(self.information[used[:, None], used] + prior.precision)
         coefficients = covariance @ (self.score[used] + prior.precision @ prior.mean)
         apart = coefficients - prior.mean
         penalty = float(apart @ prior.precision @ apart)
@@ -242,7 +267,7 @@ class Solved(NamedTuple):
 
 def inverse(precision: FloatArray) -> tuple[FloatArray, float]:
     """A covariance, and half its log determinant. Rounding cannot make it fail."""
-    scale = 1 / np.sqrt(np.maximum(np.diag(precision), 1e-300))
+    scale = 1 / np.sqrt(np.maximum(np.abs(precision.diagonal()), 1e-300))
     values, vectors = np.linalg.eigh(precision * scale * scale[:, None])
     values = np.maximum(values, 1e-14)
     root = vectors / np.sqrt(values) * scale[:, None]

@@ -8,13 +8,14 @@ import numpy as np
 
 from ...likelihoods import Likelihood
 from ...likelihoods.binning import STRIPE
-from ...numerics.arrays import BoolArray, FloatArray, IntArray
+from ...numerics.arrays import BoolArray, FloatArray
 from ...numerics.caching import cached_property
 from ..coding import Term, linear_design
 from ..sample import DataScale, Sample, collinear, scattered
-from .basis import Basis, Curves, Evaluated
+from .basis import PRECISION, Basis, Curves, Evaluated
 from .effects import Factor, Nest, nests
 
+SKETCH_ROWS = 6000  # of a larger table, that a search starts on
 _DENSE_WORK = 1e8  # rows times functions squared, up to which crossed groups are solved jointly
 _SKETCH_GROUPS = 50  # the fewest that show their spread
 _DENSE_GROUPS = 30  # and so are this many, whatever the rows
@@ -56,9 +57,9 @@ class ModelFrame:
             curves += [Curves.groups(own.column, own.labelled) for own in nest.factors]
         return cls(data, weights, columns, data_scale, Basis(curves), factors, kept)
 
-    def sketch(self, rows: int) -> Self:
-        """About this many rows to start a search on, in whole groups; or all, if that cannot be."""
-        stride, (nest, *crossed) = len(self.weights) // rows, self.nests
+    def sketch(self) -> Self:
+        """Fewer rows to start a search on, in whole groups; or all, if that cannot be."""
+        stride, (nest, *crossed) = len(self.weights) // SKETCH_ROWS, self.nests
         if stride < 2 or crossed or any(own.size < _SKETCH_GROUPS * stride for own in nest.factors):
             return self
         kept = scattered(len(self.weights), stride)
@@ -80,6 +81,20 @@ class ModelFrame:
         return {own.column: place for own, place in self.basis if own.column in grouping}
 
     @property
+    def covariates(self) -> list[tuple[Curves, slice]]:
+        """The basis without those factors."""
+        return [pair for pair in self.basis if pair[0].column not in self.dense_factors]
+
+    def slopes(self) -> FloatArray:
+        """The covariates', as combinations of coefficients. A curve's is its nearest line's."""
+        found = [
+            np.pad(own.slopes(), [(0, 0), (place.start, self.basis.size - place.stop)])
+            for own, place in self.covariates
+            if own.column != PRECISION
+        ]
+        return np.vstack([np.empty((0, self.basis.size)), *found])
+
+    @cached_property
     def count(self) -> float:
         return float(self.weights.sum())
 
@@ -91,16 +106,13 @@ class ModelFrame:
     def noise(self) -> float:
         return float(self.data_scale.noise[0])
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """The spread of the rows, less that which rare events have by chance on the link scale."""
         spread = float(self.data_scale.spread[0])
         if self.data.link.linear:  # where selected rows lie is an effect of their selection
             return float(np.hypot(spread, self.origin * self.data.selected))
         return max(np.sqrt(max(spread**2 - self.noise**2, 0)), min(spread, 0.45))
-
-    def smallest_groups(self, nest: Nest) -> IntArray | None:
-        return nest.factors[0].codes if nest.factors else None
 
 
 def columns_of(sample: Sample) -> FloatArray:

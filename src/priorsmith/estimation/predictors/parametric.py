@@ -1,6 +1,7 @@
 """A parametric family with group effects: a generalised linear mixed model, with no formula."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import digamma, polygamma
@@ -21,8 +22,8 @@ from .centre import CentreFit
 from .effects import NormalPrior
 from .model_frame import ModelFrame
 from .nodes import PredictedNodes
-from .shape import NULL, Expansion, KernelMixture
-from .variance_components import Grid, Values, VarianceComponents, group_axes
+from .shape import NULL, KernelMixture
+from .variance_components import Grid, Values, VarianceComponents
 
 METHODS = ("hierarchical", "ml2", "reml")
 
@@ -52,28 +53,19 @@ def _solved(family: Parametric, training: TrainingSet, request: Request, method:
     frame = ModelFrame.of(
         sample, data_scale, model_frame.straight_lines(sample, request.terms), factors
     )
-    names = {i: f"sd_{request.terms[i].name}" for i in grouping}
-    combinations = _as_stated(frame)
-    sds = dict.fromkeys(grouping, frame.unit / 2)
-    centre = CentreFit(frame, _prior(frame, model, combinations), sds)
-
-    def placed(values: Values) -> tuple[KernelMixture, Expansion]:
-        shape = _shape(model, frame, {k: v for k, v in values.items() if k not in names.values()})
-        return shape, centre.expanded(shape, 0.0, 0.0)
-
-    axes, fixed = group_axes(frame, names, request, bayes)
-    fixed = {**model.fixed, **fixed}
-    components = VarianceComponents(
-        centre, [*model.axes, *axes], fixed, names, placed, method != "ml2"
+    stated = _as_stated(frame)
+    centre, shape_at = (
+        CentreFit.of(frame, _prior(frame, model, stated)),
+        partial(_shape, model, frame),
     )
+    components = VarianceComponents.of(centre, shape_at, model.axes, model.fixed, request, method)
     start = {axis.name: float(axis.typical[0]) for axis in model.axes}
-    optimum = components.maximise(
-        components.rough(start), 0.01 if bayes else min(1e-9 * frame.count**1.5, 0.01)
-    )
-    report = summaries.combining(np.vstack([np.eye(1, frame.basis.size), combinations]))
-    grid = components.integrate(optimum, report) if bayes else components.plug_in(optimum, report)
+    for _ in range(4):  # the groups' sds find their own start
+        centre.refresh(centre.expanded(shape_at({**start, **model.fixed}), 0.0, 0.0))
+        centre.rescale_groups()
+    optimum = components.maximise(start, 0.01 if bayes else min(1e-9 * frame.count**1.5, 0.01))
+    grid = components.integrate(optimum, np.vstack([np.eye(1, frame.basis.size), stated]))
     nodes = PredictedNodes.of(frame, *components.nodes(grid))
-
     return _reported(family, components, grid, nodes, request, bayes)
 
 
@@ -95,8 +87,8 @@ def _reported(
     values = _values(family, components, grid, frame.origin, request.covariates)
     hyperposterior = None
     if bayes:
-        middle = grid.reported[0, :, 1:2] + frame.origin
-        own = summaries.mixed(grid.weights, middle, grid.reported[1, :, 1:2], family.centre.link)
+        middle = grid.means[:, 1:2] + frame.origin
+        own = summaries.mixed(grid.weights, middle, grid.variances[:, 1:2], family.centre.link)
         found |= {family.centre.name: own, **slopes}
         hyperposterior = summaries.Marginals(
             {k: found.get(k) or _derived(grid, v) for k, v in values.items()}
@@ -121,17 +113,10 @@ def _reported(
 
 def _as_stated(frame: ModelFrame) -> FloatArray:
     """The centre where every covariate is 0, then each slope, as combinations of coefficients."""
-    rows = [np.eye(1, frame.basis.size)[0]]
-    for own, place in frame.basis:
-        if own.column in frame.dense_factors:
-            continue
-        at_zero = np.zeros((len(own.values), 1))
-        own.at(np.zeros(1), at_zero)
-        rows[0][place] = at_zero[:, 0]
-        for slope in own.slopes():
-            rows.append(np.zeros(frame.basis.size))
-            rows[-1][place] = slope
-    return np.array(rows)
+    at_zero = np.eye(1, frame.basis.size).T
+    for own, place in frame.covariates:
+        own.at(np.zeros(1), at_zero[place])
+    return np.vstack([at_zero.T, frame.slopes()])
 
 
 def _prior(frame: ModelFrame, model: MarginalLikelihood, stated: FloatArray) -> NormalPrior:
@@ -195,7 +180,7 @@ def _values(
     values = {name: np.array([own[name] for own in at]) for name in at[0]}
     grouping = {name: values.pop(name) for name in components.names.values()}
     values = {
-        family.centre.name: family.centre.link.inverse(origin + grid.reported[0, :, 1]),
+        family.centre.name: family.centre.link.inverse(origin + grid.means[:, 1]),
         **values,
     }
     with np.errstate(all="ignore"):
@@ -204,7 +189,7 @@ def _values(
         **values,
         **derived,
         **grouping,
-        **dict(zip(slopes, grid.reported[0].T[2:], strict=True)),
+        **dict(zip(slopes, grid.means.T[2:], strict=True)),
     }
 
 

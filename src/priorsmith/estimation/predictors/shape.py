@@ -10,6 +10,7 @@ from ... import distributions as d
 from ...bayes.rule import component_log_marginals
 from ...likelihoods import Likelihood
 from ...numerics.arrays import TINY, BoolArray, FloatArray, Floats, IntArray, log, normalise
+from ...numerics.caching import cached_property
 from ...numerics.special import LOG_ROOT_2PI
 from .kernels import as_kernels, kernels
 
@@ -95,17 +96,17 @@ class KernelMixture:
     def null_share(self, null_odds: Floats) -> Floats:
         return expit(self.odds + null_odds) if self.has_nulls else 0.0
 
-    @property
+    @cached_property
     def has_nulls(self) -> bool:
         return bool((self.roles == NULL).any())
 
-    @property
+    @cached_property
     def moments(self) -> tuple[float, float]:
         """The mean and sd of the free kernels, on the link scale."""
-        free = self[self.roles == FREE]
-        mean = np.average(free.centres, weights=free.weights)
-        squares = (free.centres - mean) ** 2 + free.widths**2
-        return float(mean), float(np.sqrt(np.average(squares, weights=free.weights)))
+        weights = self.weights * (self.roles == FREE)
+        mean = weights @ self.centres / weights.sum()
+        variance = weights @ ((self.centres - mean) ** 2 + self.widths**2) / weights.sum()
+        return float(mean), float(np.sqrt(variance))
 
     def moved(self, shift: float = 0.0, factor: float = 1.0) -> Self:
         """With the free kernels shifted, and then stretched about 0."""

@@ -1,6 +1,7 @@
 """What a regression found, as the summary, the plots and `overall` and `groups` report it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,15 +10,16 @@ from ...distributions import Distribution, Mixture, Point
 from ...likelihoods.base import NORMAL_ON_LINK
 from ...numerics.arrays import TINY, FloatArray, Floats, IntArray, log
 from ...numerics.links import IDENTITY, LOG, Link
+from ...numerics.newton import Optimum
 from ..coding import Term
 from ..dependence import Dependence, GroupEffects
 from ..parametric.hyperposterior import along_axis
 from .basis import PRECISION, Evaluated
-from .effects import Predictor, sums_by
+from .effects import NormalPrior, Predictor, sums_by
 from .model_frame import ModelFrame
 from .nodes import PredictedNodes
 from .regression import Regression
-from .variance_components import Grid, Node, VarianceComponents
+from .variance_components import Grid, VarianceComponents
 
 _SOME_ROWS = 2000
 
@@ -37,7 +39,7 @@ def average_and_sd(
     moves = nodes.moves(nodes.leader, evaluated, in_new_groups, None)
     link, shape = frame.data.link, nodes.leader.shape.without_far()
 
-    mean, variance = grid.reported[:, :, :1]
+    mean, variance = grid.means[:, :1], grid.variances[:, :1]
     if link.linear:
         real = 1 - shape.null_share(moves.null_odds) + 0 * weights
         share = np.average(real, weights=weights)
@@ -71,8 +73,8 @@ def follows(
 ) -> list[Dependence]:
     """The prior along each covariate that it may follow, with the others at their averages."""
     frame, shape, found = regression.frame, nodes.leader.shape, []
-    for own, place in frame.basis:
-        if own.column in frame.dense_factors or not regression.probability(own.column):
+    for own, place in frame.covariates:
+        if not regression.probability(own.column):
             continue
         precision, x, levels = own.column == PRECISION, own.typical_values(), None
         name = str(frame.data.precision_column) if precision else terms[own.column].name
@@ -136,20 +138,24 @@ class Marginals:
         return dict(self.found)
 
 
-def combining(combinations: FloatArray) -> Callable[[Node], FloatArray]:
-    """The means and variances of these combinations of the basis's coefficients, at a node."""
-
-    def report(node: Node) -> FloatArray:
-        moments = np.zeros((2, len(combinations)))
-        for predictor in node.centres:
-            own = combinations[:, predictor.functions]
-            moments += (
-                own @ predictor.coefficients,
-                ((own @ predictor.covariance) * own).sum(axis=1),
-            )
-        return moments
-
-    return report
+def unshrunk_slopes(
+    regression: Regression, components: VarianceComponents, optimum: Optimum, terms: Sequence[Term]
+) -> dict[str, Distribution]:
+    """Under vague priors, since intervals from a spike would not cover."""
+    frame, centre, variances = regression.frame, regression.centre, regression.hyperprior.variances
+    covariates = [(own, place) for own, place in frame.covariates if own.column != PRECISION]
+    if not covariates:
+        return {}
+    variances = variances.copy()
+    for own, place in covariates:
+        variances[place.start : place.start + own.sets[0]] = (10 * frame.unit) ** 2
+    vague = copy(centre)
+    vague.prior = NormalPrior.independent(
+        variances, centre.prior.mean[0] * np.eye(len(variances))[0]
+    )
+    grid = replace(components, centre=vague).integrate(optimum, frame.slopes())
+    names = [name for own, _ in covariates for name in terms[own.column].columns]
+    return {name: of_combination(grid, i) for i, name in enumerate(names)}
 
 
 def mixed(
@@ -161,7 +167,7 @@ def mixed(
 
 
 def of_combination(grid: Grid, i: int) -> Mixture:
-    return mixed(grid.weights, *grid.reported[:, :, i, None])
+    return mixed(grid.weights, grid.means[:, i, None], grid.variances[:, i, None])
 
 
 def of_axes(components: VarianceComponents, grid: Grid) -> dict[str, Distribution]:

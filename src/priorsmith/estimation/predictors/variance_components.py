@@ -3,19 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray, normalise
+from ...numerics.arrays import FloatArray, Floats, normalise
 from ...numerics.newton import Optimum, Taylor, ascend, stencil
 from ..parametric.hyperparameters import Hyperparameter
 from ..parametric.transforms import Transform, fixed_value, make_transform
 from ..request import Request
 from .centre import CentreFit, Linearised
 from .effects import Predictor, inverse
-from .model_frame import ModelFrame
-from .shape import Expansion, KernelMixture
+from .shape import KernelMixture
 
 Values = Mapping[str, float]
 SHARP = 0.1  # a posterior this narrow along an axis is close to normal
@@ -44,74 +43,73 @@ class Grid(NamedTuple):
     log_evidence: float
     sds: FloatArray  # what each point leaves out of the spread along each axis
     widths: FloatArray  # the sd of each point's shape
-    reported: FloatArray  # (2, points, combinations): the means and variances asked for
-
-
-def group_axes(
-    frame: ModelFrame, names: Mapping[int, str], request: Request, bayes: bool
-) -> tuple[list[Transform], dict[str, float]]:
-    """The sd of each factor's effects, as a free axis or a fixed value.
-
-    Its default hyperprior is wider than a shape's, since a few groups often agree by chance.
-    """
-    axes, fixed, unit = [], {}, np.array([_GROUPS_UNIT * frame.unit])
-    for name in names.values():
-        own = Hyperparameter(name, "spread", power=2)
-        if (value := fixed_value(own, request)) is None:
-            axes.append(
-                make_transform(own, request, frame.data_scale, unit, frame.data.link, bayes)
-            )
-        else:
-            fixed[name] = value
-    return axes, fixed
+    means: FloatArray  # (points, combinations): of the combinations of coefficients asked for
+    variances: FloatArray
 
 
 @dataclass(eq=False)
 class VarianceComponents:
     centre: CentreFit
+    shape_at: Callable[[Values], KernelMixture]
     axes: Sequence[Transform]
     fixed: Values
     names: Mapping[int, str]  # of each factor's sd, by column
-    placed: Callable[[Values], tuple[KernelMixture, Expansion]]
-    integrated: bool = True  # whether the coefficients are, or are held at their best
-    _rows: dict[tuple[float, ...], tuple[KernelMixture, Linearised]] = field(default_factory=dict)
+    method: str
+    dispersion: tuple[Floats, Floats] = 0.0, 0.0  # each row's log spread and nulls' log odds
+    # The rows under the last few shapes, since a new sd for the groups needs no new scores.
+    _rows: dict[tuple, tuple[KernelMixture, Linearised]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(
+        cls,
+        centre: CentreFit,
+        shape_at: Callable[[Values], KernelMixture],
+        axes: Sequence[Transform],
+        fixed: Values,
+        request: Request,
+        method: str,
+    ) -> Self:
+        """The shape's free and fixed hyperparameters, joined by the sd of each factor's effects.
+
+        That has a wider hyperprior than a shape's, since a few groups often agree by chance.
+        """
+        frame, axes, fixed, bayes = centre.frame, list(axes), dict(fixed), method == "hierarchical"
+        names = {own.column: f"sd_{request.terms[own.column].name}" for own in frame.factors}
+        unit, link = np.array([_GROUPS_UNIT * frame.unit]), frame.data.link
+        for name in names.values():
+            own = Hyperparameter(name, "spread", power=2)
+            if (value := fixed_value(own, request)) is None:
+                axes.append(make_transform(own, request, frame.data_scale, unit, link, bayes))
+            else:
+                fixed[name] = value
+        return cls(centre, shape_at, axes, fixed, names, method)
 
     def values(self, point: FloatArray) -> dict[str, float]:
         own = {axis.name: axis.value(point[i]).item() for i, axis in enumerate(self.axes)}
         return {**self.fixed, **own}
 
-    def sds(self, values: Values) -> dict[int, float]:
-        return {column: values[name] for column, name in self.names.items()}
+    def _split(self, point: FloatArray) -> tuple[Values, dict[int, float]]:
+        """The shape's values, and the groups' sds by column."""
+        values = self.values(point)
+        sds = {column: values.pop(name) for column, name in self.names.items()}
+        return values, sds
 
     def at(self, point: FloatArray) -> tuple[float, Node]:
-        """The log posterior. The rows are scored again only when the shape has changed."""
-        values = self.values(point)
-        key = tuple(value for name, value in values.items() if name not in self.names.values())
-        if key not in self._rows:
-            shape, expansion = self.placed(values)
-            self._rows = dict(list(self._rows.items())[-2:])
+        """The log posterior."""
+        values, sds = self._split(point)
+        if (key := tuple(values.values())) not in self._rows:
+            shape, self._rows = self.shape_at(values), dict(list(self._rows.items())[-2:])
+            expansion = self.centre.expanded(shape, *self.dispersion)
             self._rows[key] = shape, self.centre.linearised(expansion)
         shape, rows = self._rows[key]
-        value, solved = self.centre.evidence(rows, self.sds(values), self.integrated)
+        value, solved = self.centre.evidence(rows, sds, integrated=self.method != "ml2")
         value += sum(np.sum(axis.log_density(point[i])) for i, axis in enumerate(self.axes))
         node = Node(shape, tuple(own.predictor for own in solved))
         return (value if np.isfinite(value) else -np.inf), node
 
-    def rough(self, start: Values) -> dict[str, float]:
-        """`start` for the shape, with the groups' sds after a few rounds of their own."""
-        for _ in range(4):
-            self.centre.refresh(self.placed({**start, **self.fixed})[1])
-            self.centre.rescale_groups()
-        return {**start, **{self.names[column]: sd for column, sd in self.centre.sds.items()}}
-
-    def plug_in(self, optimum: Optimum, report: Callable[[Node], FloatArray]) -> Grid:
-        """The mode alone."""
-        mode, (top, node) = optimum.point, self.at(optimum.point)
-        widths, reported = np.array([node.shape.moments[1]]), report(node)[:, None]
-        return Grid(list(mode[:, None]), mode[None], np.ones(1), top, 0 * mode, widths, reported)
-
     def maximise(self, start: Values, tolerance: float) -> Optimum:
         """Climb with the cavities held, and renew them there, until they stay."""
+        start = {**start, **{self.names[column]: sd for column, sd in self.centre.sds.items()}}
         low, high = np.array([np.ravel(axis.box()) for axis in self.axes]).reshape(-1, 2).T
         point = np.array([axis.coordinate(start[axis.name]).item() for axis in self.axes])
         point = np.clip(np.nan_to_num(point), low, high)
@@ -132,41 +130,40 @@ class VarianceComponents:
             if self.axes:
                 found = ascend(local, optimum.point[None], low, high, tolerance, 40)
                 optimum = Optimum(*(part[0] for part in found))
-            if self._renew(self.values(optimum.point)) < 10 * tolerance:
+            if self._renew(optimum.point) < 10 * tolerance:
                 break
         return optimum
 
-    def _renew(self, values: Values) -> float:
+    def _renew(self, point: FloatArray) -> float:
         """Returns how many nats the old cavities can have cost."""
-        self.centre.sds, self._rows = self.sds(values), {}
-        shape, expansion = self.placed(values)
-        gained, frame = self.centre.refresh(expansion), self.centre.frame
+        (values, self.centre.sds), self._rows = self._split(point), {}
+        shape, frame = self.shape_at(values), self.centre.frame
+        gained = self.centre.refresh(self.centre.expanded(shape, *self.dispersion))
         exact = frame.data.gaussian and len(shape.weights) == len(frame.nests) == 1
         return 0.0 if exact else gained
 
-    def integrate(self, optimum: Optimum, report: Callable[[Node], FloatArray]) -> Grid:
-        """On a product grid; or at the mode alone, if the posterior is sharp along every axis."""
-        mode, count = optimum.point, len(optimum.point)
-        covariance, log_volume = inverse(np.eye(count) / 4 - optimum.hessian) if count else (0, 0)
-        sds = np.sqrt(np.diag(covariance)) if count else np.zeros(0)
-        alone = self.plug_in(optimum, report)
-        top = alone.log_evidence
-        if not (sds > SHARP).any():
-            log_evidence = top + log_volume + count * np.log(2 * np.pi) / 2
-            return alone._replace(log_evidence=log_evidence, sds=sds)
-        size = _POINTS.get(int((sds > SHARP).sum()), 5)
-        lines, spacings = zip(
-            *(self._line(mode, top, i, sds[i], size) for i in range(count)), strict=True
-        )
+    def integrate(self, optimum: Optimum, combinations: FloatArray) -> Grid:
+        """On a product grid; or at the mode alone, for a plug-in method or a sharp posterior."""
+        mode, sds, log_volume = optimum.point, 0 * optimum.point, 0.0
+        if self.axes and self.method == "hierarchical":
+            covariance, log_volume = inverse(np.eye(len(mode)) / 4 - optimum.hessian)
+            sds = np.sqrt(np.diag(covariance))
+        if wide := np.count_nonzero(sds > SHARP):
+            top, size = self.at(mode)[0], _POINTS.get(int(wide), 5)
+            rules = [self._line(mode, top, i, sd, size) for i, sd in enumerate(sds)]
+            sds, log_volume = 0 * sds, 0.0
+        else:
+            rules = [(own, np.sqrt([2 * np.pi])) for own in mode[:, None]]
+        lines = [line for line, _ in rules]
         points = np.array(list(product(*lines)))
         found = [
-            (value, node.shape.moments[1], report(node)) for value, node in map(self.at, points)
+            (value, node.shape.moments[1], *_moments(node, combinations))
+            for value, node in map(self.at, points)
         ]
-        values, widths, reported = zip(*found, strict=True)
-        log_spacings = np.log(list(product(*spacings))).sum(axis=1)
-        weights, log_evidence = normalise(np.array(values) + log_spacings)
-        columns = 0 * sds, np.array(widths), np.stack(reported, axis=1)
-        return Grid(lines, points, weights, float(log_evidence), *columns)
+        values, *columns = map(np.array, zip(*found, strict=True))
+        log_spacings = np.log(list(product(*(spacings for _, spacings in rules)))).sum(axis=1)
+        weights, log_evidence = normalise(values + log_spacings)
+        return Grid(lines, points, weights, float(log_evidence + log_volume), sds, *columns)
 
     def _line(
         self, mode: FloatArray, top: float, i: int, sd: float, size: int
@@ -208,3 +205,12 @@ class VarianceComponents:
                 self.at(mean + toward * np.minimum(weights @ (points - mean) ** 2, 0.5))[1]
             )
         return mass[kept] / mass[kept].sum(), nodes
+
+
+def _moments(node: Node, combinations: FloatArray) -> FloatArray:
+    """The means and variances of these combinations of the basis's coefficients."""
+    moments = np.zeros((2, len(combinations)))
+    for predictor in node.centres:
+        own = combinations[:, predictor.functions]
+        moments += own @ predictor.coefficients, ((own @ predictor.covariance) * own).sum(axis=1)
+    return moments
