@@ -53,9 +53,9 @@ class OutcomeReading(Reading):
         if given := self.cells.get("weights"):
             weights = np.broadcast_to(_matrix(values.arrays, given)[:, 0], len(table))
         noise = [cell for role in cells.keys() - {"estimate"} for cell in cells[role]]
-        shared = not any(isinstance(cell, str) for cell in noise)
+        constant = not any(isinstance(cell, str) for cell in noise)
         try:
-            data = Vectors(estimate, cov[0] if shared else cov, weights)
+            data = Vectors(estimate, cov[0] if constant else cov, weights)
         except InputError as error:
             raise table.error(error.problem, error.row) from None
         known = len(estimate.T) == 1 or bool(cells.keys() & PAIRS)

@@ -156,8 +156,8 @@ def _from_events(values: Values, effect: str) -> _Contrast:
     has_zero = a * b * c * d == 0
     a, b, c, d = (np.where(silent, np.nan, cell + 0.5 * has_zero) for cell in (a, b, c, d))
     if effect == "odds-ratio":
-        control = 1 / c + 1 / d
-        return np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + control), np.sqrt(control)
+        shared = 1 / c + 1 / d
+        return np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + shared), np.sqrt(shared)
     treated, control = (_Arm(x / (x + y), x * y / (x + y) ** 3) for x, y in ((a, b), (c, d)))
     return _contrast(treated, control, effect)
 

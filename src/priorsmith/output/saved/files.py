@@ -15,9 +15,8 @@ from ...errors import InputError
 from ...estimation.fitted import FittedPrior
 from ...estimation.multivariate.fitted import FittedVectors
 from ...io.atomic import atomic_path
-from ...numerics.arrays import present
-from .distributions import DistributionRecord, distribution_record, restored_distribution
-from .fits import FitRecord, fit_record, restored_fit
+from .distributions import DistributionRecord
+from .fits import FitRecord
 from .joint import JointRecord
 from .records import Record
 from .vectors import VectorRecord
@@ -56,26 +55,23 @@ def save(prior: Any, path: str | os.PathLike[str]) -> None:
     >>> print(ps.load("prior.json").mean())
     0.2
     """
-    fitted = prior.learnt if hasattr(prior, "learnt") else prior
-    if isinstance(fitted, FittedPrior) and not isinstance(fitted, FittedVectors):
-        record = _File("priorsmith", VERSION, fit=fit_record(fitted))
-    elif isinstance(fitted, JointPrior):
-        record = _File("priorsmith", VERSION, joint=JointRecord.of(fitted))
-    elif isinstance(fitted, NormalInverseGamma | NormalInverseWishart):
-        record = _File("priorsmith", VERSION, distribution_record(fitted))
-    elif isinstance(fitted, Multivariate | FittedVectors):
-        record = _File("priorsmith", VERSION, vectors=VectorRecord.of(fitted))
-    else:
-        record = _File(
-            "priorsmith", VERSION, distribution_record(as_distribution(prior, arrays=True))
-        )
+    record = _File("priorsmith", VERSION)
+    match prior := prior.learnt if hasattr(prior, "learnt") else prior:
+        case Multivariate() | FittedVectors():
+            record.vectors = VectorRecord.of(prior)
+        case FittedPrior():
+            record.fit = FitRecord.of(prior)
+        case JointPrior():
+            record.joint = JointRecord.of(prior)
+        case NormalInverseGamma() | NormalInverseWishart():
+            record.distribution = DistributionRecord.of(prior)
+        case _:
+            record.distribution = DistributionRecord.of(as_distribution(prior, arrays=True))
     text = msgspec.json.encode(record)
     if len(text) > MOST_BYTES:
         raise InputError(f"cannot write {path}: a saved prior may take {MOST_BYTES >> 20} MB")
     with atomic_path(path) as temporary:
-        Path(temporary).write_bytes(
-            (msgspec.json.format(text) if len(text) < 4000 else text) + b"\n"
-        )
+        temporary.write_bytes((msgspec.json.format(text) if len(text) < 4000 else text) + b"\n")
 
 
 def load(path: str | os.PathLike[str]) -> Distribution | FittedPrior | JointPrior:
@@ -110,17 +106,12 @@ def load(path: str | os.PathLike[str]) -> Distribution | FittedPrior | JointPrio
                 f"its format is version {version}; this release reads versions up to {VERSION}"
             )
         record = msgspec.json.decode(text, type=_File)
-        if record.joint and record.fit is record.distribution is record.vectors is None:
-            return record.joint.restored()
-        if record.vectors and record.fit is record.distribution is None:
-            return record.vectors.restored()
-        if record.vectors or record.joint or (record.fit is None) == (record.distribution is None):
+        held = [
+            own for own in (record.distribution, record.fit, record.vectors, record.joint) if own
+        ]
+        if len(held) != 1:
             raise InputError("it must hold either a distribution or a fit")
-        return (
-            restored_fit(record.fit)
-            if record.fit
-            else restored_distribution(present(record.distribution))
-        )
+        return held[0].restored()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except InputError as error:

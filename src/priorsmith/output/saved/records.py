@@ -1,5 +1,6 @@
 """What all records share: strict fields, arrays as JSON, and the refusal of a broken rule."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -9,6 +10,10 @@ from ...errors import InputError
 from ...numerics.arrays import FloatArray
 
 Number = float | Literal["inf", "-inf", "nan"]
+Vector = list[float]
+Matrix = list[Vector]
+Label = str | int | float | bool
+ADAPTIVE = "auto"  # the family that a file names for the default's fit
 
 
 class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -41,6 +46,10 @@ def spelt(value: Any, reading: bool = False) -> Any:
     if isinstance(value, list):
         return [spelt(inner, reading) for inner in value]
     return float(value) if reading or np.isfinite(value) else str(value)
+
+
+def plain_labels(labels: Iterable[Any]) -> list[Label]:
+    return [label if isinstance(label, int | float) else str(label) for label in labels]
 
 
 def require(holds: Any, rule: str) -> None:

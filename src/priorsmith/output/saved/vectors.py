@@ -10,16 +10,15 @@ from ...errors import InputError
 from ...estimation.fitted import ByGroup
 from ...estimation.multivariate.estimate import Estimate
 from ...estimation.multivariate.fitted import FittedVectors
-from ...families.registry import is_adaptive
 from ...likelihoods.error_correlation import ErrorCorrelation
 from ...numerics.links import IDENTITY
-from .records import Record
+from .records import ADAPTIVE, Label, Matrix, Record, Vector, plain_labels, require
 
 
 class _Mixture(Record):
-    weights: list[float] = field(default_factory=list)
-    means: list[list[float]] = field(default_factory=list)
-    covariances: list[list[list[float]]] = field(default_factory=list)
+    weights: Vector = field(default_factory=list)
+    means: Matrix = field(default_factory=list)
+    covariances: list[Matrix] = field(default_factory=list)
     hyperparameters: dict[str, list] = field(default_factory=dict)
 
     @classmethod
@@ -45,9 +44,9 @@ class VectorRecord(_Mixture):
     family: str | None = None
     method: str = ""
     roles: dict[str, list[str | float]] = field(default_factory=dict)
-    error_correlation: list[list[float]] | None = None
-    by: list[str] = field(default_factory=list)
-    groups: list[str | int | float | bool] | None = None
+    error_correlation: Matrix | None = None
+    by: tuple[str, ...] = ()
+    groups: list[Label] | None = None
     priors: list[_Mixture | None] = field(default_factory=list)
 
     @classmethod
@@ -57,8 +56,7 @@ class VectorRecord(_Mixture):
         if prior.labels is None:
             record = cls.of_prior(prior, prior.hyperparameters)
         else:
-            labels = [own if isinstance(own, int | float) else str(own) for own in prior.labels]
-            record = cls(by=list(prior.by), groups=labels)
+            record = cls(by=prior.by, groups=plain_labels(prior.labels))
             record.priors = [
                 _Mixture.of_prior(prior.prior_for(label), prior.hyperparameters[label])
                 if batch >= 0
@@ -74,19 +72,18 @@ class VectorRecord(_Mixture):
         if self.family is None:
             return self.mixture()
         each, labels = ([self], None) if self.groups is None else (self.priors, self.groups)
-        if labels is not None and len(set(map(str, labels))) != len(each):
-            raise InputError("it must have a prior, or null, for each group")
+        named = labels is None or len(set(map(str, labels))) == len(each)
+        require(named, "each group has a prior, or null")
         mixtures = [own.mixture() for own in each if own]
         sizes = {mixture.outcomes for mixture in mixtures}
-        if len(sizes) != 1 or (self.roles and {len(self.roles.get("estimate", ()))} != sizes):
-            raise InputError("its priors must have the same outcomes, and a column for each")
-        noise = (
-            ()
-            if self.error_correlation is None
-            else (ErrorCorrelation(np.array(self.error_correlation)),)
+        sizes |= {len(self.roles.get("estimate", ()))} if self.roles else set()
+        require(
+            mixtures and len(sizes) == 1, "its priors have the same outcomes, each with a column"
         )
-        if not all(own.check(len(each), 0) and {len(own.matrix)} == sizes for own in noise):
-            raise InputError("its error_correlation must be a correlation matrix of the outcomes")
+        matrix = self.error_correlation
+        noise = () if matrix is None else (ErrorCorrelation(np.array(matrix)),)
+        suits = all(own.check(len(each), 0) and {len(own.matrix)} == sizes for own in noise)
+        require(suits, "error_correlation is a correlation matrix of the outcomes")
         known = np.array([own is not None for own in each])
         places = np.where(known[:, None], np.c_[np.cumsum(known) - 1, 0 * known], -1)
         values: Any = self.hyperparameters
@@ -100,10 +97,10 @@ class VectorRecord(_Mixture):
             IDENTITY,
             batches,
             places,
-            tuple(self.by),
+            self.by,
             labels,
             hyperparameters=values,
             noise=noise,
-            adaptive=is_adaptive(self.family),
+            adaptive=self.family == ADAPTIVE,
             roles=self.roles,
         )
