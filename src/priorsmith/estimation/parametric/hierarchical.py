@@ -1,10 +1,13 @@
 """A hyperprior on each hyperparameter, integrated out."""
 
+import math
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray, log_sum_exp, present
+from ...bayes.rule import cost
+from ...numerics.arrays import BoolArray, FloatArray, log_sum_exp, present
 from ...numerics.newton import Optimum
 from ..nodes import GroupNote, Solution
 from ..request import Request
@@ -26,41 +29,72 @@ from .ml2 import placement, reported_values
 from .search import maximise
 from .specification import make_model
 
-_PROBES = np.array([3.0, 4.5, 6.5, 9, 13, 19, 28, 42, 65, 100, 200, 1e3, 1e5])
-# Nodes along each axis, by the number of axes: for few rows, and for many, which peak sharply.
-_NODES = {1: (45, 23), 2: (33, 13), 3: (17, 9)}
-_CHEAP_UP_TO = 24  # rows; with more, a family whose marginal is an integral gets the fewer nodes
-_SHARP = 0.12  # a posterior this narrow on every axis is close to normal, and needs no probing
+_PROBES = np.array([3.0, 6, 12, 24, 48, 100, 400, 1e5])  # in standard deviations
+# Nodes along an axis of a fine, a middling and a coarse grid, by the number of axes. Tails and
+# slopes stay near their hyperpriors, which are smooth and light-tailed, and so take fewer.
+_NODES = {1: (45, 45, 23), 2: (33, 19, 13), 3: (17, 11, 9)}
+_FEWER_NODES = {"tail": (11, 9, 9), "slope": (7, 5, 5)}
+_AFFORDABLE = 200_000  # elements in the marginals of all rows at all nodes
+_SKEWED_UP_TO = 24  # rows, whose posterior the coarse grid cannot follow
+_SHARP = 0.12  # a posterior this narrow is close to normal, and needs no probing
+_NO_VARIANCE = "with so few rows this hyperprior leaves the prior for a new unit no finite variance"
+_UNBOUNDED = "the posterior is improper: these rows do not bound a centre whose hyperprior is flat"
+
+
+class _Effort(NamedTuple):
+    """How finely to integrate."""
+
+    nodes: list[int]  # along each axis
+    least: float  # the weight of a node that is kept
+    centres: int  # at each node
+    steps: int  # of Newton's method, to each node's coefficients
+
+    @classmethod
+    def of(cls, model: MarginalLikelihood, rows: float, sharp: BoolArray) -> Self:
+        """The finest grid that is affordable. Many rows are nearly normal, and need no more."""
+        few, d = rows <= FEW_ROWS, len(model.axes)
+        steps = 2 if model.gaussian else 1 if rows > BIN_FROM else 12 if few and d < 2 else 3
+        centres = 3 if model.gaussian or not few else 11 if d < 2 else 5
+        if model.gaussian and d == 1 and not sharp[0]:  # enough for a heavy tail's fourth moment
+            return cls([101], 1e-16, centres, steps)
+        work = rows * cost(model.sample.data, model.typical_prior)
+        work *= centres if model.design.shape[-1] else 1
+        for grid in (0, 1) if rows <= _SKEWED_UP_TO else (0, 1, 2) if few else (2,):
+            choices = _NODES.get(d, (9, 7, 7))
+            kinds = (axis.hyperparameter.kind for axis in model.axes)
+            nodes = [min(choices[grid], _FEWER_NODES.get(kind, choices)[grid]) for kind in kinds]
+            if work * math.prod(nodes) < _AFFORDABLE:
+                break
+        nodes = np.where(sharp, np.minimum(nodes, 13 if d == 1 else 9), nodes).tolist()
+        return cls(nodes, 1e-5 if few and d > 1 and grid else 1e-7, centres, steps)
 
 
 def hierarchical(family: Parametric, training: TrainingSet, request: Request) -> Solution:
     sketch, sample = _stages(training)
     model = make_model(family, sample, training.data_scale, request, bayes=True)
     optimum = maximise(model, [sketch, sample])
-    few, d, data = training.count <= FEW_ROWS, len(model.axes), sample.data
-    gaussian = family.name == "normal" and data.gaussian
-    precise = gaussian and d == 1  # nodes are cheap: enough for a polynomial tail's fourth moment
-    fine = few and (training.count <= _CHEAP_UP_TO or model.cost < 20)
-    sds = np.diagonal(directions(model, optimum), axis1=1, axis2=2)
-    sharp = not few and sds.max(initial=0) < _SHARP and all(axis.proper for axis in model.axes)
-    failures: list[GroupNote] = []
-    # Newton's steps to each node's coefficients, whose posterior is nearly normal given many rows.
-    steps = 2 if gaussian else 12 if few else 3 if training.count <= BIN_FROM else 1
-    if sharp:
-        reach, tails, count = np.full((d, 2, 1), 5.5), np.full((d, 1), np.inf), 13 if d == 1 else 9
-    else:
-        reach, tails, failures = _extent(
-            model, optimum, 70 if precise else 22 if fine else 14, min(2 * steps, 4)
-        )
-        count = 101 if precise else _NODES.get(d, (9, 7))[not fine]
-    if d > 2 and not fine and model.cost >= 20:
-        count = 7
-    rules = [standard_grid(-low, high, count) for low, high in reach]
-    if sharp and training.count > NORMAL_FROM:
+    sds = np.diagonal(directions(model, optimum), axis1=1, axis2=2).max(axis=0)
+    proper = np.array([axis.proper for axis in model.axes], bool)
+    sharp = (sds < _SHARP) & proper & (training.count > FEW_ROWS)
+    effort = _Effort.of(model, training.count, sharp)
+    groups = len(model.base)
+    extents = [
+        _Extent.of_bell(groups, n) if sharp[i] else _Extent.probed(model, optimum, i, n)
+        for i, n in enumerate(effort.nodes)
+    ]
+    rules = [
+        standard_grid(-own.reach[0], own.reach[1], count)
+        for own, count in zip(extents, effort.nodes, strict=True)
+    ]
+    if sharp.all() and training.count > NORMAL_FROM:
         grid = normal_grid(model, optimum, rules)
     else:
-        centres = 3 if gaussian or not few else 11 if d < 2 else 5
-        grid = integrate(model, optimum, rules, centres, steps)
+        grid = integrate(model, optimum, rules, effort.centres, effort.steps)
+    failures = [note for own in extents for note in own.failures]
+    if model.prior is not None and not sample.data.link.linear:
+        curvature = np.diagonal(-optimum.hessian, 0, 1, 2)[:, len(model.axes) :]
+        unbounded = np.isinf(model.prior.sd) & (curvature < 1e-6)
+        failures.append(GroupNote(unbounded.any(axis=-1), _UNBOUNDED))
     log_evidence = grid.log_evidence
     failures.append(GroupNote(~np.isfinite(log_evidence), "the hyperpriors rule these data out"))
     log_evidence = np.where(np.isfinite(log_evidence), log_evidence, 0)
@@ -68,26 +102,23 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
     around = np.repeat(grid.point[None], len(grid.offsets), axis=0)
     if model.intercept and sample.covariates is None:
         around[..., -1] += grid.offsets[:, None, None] * np.sqrt(grid.covariance[..., 0, 0])
-    values = reported_values(model, around, request)
-    hyperposterior = GridHyperposterior.of(model, grid, count, tails, values, model.slopes)
+    values, tails = reported_values(model, around, request), [own.tail for own in extents]
+    hyperposterior = GridHyperposterior.of(model, grid, effort.nodes, tails, values)
 
-    if training.count > (BIN_FROM if gaussian else FEW_ROWS):
-        grid = condensed(grid, d)
-    least = 1e-16 if precise else 1e-5 if few and not fine else 1e-7
-    grid, weights = pruned(grid, log_evidence, least)
+    if training.count > (BIN_FROM if model.gaussian else FEW_ROWS):
+        grid = condensed(grid, len(model.axes))
+    grid, weights = pruned(grid, log_evidence, effort.least)
     weights /= np.maximum(weights.sum(axis=(0, 1)), 1e-300)
     nodes = model.nodes(grid.point, grid.covariance, grid.offsets, weights)
     if sample is not training.rows and training.rows is not None:
         # Binning misses the same small amount at every node: measure it at the mode.
         exact = model.on(training.rows).log_likelihood(optimum.point)
         log_evidence = log_evidence + exact - model.log_likelihood(optimum.point)
-    heavy = (
-        (tails[0] < 2.05) & (model.axes[0].name == "sd" and not model.axes[0].proper)
-        if d
-        else False
-    )
-    text = "with so few rows this hyperprior leaves the prior for a new unit no finite variance"
-    notes = [GroupNote(heavy & np.ones(len(log_evidence), bool), text)]
+    notes = [
+        GroupNote(tail < 2.05, _NO_VARIANCE)
+        for axis, tail in zip(model.axes, tails, strict=True)
+        if axis.name == "sd" and not axis.proper
+    ]
     return Solution([nodes], {}, notes, failures, hyperposterior, log_evidence, **placement(model))
 
 
@@ -109,45 +140,52 @@ def _log_se(sample: Sample) -> FloatArray:
     return present(sample.data.log_se)[..., None]
 
 
-def _extent(
-    model: MarginalLikelihood, optimum: Optimum, drop: float, steps: int
-) -> tuple[FloatArray, FloatArray, list[GroupNote]]:
-    """How far the posterior reaches each way along each axis, in standard deviations; the rate at
-    which each upper tail falls; and the groups whose posterior never falls, so is improper.
-    """
-    d, along = len(model.axes), directions(model, optimum)
-    low, high = model.box
-    reach, tails, failures = np.zeros((d, 2, len(low))), np.full((d, len(low)), np.inf), []
-    for i, axis in enumerate(model.axes):
-        step = along[:, i]
-        room = np.abs(np.array([low[:, i], high[:, i]]) - optimum.point[:, i]) / step[:, i]
+class _Extent(NamedTuple):
+    """The posterior along one axis."""
+
+    reach: FloatArray  # (2, groups): how many standard deviations it spans, down and up
+    tail: FloatArray  # the rate at which the log density falls at the upper end
+    failures: list[GroupNote]  # the groups whose posterior never falls, so is improper
+
+    @classmethod
+    def of_bell(cls, groups: int, nodes: int) -> Self:
+        return cls(np.full((2, groups), min(0.7 * nodes, 5.5)), np.full(groups, np.inf), [])
+
+    @classmethod
+    def probed(cls, model: MarginalLikelihood, optimum: Optimum, i: int, nodes: int) -> Self:
+        """As far as suits this many nodes: what the ends leave out matches the rule's error."""
+        axis, step = model.axes[i], directions(model, optimum)[:, i]
+        room = np.abs(np.array(model.box)[..., i] - optimum.point[:, i]) / step[:, i]
         z = np.minimum(_PROBES[:, None, None], 0.999 * room)
-        probes = np.concatenate([np.zeros((1, 2, len(low))), z, 0.8 * z[-1:]])
+        probes = np.concatenate([0 * z[:1], z, 0.8 * z[-1:]])
         points = optimum.point + (probes * [[-1], [1]])[..., None] * step
-        density = log_sum_exp(over_coefficients(model, optimum, points, 1, steps).log_weights)
+        probed = over_coefficients(model, optimum, points, centres=1, steps=2)
+        density = log_sum_exp(probed.log_weights)
         with np.errstate(invalid="ignore"):
             fallen = density[0] - density[1:-1]
             rate = (density[-1] - density[-2]) / (0.2 * z[-1] * step[:, i])
-        last_high = len(z) - np.argmax((fallen < drop)[::-1], axis=0)
-        index = np.where((fallen < drop).any(axis=0), np.minimum(last_high, len(z) - 1), 0)
-        reach[i] = np.maximum(np.take_along_axis(z, index[None], 0)[0], 1e-3)
-        if axis.link.half_line:
-            tails[i] = np.where(np.isnan(rate[1]), np.inf, rate[1])
-        if not axis.proper:
-            endless = (room < 1) | ((rate < 0.05) & (fallen[-1] < 700))
-            for mask, side in zip(endless, ("shrinks", "grows"), strict=True):
-                reason = (
-                    f"the posterior is improper: as {axis.name} {side} without limit, its "
-                    "hyperprior has infinite mass and these rows do not rule that out; give it a "
-                    "proper one, such as a half-normal"
-                )
-                failures.append(GroupNote(mask, reason))
-    if model.prior is not None and not model.sample.data.link.linear:
-        unbounded = np.isinf(model.prior.sd) & (
-            np.diagonal(-optimum.hessian, 0, 1, 2)[:, d:] < 1e-6
-        )
-        reason = (
-            "the posterior is improper: these rows do not bound a centre whose hyperprior is flat"
-        )
-        failures.append(GroupNote(unbounded.sum(axis=-1) > 0, reason))
-    return reach, tails, failures
+        endless = (room < 1) | ((rate < 0.05) & (fallen[-1] < 700))
+        failures = [
+            GroupNote(
+                mask,
+                f"the posterior is improper: as {axis.name} {side} without limit, its hyperprior "
+                "has infinite mass and these rows do not rule that out; give it a proper one, such "
+                "as a half-normal",
+            )
+            for mask, side in zip(endless, ("shrinks", "grows"), strict=True)
+            if not axis.proper
+        ]
+        tail = np.where(axis.link.half_line & ~np.isnan(rate[1]), rate[1], np.inf)
+        return cls(_crossing(z, fallen, 2 + 0.65 * nodes), tail, failures)
+
+
+def _crossing(z: FloatArray, fallen: FloatArray, drop: float) -> FloatArray:
+    """Where the density last falls by `drop`, if between two probes it falls as a power of z."""
+    high = fallen < drop
+    last = np.where(high.any(axis=0), len(z) - 1 - high[::-1].argmax(axis=0), -1)
+    pair = np.clip([last, last + 1], 0, len(z) - 1)
+    near, far = np.take_along_axis(z, pair, 0)
+    before, after = np.log(np.fmin(np.maximum(np.take_along_axis(fallen, pair, 0), 0.1), 1e9))
+    share = (np.log(drop) - before) / np.maximum(after - before, 1e-9)
+    share = np.where(after < np.log(1e9), np.clip(share, 0, 1), 1)
+    return np.maximum(near + (far - near) * share, 1e-3)

@@ -1,5 +1,6 @@
 """The marginal posterior of each hyperparameter, from the grid that integrated them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -58,16 +59,15 @@ class GridHyperposterior:
         cls,
         model: MarginalLikelihood,
         grid: QuadratureGrid,
-        count: int,
-        tails: FloatArray,
+        counts: Sequence[int],
+        tails: Sequence[FloatArray],
         values: Mapping[str, FloatArray],
-        slopes: Sequence[str],
     ) -> "GridHyperposterior":
         """`values` are all the reported hyperparameters, (centres, nodes, groups)."""
         log_mass, groups = log_sum_exp(grid.log_weights), grid.point.shape[1]
         marginals: dict[str, _Along | _Across] = {}
         for i, axis in enumerate(model.axes):
-            shape = (count**i, count, -1, groups)
+            shape = (math.prod(counts[:i]), counts[i], -1, groups)
             positions = (axis.shift + axis.stretch * grid.point[..., i]).reshape(shape)[:, :, 0].mT
             mass = log_sum_exp(np.moveaxis(log_mass.reshape(shape), 2, 0)).mT
             marginals[axis.name] = _Along(axis.link, positions, mass, tails[i])
@@ -81,19 +81,12 @@ class GridHyperposterior:
         centre = model.family.centre
         if centre and model.intercept:
             marginals[centre.name] = _Across(centre.link, model.base + mean[..., 0], sd[..., 0])
-        for i, name in enumerate(slopes, model.intercept):
+        for i, name in enumerate(model.slopes, model.intercept):
             marginals[name] = _Across(IDENTITY, mean[..., i], sd[..., i])
         within = np.exp(grid.log_weights - np.where(np.isfinite(log_mass), log_mass, 0)) + 1e-300
         within /= within.sum(axis=0)
         for name in values.keys() - marginals.keys():  # fixed or derived
-            link = LOG if (values[name] > 0).all() else IDENTITY
-            position = link.forward(values[name])
-            middle = position[0] + (within * (position - position[0])).sum(axis=0)
-            spread = np.sqrt((within * (position - middle) ** 2).sum(axis=0))
-            exact = spread.max() < 1e-12
-            marginals[name] = _Across(
-                *((IDENTITY, values[name][0], 0 * spread) if exact else (link, middle, spread))
-            )
+            marginals[name] = _derived(values[name], within, counts)
         with np.errstate(invalid="ignore"):
             weights = np.nan_to_num(np.exp(log_mass - log_sum_exp(log_mass)), nan=1 / len(log_mass))
         return cls(weights, {name: marginals[name] for name in {**values, **marginals}})
@@ -104,12 +97,24 @@ class GridHyperposterior:
     def _distribution(self, form: _Along | _Across) -> Distribution:
         if isinstance(form, _Along):
             return _interpolated(form)
-        if form.sd.any():
-            kind = NORMAL_ON_LINK[form.link.name]
-            return Mixture.of(self.weights, kind.of(form.mean, np.maximum(form.sd, 1e-100)))
-        if (form.mean == form.mean[0]).all():
+        if not form.sd.any():
             return Point.of(form.mean[0])
-        return Mixture.of(self.weights, Point.of(form.mean))
+        kind = NORMAL_ON_LINK[form.link.name]
+        return Mixture.of(self.weights, kind.of(form.mean, np.maximum(form.sd, 1e-100)))
+
+
+def _derived(values: FloatArray, shares: FloatArray, counts: Sequence[int]) -> _Across:
+    """From its values at each node's centres. It is blurred to fill the gaps between nodes."""
+    if (values == values[0, 0]).all():
+        return _Across(IDENTITY, values[0], np.zeros(()))
+    link = LOG if (values > 0).all() else IDENTITY
+    positions = link.forward(values)
+    middle = (shares * positions).sum(axis=0)
+    sd = np.sqrt((shares * (positions - middle) ** 2).sum(axis=0))
+    for axis in range(len(counts)):
+        gaps = np.abs(np.gradient(middle.reshape(*counts, -1), axis=axis)).reshape(sd.shape)
+        sd = np.maximum(sd, 0.35 * np.minimum(gaps, 1))
+    return _Across(link, middle, sd)
 
 
 def along_axis(link: Link, positions: FloatArray, log_mass: FloatArray) -> Distribution:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...bayes.rule import cost, mixture_log_marginal
+from ...bayes.rule import marginal_cost, mixture_log_marginal
 from ...distributions import Distribution, Mixture, Point
 from ...numerics.arrays import BLOCK, FloatArray, Floats, blocks, present
 from ...numerics.caching import cached_property
@@ -61,6 +61,11 @@ class MarginalLikelihood:
 
     def on(self, sample: Sample) -> "MarginalLikelihood":
         return self if sample is self.sample else replace(self, sample=sample)
+
+    @property
+    def gaussian(self) -> bool:
+        """Whether the coefficients' posterior is exactly normal."""
+        return self.family.name == "normal" and self.sample.data.gaussian
 
     @cached_property
     def design(self) -> FloatArray:
@@ -138,7 +143,7 @@ class MarginalLikelihood:
                 terms = sample.total(terms)[..., None] if alike else terms * sample.weights
                 return reduce(terms, design)
 
-        each = math.prod(np.broadcast_shapes(point.shape[:-1], np.shape(nudge))) * self.cost
+        each = math.prod(np.broadcast_shapes(point.shape[:-1], np.shape(nudge))) * self._cost
         # What depends on the point alone is redone in each block, so one has several rows.
         each = max(min(each // 2, BLOCK // 8), each // 32)
         pieces = in_parallel(block, blocks(self.sample.shape[1], each))
@@ -157,11 +162,14 @@ class MarginalLikelihood:
         return self.sample if data is self.sample.data else replace(self.sample, data=data), origin
 
     @cached_property
-    def cost(self) -> int:
-        """About how many elements one row's marginal takes at one point."""
+    def typical_prior(self) -> Mixture:
         typical = {axis.name: axis.typical for axis in self.axes}
-        shapes = self._shapes({**self.fixed, **typical})[0]
-        return min(cost(self.sample.data, Mixture.lift(shapes)), BLOCK)
+        return Mixture.lift(self._shapes({**self.fixed, **typical})[0])
+
+    @cached_property
+    def _cost(self) -> int:
+        """About how many elements one row's marginal takes at one point."""
+        return min(marginal_cost(self.sample.data, self.typical_prior), BLOCK)
 
     def log_likelihood(self, point: FloatArray) -> FloatArray:
         (total,) = self._sum_over_rows(point, 0.0, lambda terms, _: (terms.sum(-1),))

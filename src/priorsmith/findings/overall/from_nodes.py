@@ -101,6 +101,8 @@ def _sd(priors: Mixture, shares: FloatArray, solution: Solution, link: Link) -> 
         if "variance" in marginals:  # the sd was itself integrated
             return Central(marginals["sd"])
     sds = np.nan_to_num(priors.std() + 0 * shares, nan=np.inf, posinf=np.inf)
+    if link.linear:  # it is the same at all of a node's centres, which would make steps
+        return AtNodes(sds[0], shares.sum(axis=0))
     return AtNodes(_flat(sds), _flat(shares))
 
 
