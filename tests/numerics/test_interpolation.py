@@ -28,9 +28,16 @@ def scattered(count, seed=0):
     return 2 * rng.standard_t(3, count), rng.normal(0, 0.3, count)
 
 
+def looked_up(interpolant, exact, x, y, total, outputs=3):
+    found = np.zeros((outputs, len(x)))
+    left = interpolant.fill(found, exact, Points.of(x, y, np.arange(len(x))), total)
+    assert sorted(left) == np.flatnonzero(np.isnan(found).any(axis=0)).tolist()
+    return found
+
+
 def test_values_are_within_the_error_allowed_and_kinks_are_left_out():
     (x, y), exact = scattered(60_000), Counted()
-    found = Interpolant(3)(exact, Points.of(x, y), len(x))
+    found = looked_up(Interpolant(), exact, x, y, len(x))
     assert np.nanmax(np.abs(found - truth(x, y))) < ALLOWED
     assert np.isnan(found[0]).mean() < 0.1 and 0 < np.isnan(found[1]).mean() < 0.25
     assert set(found[2][~np.isnan(found[2])]) == {0.1}
@@ -38,19 +45,19 @@ def test_values_are_within_the_error_allowed_and_kinks_are_left_out():
 
 
 def test_batches_share_tiles_and_a_point_gets_one_value_in_all_of_them():
-    (x, y), exact, shared = scattered(40_000), Counted(), Interpolant(3)
-    first = shared(exact, Points.of(x[:30_000], y[:30_000]), 10**6)
+    (x, y), exact, shared = scattered(40_000), Counted(), Interpolant()
+    first = looked_up(shared, exact, x[:30_000], y[:30_000], 10**6)
     built, copy = exact.calls, pickle.loads(pickle.dumps(shared))
-    for interpolant in (copy, Interpolant(3)):
-        second = interpolant(Counted(), Points.of(x[29_990:], y[29_990:]), 10**6)
+    for interpolant in (copy, Interpolant()):
+        second = looked_up(interpolant, Counted(), x[29_990:], y[29_990:], 10**6)
         assert second[0, :10].tolist() == first[0, -10:].tolist()
-    shared(exact, Points.of(x[:30_000], y[:30_000]), 10**6)
+    looked_up(shared, exact, x[:30_000], y[:30_000], 10**6)
     assert exact.calls == built
 
 
 def test_a_few_points_are_not_worth_a_tile():
     exact = Counted()
-    assert np.isnan(Interpolant(3)(exact, Points.of(*scattered(NODES)), NODES)).all()
+    assert np.isnan(looked_up(Interpolant(), exact, *scattered(NODES), NODES)).all()
     assert exact.calls == 0
 
 
@@ -63,5 +70,5 @@ def test_points_may_lie_anywhere_that_floats_reach(size):
         values = np.array([points[0] / max(size, 1) + points[1]])
         return values, np.full(values.shape, ALLOWED)
 
-    found = Interpolant(1)(plane, Points.of(x, y), 10**6)
+    found = looked_up(Interpolant(), plane, x, y, 10**6, outputs=1)
     assert found == pytest.approx(plane(np.array([x, y]))[0], abs=ALLOWED)

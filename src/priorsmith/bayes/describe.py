@@ -1,14 +1,12 @@
 """The columns that a table reports for each row's posterior."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..distributions import Mixture
 from ..errors import InputError
 from ..likelihoods import Likelihood
 from ..numerics.arrays import TINY, BoolArray, FloatArray, IntArray
-from .rowwise import ACCURACY, Measure, Posteriors, allowed_error
+from .rowwise import ACCURACY, Posteriors, allowed_error, chances_from_logs
 
 
 def check_reporting(level: float, threshold: float) -> None:
@@ -25,25 +23,21 @@ def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str
     cuts = sorted({threshold, 0.0} if signed else {threshold}, reverse=True)
 
     def moments_and_tails(posterior: Mixture) -> tuple[FloatArray, FloatArray]:
-        tails = [posterior.pmf(0.0)] if signed else []
+        tails = [posterior.around(0.0)[1]] if signed else []
         for cut in cuts:
-            tails += [posterior.sf(cut), posterior.below(-cut if signed else cut)]
+            tails += [posterior.around(cut)[2], posterior.around(-cut if signed else cut)[0]]
         # In logs, tail probabilities are smooth and keep their relative accuracy.
         sd, error = posterior.std(), allowed_error(posterior)
         logs = np.log(np.maximum(np.broadcast_arrays(*tails, sd)[:-1], TINY))
         values = np.vstack([posterior.mean(), sd, logs])
         return values, np.vstack([error, error, ACCURACY * (1 + logs**2 / 4)])
 
-    def quantile(invert: Callable[[Mixture, float], FloatArray]) -> Measure:
-        return lambda posterior: (invert(posterior, (1 - level) / 2), allowed_error(posterior))
-
-    measures = [(quantile(Mixture.ppf), 1), (quantile(Mixture.isf), 1)]
-    measures.append((moments_and_tails, 2 + signed + 2 * len(cuts)))
-    out = posteriors.measure(measures, effort=12, key=("describe", level, threshold))
-    tails = out[4:]
-    vanishing = tails < np.log(TINY) + 1
-    np.minimum(np.exp(tails, out=tails), 1, out=tails)
-    tails[vanishing] = 0
+    chances = (1 - level) / 2, (1 + level) / 2
+    outputs = 2 + signed + 2 * len(cuts)
+    out = posteriors.measure(
+        moments_and_tails, outputs, 12, ("describe", level, threshold), chances
+    )
+    tails = chances_from_logs(out[4:])
     names = ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper")
     columns = dict(zip(names, [*out[2:4], *out[:2]], strict=True))
     columns["prob_above"], columns["prob_below"] = tails[signed:][:2]

@@ -13,7 +13,7 @@ import numpy as np
 from ..distributions import Mixture
 from ..likelihoods import Likelihood
 from ..likelihoods.base import NormalApproximation
-from ..numerics.arrays import FloatArray, IntArray
+from ..numerics.arrays import EVERY, FloatArray, IntArray
 from ..numerics.interpolation import MOST_POINTS, Interpolant, Points
 from ..numerics.links import Link
 
@@ -51,9 +51,9 @@ class _Axes(NamedTuple):
     def _scale(self, se: FloatArray) -> FloatArray:
         return np.sqrt(se * se + self.width**2) if self.width else se
 
-    def points(self, estimate: FloatArray, se: FloatArray) -> Points:
+    def points(self, estimate: FloatArray, se: FloatArray, rows: IntArray) -> Points:
         x = (estimate - self.origin) / self._scale(se)
-        return Points.of(x, np.log(self.unit / se) / _LOG_FACTOR)
+        return Points.of(x, np.log(self.unit / se) / _LOG_FACTOR, rows)
 
     def rows(self, points: FloatArray, stratum: float) -> NormalApproximation:
         se = self.unit * np.exp(-_LOG_FACTOR * points[1])
@@ -70,53 +70,51 @@ class Lookup:
     total: int | None = None  # the rows of the whole table, if it comes in batches
     _interpolants: dict[Hashable, Interpolant] = field(default_factory=dict)
 
-    def __call__(
+    def fill(
         self,
+        out: FloatArray,
         exact: Callable[[Likelihood], tuple[FloatArray, FloatArray]],
-        outputs: int,
         key: Hashable | None,
         data: Likelihood,
         rows: IntArray,
         prior: Mixture,
-    ) -> FloatArray:
-        """A statistic of these rows, (outputs, rows), with NaN where it must be computed outright.
+    ) -> IntArray:
+        """Write a statistic of these rows into `out`, (outputs, all rows), where it is tabulated.
 
         `exact` gives it at made-up rows, with the error allowed. Only one with a `key` is kept.
+        Returns the rows that still lack an output, with like rows side by side.
         """
-        axes, pieces = _Axes.suiting(prior, data.link), []
-        for stratum, own, points in _placed(data, rows, axes):
+        axes = _Axes.suiting(prior, data.link)
+        strata, unplaced = _placed(data, rows, axes)
+        left = [unplaced]
+        for stratum, points in strata:
 
             def at(nodes: FloatArray, stratum: float = stratum) -> tuple[FloatArray, FloatArray]:
                 return exact(data.from_approximation(axes.rows(nodes, stratum)))
 
-            interpolant = Interpolant(outputs)
+            interpolant = Interpolant()
             if key is not None:
                 interpolant = self._interpolants.setdefault((key, stratum, axes), interpolant)
-            total = max(self.total or 0, len(own))
-            pieces.append((own, interpolant(at, points, total)))
-        if len(pieces) == 1 and len(pieces[0][0]) == len(rows):
-            return pieces[0][1]
-        found = np.full((outputs, len(rows)), np.nan)
-        for own, values in pieces:
-            found[:, own] = values
-        return found
+            left.append(interpolant.fill(out, at, points, max(self.total or 0, len(points))))
+        return np.concatenate(left)
 
 
-def _placed(data: Likelihood, rows: IntArray, axes: _Axes) -> list[tuple[float, IntArray, Points]]:
-    """Each stratum, which of the rows it has, and their points. The data keep them, for reuse."""
+def _placed(
+    data: Likelihood, rows: IntArray, axes: _Axes
+) -> tuple[list[tuple[float, Points]], IntArray]:
+    """Each stratum with its rows' points, and the other rows. The data keep them, for reuse."""
     known = vars(data).setdefault("_points", {})
     key = int(rows[0]), len(rows), axes
     if key not in known:
         whole = len(rows) == len(data) and data.ordinary.all()
-        own = rows if whole else np.flatnonzero(data.ordinary[rows])
-        estimate, se, stratum = (data if whole else data[rows[own]]).normal_approximation()
+        own = rows if whole else rows[data.ordinary[rows]]
+        estimate, se, stratum = (data if whole else data[own]).normal_approximation()
         strata = np.unique(stratum)
-        if len(strata) > _MOST_STRATA or not 0 < len(own) < MOST_POINTS:
-            known[key] = []
+        if len(strata) > _MOST_STRATA or not len(own) or len(data) >= MOST_POINTS:
+            known[key] = [], rows
         else:
-            masks = [slice(None)] if len(strata) == 1 else [stratum == value for value in strata]
-            known[key] = [
-                (float(value), own[mask], axes.points(estimate[mask], se[mask]))
-                for value, mask in zip(strata, masks, strict=True)
-            ]
+            masks = [EVERY] if len(strata) == 1 else [stratum == value for value in strata]
+            points = [axes.points(estimate[mask], se[mask], own[mask]) for mask in masks]
+            others = rows[:0] if whole else rows[~data.ordinary[rows]]
+            known[key] = list(zip(strata.tolist(), points, strict=True)), others
     return known[key]

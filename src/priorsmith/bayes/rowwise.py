@@ -12,7 +12,7 @@ from ..distributions import Distribution, Mixture
 from ..distributions.lifts import in_per_cent
 from ..errors import InputError
 from ..likelihoods import Likelihood
-from ..numerics.arrays import BoolArray, FloatArray, Floats, IntArray, blocks
+from ..numerics.arrays import TINY, BoolArray, FloatArray, Floats, IntArray, blocks
 from ..numerics.caching import cached_property
 from ..numerics.threads import computing, in_parallel
 from .lookup import FEWEST_ROWS, Lookup
@@ -20,6 +20,7 @@ from .rule import condition, cost, with_ordinary_rows, with_special_rows
 
 ACCURACY = 4e-5  # the error allowed in an interpolated value, in posterior sds
 _LARGE = 10_000  # rows
+_FEW = 400  # rows; a block of fewer is mostly overhead
 _LEAST_WORK = 24  # a row that takes less, in components times effort, is as quick to compute
 
 
@@ -27,7 +28,7 @@ class RowPriors(Protocol):
     """The priors of some of a table's rows. `rows` are positions in the whole table.
 
     If they differ only by each row's own data, say so with `by_row_data`, and give
-    `prior_given(data, rows)`: they can then be looked up as one prior can.
+    `prior_given(data, rows)` and their `average`: they can then be looked up as one prior can.
     """
 
     @property
@@ -86,10 +87,20 @@ def _lacking(
     holes: BoolArray, part_of: IntArray, rows: IntArray
 ) -> list[tuple[IntArray, IntArray]]:
     """Each set of parts that some rows lack, and those rows: one posterior serves the set."""
-    parts, some = np.unique(part_of), np.flatnonzero(holes.any(axis=0))
-    holes, rows = holes.take(some, axis=1), rows[some]
+    parts = np.arange(part_of[-1] + 1)
     sets = np.sum([holes[part_of == part].any(axis=0) << part for part in parts], axis=0)
-    return [(parts[own >> parts & 1 == 1], rows[sets == own]) for own in np.unique(sets)]
+    sets[np.bincount(sets)[sets] < _FEW] = (1 << len(parts)) - 1
+    used = np.flatnonzero(np.bincount(sets))
+    return [(parts[own >> parts & 1 == 1], rows[sets == own]) for own in used]
+
+
+def chances_from_logs(logs: FloatArray) -> FloatArray:
+    """In place. Logs are looked up with a floor of `TINY`, which stands for 0."""
+    for line in logs:
+        kept = ~(line < np.log(TINY) + 1)
+        np.exp(line.clip(-np.inf, 0, out=line), out=line)
+        line *= kept
+    return logs
 
 
 def allowed_error(posterior: Mixture) -> FloatArray:
@@ -106,12 +117,21 @@ def posterior_of(data: Likelihood, priors: RowPriors, rows: IntArray) -> Mixture
 
 
 def _measured(
-    measures: Sequence[Measure], rough: bool, data: Likelihood, priors: RowPriors, rows: IntArray
+    chances: FloatArray,
+    measure: Measure | None,
+    rough: bool,
+    data: Likelihood,
+    priors: RowPriors,
+    rows: IntArray,
 ) -> tuple[FloatArray, FloatArray]:
-    posterior = posterior_of(data, priors, rows)
-    if rough and len(posterior.weights) > 1:
-        posterior = posterior.roughened()
-    values, errors = zip(*(measure(posterior) for measure in measures), strict=True)
+    posterior, found = posterior_of(data, priors, rows), []
+    posterior = posterior.roughened() if rough else posterior
+    if len(chances):
+        quantiles = posterior.ppf(chances[:, None])
+        found.append(np.broadcast_arrays(quantiles, allowed_error(posterior)))
+    if measure:
+        found.append(np.broadcast_arrays(*measure(posterior)))
+    values, errors = zip(*found, strict=True)
     return np.vstack(values), np.vstack(errors)
 
 
@@ -214,17 +234,25 @@ class Posteriors(Distribution):
         return self._evaluate(lambda _: statistic, [outputs], effort, key)
 
     def measure(
-        self, measures: Sequence[tuple[Measure, int]], effort: float, key: Hashable | None = None
+        self,
+        measure: Measure,
+        outputs: int,
+        effort: float,
+        key: Hashable | None = None,
+        chances: Sequence[float] = (),
     ) -> FloatArray:
-        """Smooth measures of each row's posterior, each with its number of outputs, stacked.
+        """Each row's posterior quantiles at these `chances`, and then a smooth measure of it.
 
-        Where one of them has a kink, as a quantile has beside an atom, it alone is computed.
+        Where a quantile has a kink, as it has beside an atom, it alone is computed.
         """
 
         def statistic(parts: IntArray) -> Statistic:
-            return partial(_measured, [measures[part][0] for part in parts], self.large)
+            wanted = np.array([chances[part] for part in parts if part < len(chances)])
+            return partial(
+                _measured, wanted, measure if len(chances) in parts else None, self.large
+            )
 
-        return self._evaluate(statistic, [outputs for _, outputs in measures], effort, key)
+        return self._evaluate(statistic, [1] * len(chances) + [outputs], effort, key)
 
     def _evaluate(
         self,
@@ -237,26 +265,27 @@ class Posteriors(Distribution):
         parts = np.arange(len(outputs))
         part_of = parts.repeat(outputs)
         out, jobs = np.full((len(part_of), len(self)), np.nan), []
-        for i, (rows, priors) in enumerate(self.segments):
-            size, needs = priors.cost(self.data, rows[:1]), [(parts, rows)]
-            lookup = self.lookups[i] if self.lookups else Lookup()
-            if size * effort > _LEAST_WORK and self._can_look_up(rows, priors, lookup):
-                exact = partial(_at_made_up_rows, statistic_of(parts), priors, rows[:1], size)
-                typical = _made_up(priors, self.data._typical_row).prior(rows[:1])
-                with computing():
-                    found = lookup(exact, len(out), key, self.data, rows, typical)
-                out[:, _as_slice(rows)] = found
-                needs = _lacking(np.isnan(found), part_of, rows)
-            for own, left in needs:
-                jobs += [(own, left[b], priors) for b in _blocks(len(left), size) if len(left)]
 
         def compute(job: tuple[IntArray, IntArray, RowPriors]) -> None:
             own, rows, priors = job
-            run, lines = _as_slice(rows), np.flatnonzero(np.isin(part_of, own))
-            index = lines if isinstance(run, slice) else lines[:, None]
-            out[index, run] = statistic_of(own)(self.data[run], priors, rows)[0]
+            run = _as_slice(rows)
+            found = statistic_of(own)(self.data[run], priors, rows)[0]
+            lines = [out[line] for line, part in enumerate(part_of) if part in own]
+            for line, values in zip(lines, np.asarray(found), strict=True):
+                line[run] = np.where(np.isnan(known := line[run]), values, known)
 
-        in_parallel(compute, jobs)
+        with computing():
+            for i, (rows, priors) in enumerate(self.segments):
+                size, needs = priors.cost(self.data, rows[:1]), [(parts, rows)]
+                lookup = self.lookups[i] if self.lookups else Lookup()
+                if size * effort > _LEAST_WORK and self._can_look_up(rows, priors, lookup):
+                    exact = partial(_at_made_up_rows, statistic_of(parts), priors, rows[:1], size)
+                    typical = priors.prior(rows[:1]) if priors.shared else priors.average
+                    left = lookup.fill(out, exact, key, self.data, rows, typical)
+                    needs = _lacking(np.isnan(out.take(left, axis=1)), part_of, left)
+                for own, left in needs:
+                    jobs += [(own, np.sort(left[b]), priors) for b in _blocks(len(left), size)]
+            in_parallel(compute, jobs)
         return out
 
     def _can_look_up(self, rows: IntArray, priors: RowPriors, lookup: Lookup) -> bool:
@@ -269,7 +298,7 @@ class Posteriors(Distribution):
         def moments(posterior: Mixture) -> tuple[ArrayLike, ArrayLike]:
             return [posterior.mean(), posterior.std()], [allowed_error(posterior)] * 2
 
-        return self.measure([(moments, 2)], effort=1, key="moments")
+        return self.measure(moments, 2, effort=1, key="moments")
 
     def mean(self) -> FloatArray:
         return self._moments[0]

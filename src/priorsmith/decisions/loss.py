@@ -19,7 +19,7 @@ def expected_losses(posteriors: Posteriors, threshold: float) -> dict[str, Float
         logs = np.log(np.maximum(losses(posterior, threshold), TINY))
         return logs, ACCURACY * (2 + (logs - logs.max(axis=0)) ** 2 / 4)
 
-    logs = posteriors.measure([(both, 2)], effort=4, key=("loss", threshold))
+    logs = posteriors.measure(both, 2, effort=4, key=("loss", threshold))
     values = np.where(logs < np.log(TINY) + 1, 0, np.exp(logs))
     return {"loss_if_chosen": values[0], "loss_if_not": values[1]}
 

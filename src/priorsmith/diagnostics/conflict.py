@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import betainc
 
-from ..bayes.rowwise import Posteriors, RowPriors
+from ..bayes.rowwise import Posteriors, RowPriors, chances_from_logs
 from ..bayes.rule import with_ordinary_rows
 from ..errors import InputError, RowNote
 from ..likelihoods import Likelihood
@@ -60,13 +60,11 @@ def _compute_tails(posteriors: Posteriors) -> FloatArray:
             logs = np.log(np.maximum(tails(data), TINY))
         return logs, 2e-3 * (1 + logs**2 / 25)
 
-    logs = posteriors.evaluate(statistic, 2, effort=25, key="predictive tails")
-    tails = np.minimum(np.exp(logs), 1)
-    tails[logs < np.log(TINY) + 1] = 0
+    tails = chances_from_logs(posteriors.evaluate(statistic, 2, effort=25, key="predictive tails"))
     if whole.discrete:
         low, high = whole.sampling(whole.link.inverse(0.0)).support()
         tails[np.array([whole.observed == high, whole.observed == low]) & ~np.isnan(tails)] = 1
-    tails[:, ~whole.ordinary] = np.nan
+    tails[:, np.flatnonzero(~whole.ordinary)] = np.nan
     return tails
 
 

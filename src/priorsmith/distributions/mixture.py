@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..numerics.arrays import BoolArray, FloatArray, Floats, log, log_sum_exp
+from ..numerics.arrays import BoolArray, FloatArray, Floats, log, log_sum_exp, present
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from .base import Change, Distribution, Seed, Shape, common_shape
 from .from_scipy import from_scipy, scipy_atoms
 from .line import Normal, Point
-from .normal_mixture import RoughNormal, normal_mixture_quantile
+from .normal_mixture import normal_mixture_quantile, normal_mixture_tails
 
 
 class Mixture(Distribution):
@@ -38,6 +39,7 @@ class Mixture(Distribution):
     # components, so that no formula loops over them.
     weights: FloatArray
     parts: tuple[Distribution, ...]
+    _rough = False
 
     def __new__(cls, weights: ArrayLike = (), components: Any = ()) -> Any:
         for component in components if isinstance(components, list | tuple) else ():
@@ -104,8 +106,9 @@ class Mixture(Distribution):
 
     def roughened(self) -> "Mixture":
         """The same mixture, with tails and quantiles that are quicker and have six digits."""
-        parts = (RoughNormal.of(p.loc, p.scale) if type(p) is Normal else p for p in self.parts)
-        return _RoughMixture.of(self.weights, *parts)
+        rough = Mixture.of(self.weights, *self.parts)
+        rough.__dict__["_rough"] = True
+        return rough
 
     def flattened(self, shares: Floats) -> "Mixture":
         """Mix over the first batch axis too, with these shares."""
@@ -288,34 +291,76 @@ class Mixture(Distribution):
     def _log_far_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         return self._log_average(lambda part: part._log_tail(x, upper), x.ndim)
 
-    def _solve(self, p: FloatArray, upper: bool) -> FloatArray:
-        if len(self.weights) > 1:
-            return super()._solve(p, upper)
-        only = self.simplest()  # a missing row has weight NaN
-        return (only._isf(p) if upper else only._ppf(p)) * self.weights[0]
+    def around(self, x: float) -> FloatArray:
+        """P(X < x), P(X = x) and P(X > x) of a flat batch, as (3, rows)."""
+        places, masses, _ = self._apart
+        atoms = [(masses * side).sum(axis=0) for side in (places < x, places == x, places > x)]
+        return np.array(atoms) + self._around_rest(x)
 
-    def _invert(self, p: FloatArray, upper: bool, last_step: float = 1e-5) -> FloatArray:
-        """A quantile that falls on a point mass is read off; the others are solved for."""
+    def _around_rest(self, x: float) -> FloatArray:
+        """The same without the point masses. It is kept, as the quantiles ask for it again."""
+        known, rest = self.__dict__.setdefault("_around", {}), self._apart[2]
+        if x not in known:
+            known[x] = found = np.zeros((3, *self.batch_shape))
+            if rest is not None and (normals := rest._normals) is not None:
+                found[::2] = normal_mixture_tails(rest.weights, normals, x, self._rough)
+            elif rest is not None:
+                found[0], found[1], found[2] = rest.below(x), rest.pmf(x), rest.sf(x)
+        return known[x]
+
+    @property
+    def _normals(self) -> Normal | None:
+        first, *others = self.parts
+        return first if isinstance(first, Normal) and not others else None
+
+    def _solve(self, p: FloatArray, upper: bool) -> FloatArray:
+        if len(self.weights) == 1:
+            only = self.simplest()  # a missing row has weight NaN
+            return (only._isf(p) if upper else only._ppf(p)) * self.weights[0]
+        if self.integer:
+            return super()._solve(p, upper)
+        shape = np.broadcast_shapes(p.shape, self.batch_shape)
+        batch, flat = shape[len(shape) - len(self.batch_shape) :], self
+        if len(batch) != 1 or batch != self.batch_shape:
+            flat = self.map(lambda value: value.reshape(-1, *value.shape[len(batch) :]), batch)
+        if not upper and (p > 0.5).all():  # the smaller tail has the more digits
+            p, upper = 1 - p, True
+        levels = np.broadcast_to(p, shape).reshape(-1, prod(batch))
+        return flat._quantiles(levels, upper).reshape(shape)
+
+    def _quantiles(self, p: FloatArray, upper: bool) -> FloatArray:
+        """Of a flat batch, at (levels, rows). Those that fall on a point mass are read off."""
         places, masses, smooth = self._apart
-        quantile, level = np.full(len(p), np.inf), p
+        quantile = np.full(p.shape, np.inf)
+
+        def beside(at: FloatArray) -> FloatArray:
+            if at.size > 1:
+                return present(smooth)._tail(at, upper)
+            below, on, above = self._around_rest(at.item())
+            return above if upper else below + on
+
         if len(places):
-            quantile, passed = _on_atoms(places, masses, smooth, p, upper)
-            level = p - passed
-        quantile = np.where(np.isnan(self.weights[0]), np.nan, quantile)
+            quantile, passed = _on_atoms(
+                places, masses, None if smooth is None else beside, p, upper
+            )
+            p = p - passed
+        quantile += 0 * self.weights[0]
         rest = np.flatnonzero(np.isinf(quantile))
         if smooth is None or not len(rest):
             return quantile
         # Without its atoms the cdf has no steps, which would slow Newton's method to bisection.
-        rows = smooth if len(rest) == len(p) else smooth[rest]
-        total = rows.weights.sum(axis=0)
-        weights, level = rows.weights / total, np.clip(level[rest] / total, 1e-308, 1 - 1e-16)
-        if len(rows.parts) == 1 and isinstance(rows.parts[0], Normal):
-            quantile[rest] = normal_mixture_quantile(weights, rows.parts[0], level, upper)
+        weights = np.broadcast_to(smooth.weights, (len(smooth.weights), p.shape[1]))
+        rows, total = rest % p.shape[1], weights.sum(axis=0)
+        level = (p / total).take(rest).clip(1e-308, 1 - 1e-16)
+        if (normals := smooth._normals) is not None:
+            found = normal_mixture_quantile(weights, normals, rows, level, upper, self._rough)
         else:
+            last_step, each = 1e-3 if self._rough else 1e-5, smooth[rows]
+            weights = each.weights / total[rows]
             # Such components move it less than the error that the last step leaves.
-            slight = weights <= last_step**2 / 10 * np.minimum(level, 1 - level)
-            rows = Mixture.of(np.where(slight, 0, weights), *rows.parts)
-            quantile[rest] = Distribution._invert(rows, level, upper, last_step)
+            weights[weights <= last_step**2 / 10 * np.minimum(level, 1 - level)] = 0
+            found = Mixture.of(weights, *each.parts)._invert(level, upper, last_step)
+        quantile.put(rest, found)
         return quantile
 
     @cached_property
@@ -351,13 +396,6 @@ class Mixture(Distribution):
                 draws[mine] = part[chosen[mine] - start].rvs(None, generator)
             start += len(weights)
         return draws[()]
-
-
-class _RoughMixture(Mixture):
-    """A mixture whose quantiles have six digits."""
-
-    def _invert(self, p: FloatArray, upper: bool, last_step: float = 1e-3) -> FloatArray:
-        return super()._invert(p, upper, last_step)
 
 
 def as_distribution(prior: Any, arrays: bool = False) -> Distribution:
@@ -400,30 +438,40 @@ def stack_rows(arrays: Sequence[FloatArray]) -> FloatArray:
 
 
 def _on_atoms(
-    places: FloatArray, masses: FloatArray, smooth: Mixture | None, p: FloatArray, upper: bool
+    places: FloatArray, masses: FloatArray, smooth: Change | None, p: FloatArray, upper: bool
 ) -> tuple[FloatArray, FloatArray]:
-    """The atom on which each quantile falls, or else infinity; and the atoms' mass before it."""
-    side = -1 if upper else 1
-    if (places == places[:, :1]).all():  # as a rule every row has the same few
-        distinct, which = np.unique(side * places[:, 0], return_inverse=True)
-        if len(distinct) < len(places):
-            masses = np.array([masses[which == i].sum(axis=0) for i in range(len(distinct))])
-        else:
-            masses = masses[np.argsort(which)]
-        places = side * distinct[:, None]
-    else:
-        order = np.argsort(side * places, axis=0)
-        masses = np.take_along_axis(np.broadcast_to(masses, order.shape), order, 0)
-        places = np.take_along_axis(places, order, 0)
-    passed = np.zeros((len(places) + 1, len(p)))
+    """The atom on which each quantile falls, or else infinity; and the atoms' mass before it.
+
+    `smooth` gives the tail of the rest of the mixture, if there is any.
+    """
+    side, count = -1 if upper else 1, p.shape[1]
+    if len(places) > 1:
+        places, masses = _in_order(side * places, masses)
+        places = side * places
+    # Each atom's place, and the masses before it: of the other atoms, and in all. Then infinity.
+    place, passed, start = table = np.full((3, len(places) + 1, count), np.inf)
+    place[:-1], passed[0] = places + 0.0, 0
     passed[1:] = np.cumsum(masses, axis=0) if len(places) > 1 else masses
-    beside = 0.0 if smooth is None else smooth._tail(places, upper)
+    beside = 0.0 if smooth is None else smooth(places)
+    start[:-1] = passed[:-1] + beside
     goal = p * (1 - side * 1e-12)  # a tie goes to the lower value
-    first, rows = (passed[1:] + beside < goal).sum(axis=0), np.arange(len(p))
-    atom = np.minimum(first, len(places) - 1)
-    start, place = (passed[:-1] + beside)[atom, rows], places[atom, rows * (places.shape[1] > 1)]
-    hit = (first == atom) & (start <= np.maximum(p, goal)) | (smooth is None)
-    return np.where(hit, place + 0.0, np.inf), passed[first, rows]
+    first = ((passed[1:] + beside)[:, None] < goal).sum(axis=0)
+    if smooth is None:
+        return place.take(np.minimum(first, len(places) - 1) * count + np.arange(count)), p
+    place, passed, start = table.reshape(3, -1).take(first * count + np.arange(count), axis=1)
+    return np.where(start <= np.maximum(p, goal), place, np.inf), passed
+
+
+def _in_order(places: FloatArray, masses: FloatArray) -> tuple[FloatArray, FloatArray]:
+    if (places == places[:, :1]).all():  # as a rule every row has the same few
+        distinct, which = np.unique(places[:, 0], return_inverse=True)
+        if len(distinct) == len(places):
+            return distinct[:, None], masses[np.argsort(which)]
+        merged = [masses[which == i].sum(axis=0) for i in range(len(distinct))]
+        return distinct[:, None], np.array(merged)
+    order = np.argsort(places, axis=0)
+    masses = np.take_along_axis(np.broadcast_to(masses, order.shape), order, 0)
+    return np.take_along_axis(places, order, 0), masses
 
 
 def _along_components(part: Distribution) -> Distribution:

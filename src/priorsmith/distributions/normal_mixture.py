@@ -1,129 +1,163 @@
-"""Tails and quantiles of many mixtures of normals: most of the work in a table of estimates."""
+"""Tails and quantiles of many mixtures of normals: most of the work in a table of estimates.
 
-from collections.abc import Callable
+Arrays broadcast to (components, mixtures). If `rough`, six digits are enough, and single precision
+does most of the work in a fifth of the time.
+"""
+
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from ..numerics.arrays import EVERY, FloatArray, IntArray
+from ..numerics.arrays import EVERY, FloatArray, Floats, IntArray
 from ..numerics.roots import solve_increasing
 from ..numerics.special import mills_ratio
 from .line import Normal
 
-_FLAT = 0.1  # a probit that rises less in an sd would magnify the error of a rough cdf
+_ROOT_2PI = (2 * np.pi) ** 0.5
+_FLAT = 0.2  # a logit that rises less in an sd would magnify the error of a rough cdf
 _NARROW = 3  # a component is narrow if its mixture is this many times as wide
 
 
-class RoughNormal(Normal):
-    """A normal whose tails have six digits, and take a third of the time."""
-
-    def _lower_tail(self, z: FloatArray) -> FloatArray:
-        return _rough_cdf(z, _bell(z, -700))
-
-
-def _bell(z: FloatArray, floor: float) -> FloatArray:
-    """exp(-z**2 / 2). The floor keeps clear of subnormal numbers, which are far slower."""
-    bell = z * z
-    bell *= -0.5
-    return np.exp(np.maximum(bell, floor, out=bell), out=bell)
-
-
-def _rough_cdf(z: FloatArray, bell: FloatArray) -> FloatArray:
-    tail = bell * mills_ratio(np.abs(z, dtype=np.float32))
-    return ~np.signbit(z) - np.copysign(tail, z, out=tail)
-
-
+@np.errstate(over="ignore")
 def normal_mixture_tails(
-    weights: FloatArray, normals: Normal, x: FloatArray, rough: bool
+    weights: FloatArray, normals: Normal, x: Floats, rough: bool
 ) -> FloatArray:
     """P(X <= x) and P(X > x), from each component's smaller tail alone."""
     z = (x - normals.loc) / normals.scale
-    sides = np.signbit(z)
-    np.abs(z, out=z)
-    small = _bell(z, -700) * mills_ratio(z.astype(np.float32)) if rough else ndtr(-z)
-    small *= weights
-    beyond = [np.einsum("kn,kn->n", small, own) for own in (sides, ~sides)]
-    whole = [(weights * own).sum(axis=0) for own in (~sides, sides)]
-    return np.array([whole[0] - beyond[1] + beyond[0], whole[1] - beyond[0] + beyond[1]])
+    passed = z > 0
+    if rough:
+        ratio = mills_ratio(np.abs(z.astype(np.float32)))
+        z *= z
+        z *= -0.5
+        smaller = np.exp(z.clip(-700, 0, out=z), out=z)  # subnormal numbers are far slower
+        smaller *= ratio
+    else:
+        smaller = ndtr(-np.abs(z))
+    return np.array([_dot(weights, np.abs(side - smaller)) for side in (passed, ~passed)])
 
 
+def _dot(first: FloatArray, second: FloatArray) -> FloatArray:
+    return np.einsum("kn,kn->n", first, second)
+
+
+class _Standardised(NamedTuple):
+    """Mixtures of mean 0 and sd 1, in single or double precision."""
+
+    weights: NDArray[Any]
+    loc: NDArray[Any]
+    sharpness: NDArray[Any]  # 1 / scale
+
+    def take(self, which: IntArray) -> "_Standardised":
+        return self._make(own.take(which, 1) for own in self)
+
+    def turned(self, which: IntArray, side: FloatArray) -> "_Standardised":
+        """These mixtures, reflected where the side is -1."""
+        taken = self.take(which)
+        np.multiply(taken.loc, side.astype(taken.loc.dtype), out=taken.loc)
+        return taken
+
+    def single(self) -> "_Standardised":
+        single = self._make(own.astype(np.float32) for own in self)
+        for own, least in zip(single, (1e-13, -1e9, 1e-9), strict=True):
+            own.clip(least, 1e9, out=own)
+        return single
+
+
+@np.errstate(all="ignore")
 def normal_mixture_quantile(
-    weights: FloatArray, normals: Normal, p: FloatArray, upper: bool
+    weights: FloatArray, normals: Normal, which: IntArray, p: FloatArray, upper: bool, rough: bool
 ) -> FloatArray:
-    """By Halley's method on the probit of the cdf. Arrays broadcast to (components, len(p))."""
-    shape, rough = (len(weights), len(p)), isinstance(normals, RoughNormal)
-    smaller = np.minimum(p, 1 - p)
-    used = (weights > (1e-7 if rough else 1e-11) * smaller).any(axis=1)
+    """A quantile of each of the mixtures `which`, whose weights may sum to less than 1.
+
+    Halley's method on the logit of the cdf, in single precision and then, if needed, in double.
+    """
+    smaller, total = np.minimum(p, 1 - p), weights.sum(axis=0)
+    slight = np.full(len(total), np.inf)
+    np.minimum.at(slight, which, smaller * (1e-7 if rough else 1e-11))
+    used = (weights > slight * total).any(axis=1)
     weights, loc, scale = (
-        np.broadcast_to(a, shape)[EVERY if used.all() else used]
-        for a in (weights, normals.loc, normals.scale)
+        np.broadcast_to(own, weights.shape)[used] for own in (weights, normals.loc, normals.scale)
     )
-    # Each mixture is standardised, and turned so that the smaller tail is its lower one.
-    mean = np.einsum("kn,kn->n", weights, loc)
-    loc = loc - mean
-    sd = np.sqrt(sum(np.einsum("kn,kn,kn->n", weights, a, a) for a in (loc, scale)))
-    unit = np.where((p > 0.5) != upper, -sd, sd)
-    loc /= unit
-    sharpness, target = sd / scale, ndtri(smaller)
-    x, left = target.copy(), np.arange(len(p))
-    if rough and target.min() > -6:
-        single = [a.astype(np.float32) for a in (weights, loc, np.minimum(sharpness, 1e9))]
-        slopes = np.empty(len(p))
-        # A step is short if it is so for the components that the quantile may lie in.
-        matters = single[0] > 1e-5 * smaller.astype(np.float32)
-        short = np.clip(0.01 / (single[2] * matters).max(axis=0), 1e-5, 0.01)
-        start = _first_guess(single, smaller, target)
-        probit = partial(_probit, single, _rough_cdf, target, slopes)
-        x = solve_increasing(probit, start, np.ones(len(p)), short, resolution=1e-7)
-        left = np.flatnonzero(~(slopes > _FLAT))
-        weights, loc, sharpness = (a.take(left, axis=1) for a in (weights, loc, sharpness))
-    if len(left):
-        arrays, slopes = [weights, loc, sharpness], np.empty(len(left))
-        probit = partial(_probit, arrays, lambda z, _: ndtr(z), target[left], slopes)
-        # Halley's error is the cube of its last step, so that step may be a long one.
-        x[left] = solve_increasing(probit, x[left], np.ones(len(left)), 1e-4)
-    return mean + unit * x
+    weights /= total
+    mean = _dot(weights, loc)
+    loc -= mean
+    sd = np.sqrt(sum(np.einsum("kn,kn,kn->n", weights, own, own) for own in (loc, scale)))
+    loc /= sd
+    double = _Standardised(weights, loc, np.divide(sd, scale, out=scale))
+    side = 1.0 - 2 * ((p > 0.5) != upper)  # makes the smaller tail the lower one
+    single, target = double.single().turned(which, side), np.log(smaller / (1 - smaller))
+
+    # Halley's error is a step's cube times the square of the sharpness of any component that
+    # matters. A step times the pace has that error as its cube, and stays within the component.
+    matters = single.weights > (1e-5 * smaller).astype(np.float32)
+    sharpest = (single.sharpness * matters).max(axis=0)
+    pace = sharpest ** (2 / 3) + sharpest / 10
+
+    x, slopes = _first_guess(single, smaller, side), np.zeros(len(p))
+    if smaller.min() > 1e-6:
+        halley = partial(_halley, single, target.astype(np.float32), pace, slopes)
+        x = solve_increasing(halley, x, 1.0, 0.025, resolution=1e-7)
+    left = np.flatnonzero(~(slopes > _FLAT)) if rough else EVERY
+    if count := len(x[left]):
+        mixtures = double.turned(which[left], side[left])
+        halley = partial(_halley, mixtures, target[left], pace[left], np.empty(count))
+        x[left] = solve_increasing(halley, x[left], 1.0, 1e-4)
+    return mean[which] + sd[which] * side * x
 
 
-def _first_guess(arrays: list[NDArray[Any]], p: FloatArray, normal: FloatArray) -> FloatArray:
-    """The `normal` quantile, unless narrow components make the cdf a staircase: then, its step."""
-    weights, loc, sharpness = arrays
-    if np.vdot(weights, sharpness > _NARROW) < len(p) / 2:
-        return normal
-    order, rows = np.argsort(loc.mean(axis=1)), np.arange(len(p))
+def _first_guess(mixtures: _Standardised, p: FloatArray, side: FloatArray) -> FloatArray:
+    """A normal's quantile, unless narrow components make the cdf a staircase: then, its step."""
+    weights, loc, sharpness = mixtures
+    if np.vdot(weights[:, ::16], sharpness[:, ::16] > _NARROW) < len(p) / 32:
+        return ndtri(p)
+    order, rows = np.argsort(loc @ side.astype(loc.dtype)), np.arange(len(p))
     reached = np.tri(len(order), dtype=loc.dtype) @ weights[order]  # quicker than cumsum
-    step = (reached[:-1] < p.astype(loc.dtype)).sum(axis=0)
-    weight, loc, sharpness = (a[order[step], rows] for a in arrays)
-    within = np.clip(1 - (reached[step, rows] - p) / weight, 1e-3, 1 - 1e-3)
-    return np.where(sharpness > _NARROW, loc + ndtri(within) / sharpness, normal)
+    level = (0.5 - side * (0.5 - p)).astype(loc.dtype)  # of the mixtures before they were turned
+    step = (reached[:-1] < level).sum(axis=0, dtype=np.uint16).astype(np.intp)
+    weight, loc, sharpness = (own.take(order[step] * len(p) + rows) for own in mixtures)
+    within = 0.5 - side * ((reached.take(step * len(p) + rows) - level) / weight - 0.5)
+    narrow = sharpness > _NARROW
+    z = ndtri(np.where(narrow, within.clip(1e-3, 1 - 1e-3), p))
+    return np.where(narrow, loc + z / sharpness, z)
 
 
-def _probit(
-    arrays: list[NDArray[Any]],
-    cdf: Callable[[FloatArray, FloatArray], FloatArray],
-    target: FloatArray,
+def _halley(
+    mixtures: _Standardised,
+    target: NDArray[Any],
+    pace: NDArray[Any],
     slopes: FloatArray,
     x: FloatArray,
     which: IntArray | slice,
 ) -> tuple[FloatArray, FloatArray]:
-    """The probit's gap from its target, and the slope that makes Newton's step Halley's.
+    """A value and a slope whose Newton step is Halley's toward the `target` logit.
 
-    The true slope is kept in `slopes`.
+    The value is that step times `pace`. The logit's true slope is kept in `slopes`.
     """
-    weights, loc, sharpness = (a if isinstance(which, slice) else a.take(which, 1) for a in arrays)
+    weights, loc, sharpness = mixtures if isinstance(which, slice) else mixtures.take(which)
+    single = loc.dtype == np.float32
+    reach, tiny = (10.3, 1e-23) if single else (37.4, 1e-304)  # short of subnormal numbers
     z = x.astype(loc.dtype) - loc
     z *= sharpness
-    floor = -55 if z.itemsize < 8 else -700
-    bell = _bell(z, floor)
-    below = np.einsum("kn,kn->n", weights, cdf(z, bell)).astype(float)
-    probit = ndtri(np.clip(below, 1e-308, 1 - 1e-16))
+    bell = z.clip(-reach, reach, out=z) * z
+    bell *= -0.5
+    np.exp(bell, out=bell)
     bell *= weights
+    if single:
+        tails = mills_ratio(np.abs(z))
+        tails *= bell
+        tails -= weights * (z > 0)
+        below = np.abs(tails, out=tails).sum(axis=0)
+    else:
+        below = _dot(weights, ndtr(z)) + 1e-308
     bell *= sharpness
+    density, above = bell.sum(axis=0), (1 - below).clip(1e-7, 1)
+    slope = density / (_ROOT_2PI * below * above) * (below > tiny) + tiny
+    gap, slopes[which] = np.log(below / above) - target[which], slope
     z *= sharpness
-    density, gap = bell.sum(axis=0), probit - target[which]
-    slopes[which] = slope = density * np.exp(probit * probit / 2) * (below > np.exp(floor + 5))
-    bend = probit * slope - np.einsum("kn,kn->n", bell, z) / density
-    return gap, np.minimum(np.maximum(slope - gap * bend / 2, slope / 3), 3 * slope)
+    z *= bell
+    bend = slope * (below - above) - z.sum(axis=0) / (density + tiny)
+    slope *= (1 - gap * bend / (2 * slope)).clip(1 / 3, 3)
+    return gap / slope * pace[which], pace[which]

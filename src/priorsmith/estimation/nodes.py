@@ -214,7 +214,8 @@ class NodePriors:
         return _average(self._shared_layers)
 
     @cached_property
-    def _group_priors(self) -> Mixture:
+    def average(self) -> Mixture:
+        """Each group's prior for a unit of which nothing else is known."""
         groups = RowDesign(np.arange(self.nodes[0].weights.shape[-1]))
         return _average([nodes.at(self.link, groups) for nodes in self.nodes])
 
@@ -225,7 +226,7 @@ class NodePriors:
         if self.shared:
             return self._shared_prior
         if all(column is None for column in self.design._replace(groups=None)):
-            return self._group_priors[present(self.design.groups)[rows]]
+            return self.average[present(self.design.groups)[rows]]
         return _average(self.layers_of(rows, data))
 
     @cached_property

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from .arrays import FloatArray, IntArray, blocks
+from .threads import in_parallel
 
 _ORDERS = (9, 7)  # along x and y
 _NODES = [chebyshev.chebpts2(order) for order in _ORDERS]
@@ -29,7 +30,8 @@ _TO_HALVES = [
 ]
 
 DEEPEST = 7
-_STRETCH = 4090  # points evaluated at a time; a power of 2 would make the cache's lines collide
+_PIECE = 1500  # points; a power of 2 would make the cache's lines collide
+_STRETCH = 4 * _PIECE
 _ALWAYS = 3  # down to this level, a table in batches gets a tile wherever it has a point
 _SMALL = 20_000  # a larger table skips level 0, whose tiles seldom pass
 _WORTHWHILE = 3 * NODES  # a tile with fewer points is cheaper to compute outright
@@ -62,10 +64,10 @@ class Points:
 
     lattice: FloatArray  # (2, count), in units of those tiles
     codes: IntArray  # the number of each one's deepest tile; its parent's is two bits shorter
-    ranks: IntArray  # where each of the given points is now
+    places: IntArray  # where each one's values are wanted
 
     @classmethod
-    def of(cls, x: FloatArray, y: FloatArray) -> Self:
+    def of(cls, x: FloatArray, y: FloatArray, places: IntArray) -> Self:
         count = len(x)
         lattice, keys = np.empty((2, count)), np.arange(count)
         for block in blocks(count, 8):
@@ -77,9 +79,12 @@ class Points:
             top = (i >> DEEPEST << _Y_BITS) | (j >> DEEPEST)
             keys[block] |= (top << 2 * DEEPEST | within) << _POINT_BITS
         keys.sort()  # with each point's index in its last bits, three times as fast as argsort
-        order, ranks = keys & MOST_POINTS - 1, np.empty(count, np.intp)
-        ranks[order] = np.arange(count)
-        return cls(lattice.take(order, axis=1), keys >> _POINT_BITS, ranks)
+        order = keys & MOST_POINTS - 1
+        keys >>= _POINT_BITS
+        return cls(lattice.take(order, axis=1), keys, places.take(order))
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def spans(self, tiles: IntArray, level: int) -> IntArray:
         """(2, tiles): where each tile's points start and stop."""
@@ -114,18 +119,17 @@ class _Tiles(NamedTuple):
 class Interpolant:
     """The tiles of one function that have been built so far. Threads may share it."""
 
-    outputs: int
     _known: dict[tuple[int, int], tuple[FloatArray, FloatArray]] = field(default_factory=dict)
 
-    def __call__(self, exact: Exact, points: Points, total: int) -> FloatArray:
-        """(outputs, points), with NaN where the value must be computed outright.
+    def fill(self, out: FloatArray, exact: Exact, points: Points, total: int) -> IntArray:
+        """Write values at the points' places in `out`. Returns the places where some are NaN.
 
         The points are a batch of a table of `total`. What a point gets does not depend on which
         batches came before; nor, for an output that passes by level `_ALWAYS`, on its own batch.
         """
-        count, first = len(points.codes), int(total > _SMALL)
+        count, first = len(points), int(total > _SMALL)
         tiles = points.occupied(first)
-        held = _Tiles(*(np.full((len(tiles), self.outputs, *own), np.nan) for own in (_ORDERS, ())))
+        held = _Tiles(*(np.full((len(tiles), len(out), *own), np.nan) for own in (_ORDERS, ())))
         spans, leaves = points.spans(tiles, first), []
         for level in range(first, DEEPEST + 1):
             # A tile that serves all the batches is worth building for fewer of this one's points.
@@ -148,7 +152,7 @@ class Interpolant:
             used = spans[1] > spans[0]
             tiles, spans = children[used], spans[:, used]
             held = held.pick(np.flatnonzero(deeper).repeat(4)[used]).quartered(tiles & 3)
-        return _evaluate(points, leaves).take(points.ranks, axis=1)
+        return _evaluate(points, leaves, out)
 
     def _built(self, exact: Exact, tiles: IntArray, level: int, corners: FloatArray) -> _Tiles:
         keys = [(level, tile) for tile in tiles.tolist()]
@@ -181,12 +185,13 @@ def _left_out(terms: FloatArray) -> FloatArray:
     return last * np.fmin(np.fmax(4 * last / before, 0.15), 1)
 
 
-def _evaluate(points: Points, leaves: list[tuple[int, IntArray, _Tiles]]) -> FloatArray:
+def _evaluate(
+    points: Points, leaves: list[tuple[int, IntArray, _Tiles]], out: FloatArray
+) -> IntArray:
     """Each point's value, from the tiles that share the points out, by level."""
     levels = np.concatenate([np.full(spans.shape[1], level) for level, spans, _ in leaves])
     starts = np.concatenate([spans[0] for _, spans, _ in leaves])
     values, grain = map(np.concatenate, zip(*(tiles for *_, tiles in leaves), strict=True))
-    order, count, outputs = np.argsort(starts), len(points.codes), values.shape[1]
     base = values[:, :, :1, :1]
     powers = _TO_POWERS[0] @ (values - base) @ _TO_POWERS[1].T
     powers[:, :, :1, :1] += base
@@ -195,23 +200,35 @@ def _evaluate(points: Points, leaves: list[tuple[int, IntArray, _Tiles]]) -> Flo
     # a matrix product rounds differently at its edges.
     rounder = np.ascontiguousarray(grain.T) * 1.5 * 2.0**52
 
-    # A piece is the points of one tile in one stretch.
-    stretches = np.arange(0, count, _STRETCH)
-    cuts = np.union1d(np.append(starts, count), stretches)
+    # A piece is some points of one tile, few enough for the cache. A stretch is several pieces.
+    order, count = np.argsort(starts), len(points)
+    cuts = np.union1d(np.append(starts, count), np.arange(0, count, _PIECE))
     tile_of = order[np.searchsorted(starts[order], cuts[:-1], "right") - 1]
-    firsts = cuts.searchsorted(np.append(stretches, count)).tolist()
-    found, along = np.empty((outputs, count)), np.empty((outputs * _ORDERS[1], _STRETCH))
-    for first, last in pairwise(firsts):
+    lacking = np.isnan(grain)
+
+    def stretch(pieces: tuple[int, int]) -> None:
+        first, last = pieces
         tiles, ends = tile_of[first:last], cuts[first : last + 1] - cuts[first]
         own, sizes = slice(cuts[first], cuts[last]), ends[1:] - ends[:-1]
         scaled = points.lattice[:, own] * (1 << levels[tiles]).repeat(sizes)
         x, y = _powers(2 * (scaled - np.floor(scaled)) - 1).swapaxes(0, 1)
+        found = np.zeros((len(out), ends[-1]))
         for tile, (start, stop) in zip(tiles.tolist(), pairwise(ends.tolist()), strict=True):
-            np.matmul(powers[tile], x[:, start:stop], out=along[:, start:stop])
-        terms = along.reshape(outputs, _ORDERS[1], -1)[..., : ends[-1]]
+            if not empty[tile]:
+                along = (powers[tile] @ x[:, start:stop]).reshape(len(out), _ORDERS[1], -1)
+                np.einsum(
+                    "ojn,jn->on", along, y[: _ORDERS[1], start:stop], out=found[:, start:stop]
+                )
         shift = rounder[:, tiles].repeat(sizes, axis=1)
-        np.subtract(np.einsum("ojn,jn->on", terms, y[: _ORDERS[1]]) + shift, shift, found[:, own])
-    return found
+        found += shift
+        found -= shift
+        for line, new in zip(out, found, strict=True):
+            line[points.places[own]] = new
+
+    empty = lacking.all(axis=1).tolist()
+    firsts = cuts.searchsorted(np.append(np.arange(0, count, _STRETCH), count))
+    in_parallel(stretch, pairwise(firsts.tolist()))
+    return points.places[lacking.any(axis=1)[tile_of].repeat(np.diff(cuts))]
 
 
 def _powers(t: FloatArray) -> FloatArray:

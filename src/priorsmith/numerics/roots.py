@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .arrays import BoolArray, FloatArray, Floats, IntArray
+from .arrays import EVERY, BoolArray, FloatArray, Floats, IntArray
 
 
 def solve_increasing(
     evaluate: Callable[[FloatArray, IntArray | slice], tuple[FloatArray, FloatArray]],
     start: FloatArray,
-    scale: FloatArray,
-    last_step: Floats = 1e-5,
+    scale: Floats,
+    last_step: float = 1e-5,
     resolution: float = 1e-15,
 ) -> FloatArray:
     """Newton's method, kept inside the bracket that it has seen. All arrays are (problems,).
@@ -22,35 +22,40 @@ def solve_increasing(
     """
     root = np.array(start, dtype=float)
     # One array, so that the problems still going are picked in one step.
-    state = np.full((6, len(root)), np.inf)
-    state[0], state[1], state[2], state[3] = root, scale, last_step, -np.inf
-    which: IntArray | slice = slice(None)
+    state = np.full((5, len(root)), np.inf)
+    state[0], state[1], state[2] = root, scale, -np.inf
+    which = np.arange(len(root))
     for _ in range(400):
-        x, reach, small, low, high, last = state
-        value, slope = evaluate(x, which)
+        value, slope = evaluate(state[0], which if len(which) < len(root) else EVERY)
         with np.errstate(all="ignore"):
             step = -value / slope
+            root[which] = state[0] + step
             # The value is a probit or a log, so a small one means a small relative error.
-            arrived = (np.abs(value) < small) & (np.abs(step) < small * reach)
-            if arrived.all():
-                root[which] = x + step
+            arrived = (np.abs(value) < last_step) & (np.abs(step) < last_step * state[1])
+            if not len(going := np.flatnonzero(~arrived)):
                 break
+            which, value, step, state = (
+                which[going],
+                value[going],
+                step[going],
+                state.take(going, 1),
+            )
+            x, reach, low, high, last = state
             low[:], high[:] = np.where(value < 0, x, low), np.where(value >= 0, x, high)
             closed, moved = high - low < np.inf, x + step
             trusted = np.abs(step) < np.where(closed, 0.7 * last, 2 * reach)
-            trusted = trusted & (moved > low) & (moved < high) | arrived
+            trusted &= (moved > low) & (moved < high)
             if not trusted.all():
                 fallback = np.where(closed, (low + high) / 2, x - np.sign(value) * 2 * reach)
                 moved = np.where(trusted, moved, fallback)
                 reach *= np.where(trusted | closed, 1, 3)
-        going = ~arrived & (moved != x) & (high - low > resolution * reach) & ~np.isnan(value)
+        moving = (moved != x) & (high - low > resolution * reach) & ~np.isnan(value)
         last[:] = np.abs(moved - x)
         root[which] = x[:] = moved
-        if not going.all():
-            still = np.flatnonzero(going)
-            if not len(still):
+        if not moving.all():
+            which, state = which[moving], state[:, moving]
+            if not len(which):
                 break
-            which, state = still if isinstance(which, slice) else which[still], state.take(still, 1)
     return root
 
 

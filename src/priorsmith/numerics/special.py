@@ -14,7 +14,8 @@ _MILLS = np.linalg.solve(np.vander(_T), erfcx((4 / _T - 4) / np.sqrt(2)) / (2 * 
 
 def mills_ratio(z: NDArray[np.float32]) -> NDArray[np.float32]:
     """P(Z > z) exp(z**2 / 2) for z >= 0, to six digits."""
-    t = 4 / (z + 4)
+    t = z + 4
+    np.divide(4, t, out=t)
     ratio = _MILLS[0] * t
     for coefficient in _MILLS[1:]:
         ratio += coefficient

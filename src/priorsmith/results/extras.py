@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..bayes.rowwise import ACCURACY
+from ..bayes.rowwise import ACCURACY, chances_from_logs
 from ..bayes.rule import with_ordinary_rows
 from ..decisions.loss import expected_losses
 from ..decisions.ranks import ranks
@@ -78,8 +78,7 @@ def _nulls(scorer: Scorer, rows: Rows) -> Columns:
         return logs, ACCURACY * (1 + logs**2 / 4)
 
     posteriors = scorer.posteriors(rows)
-    (logs,) = posteriors.measure([(log_mass, 1)], effort=2, key="null")
-    chance = np.where(logs < np.log(TINY) + 1, 0, np.minimum(np.exp(logs), 1))
+    (chance,) = chances_from_logs(posteriors.measure(log_mass, 1, effort=2, key="null"))
     share = scorer.of_priors(rows, lambda prior: prior.pmf(0.0))
     weighed = np.where(share > 0, chance, np.nan)
     if getattr(scorer.prior, "adaptive", False):
