@@ -1,12 +1,15 @@
 """Newton's method for many small, bounded maximisations at once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import BoolArray, FloatArray, Floats
+
+_MOST_ELIMINATED = 5  # dimensions, beyond which LAPACK is quicker than `inverse_root`
 
 
 class Taylor(NamedTuple):
@@ -71,7 +74,12 @@ def _choose(mask: BoolArray, new: FloatArray, old: FloatArray) -> FloatArray:
 def newton_step(gradient: FloatArray, hessian: FloatArray, free: BoolArray) -> FloatArray:
     """An uphill Newton step in the free coordinates."""
     both = free[..., :, None] & free[..., None, :]
-    root = inverse_root(np.where(both, -hessian, np.eye(free.shape[-1])))
+    bend = np.where(both, -hessian, np.eye(free.shape[-1]))
+    if free.shape[-1] > _MOST_ELIMINATED and np.isfinite(bend).all():
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(bend)  # the step is uphill if this succeeds
+            return np.linalg.solve(bend, gradient[..., None])[..., 0]
+    root = inverse_root(bend)
     return np.einsum("...ji,...j->...i", root, np.einsum("...ij,...j->...i", root, gradient))
 
 

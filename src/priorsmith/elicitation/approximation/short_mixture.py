@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...distributions import Mixture
+from ...distributions import Distribution, Mixture
 from ...distributions.registry import names
-from ...numerics.arrays import FloatArray, Floats, normalise
+from ...numerics.arrays import FloatArray, normalise
+from ...numerics.newton import Taylor, ascend
 
 # The families that a short mixture may be made of.
 KERNELS = {
@@ -15,7 +16,8 @@ KERNELS = {
     for name, entry in names().items()
     if entry.coordinates and entry.coordinates.mixes
 }
-_NUDGE = 1e-3
+_NUDGE = 1e-6
+_DAMPING = 0.08  # times the gradient's length
 
 
 @dataclass(frozen=True)
@@ -30,24 +32,19 @@ class MixtureFitter:
     bounded_density: bool = False  # whether gammas and betas must keep their shapes at 1 or more
 
     def mixture(self, state: FloatArray) -> Mixture:
-        state = state[:, np.argsort(-state[0], kind="stable")]
-        width = np.exp(state[2])
-        centre = np.where(np.abs(state[1]) < 1e-6 * width, 0, state[1])  # not 3e-15 in print
-        components = KERNELS[self.family].member(centre, width)
-        return Mixture.of(normalise(state[0])[0], components)
+        log_weights, centre, log_width = state[:, np.argsort(-state[0], kind="stable")]
+        centre[np.abs(centre) < 1e-6 * np.exp(log_width)] = 0  # not 3e-15 in print
+        return Mixture.of(normalise(log_weights)[0], self._components(centre, log_width))
 
     def grown(self) -> Iterator[tuple[float, FloatArray]]:
         """The mean log density and the state of the best mixture of 1, 2, 3, ... components."""
-        height, state = self._ascend(self._sliced(1), 200)
+        [(height, state)] = self._ascend([self._sliced(1)], 200, 1e-14)
         overall = state[2, 0]
         while True:
             yield height, state
-            trials = [self._ascend(start, 8) for start in self._starts(state)]
-            trials.sort(key=lambda trial: -trial[0])
-            for _, start in trials:
-                reached, found = self._ascend(start, 150)
-                if not np.any(self._on_few_points(found) & (found[2] < overall)):
-                    height, state = reached, found
+            for _, start in self._ascend(list(self._starts(state)), 8):
+                [(height, state)] = self._ascend([start], 150)
+                if not np.any(self._on_few_points(state) & (state[2] < overall)):
                     break
             else:
                 return
@@ -59,27 +56,20 @@ class MixtureFitter:
         lumpy = (weights**2 < 4 * (held**2).sum(1)) & (weights < 0.05)
         return lumpy | (weights < 5 / self.draws)
 
+    def _components(self, centre: FloatArray, log_width: FloatArray) -> Distribution:
+        width = np.exp(log_width)
+        if self.bounded_density and self.family == "beta":  # log width 0 then gives a shape of 1
+            width = width * np.sqrt(1 + np.exp(-np.abs(centre)))
+        return KERNELS[self.family].member(centre, width)
+
     def _log_densities(self, centre: FloatArray, log_width: FloatArray) -> FloatArray:
-        link, build, _ = KERNELS[self.family]
-        return build(centre[:, None], np.exp(log_width)[:, None]).logpdf(
-            link.inverse(self.position)
-        )
+        values = KERNELS[self.family].link.inverse(self.position)
+        return self._components(centre[..., None], log_width[..., None]).logpdf(values)
 
     def _shares(self, state: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Each component's share of each point, and each point's log density."""
         log_weights = state[0] - normalise(state[0])[1]
-        return normalise(log_weights[:, None] + self._log_densities(state[1], state[2]))
-
-    def _widest(self, centre: FloatArray) -> Floats:
-        """The largest log width, less a little so that rounding leaves no shape just under 1."""
-        if not (self.bounded_density and self.family in ("gamma", "beta")):
-            return np.inf
-        return (np.log1p(np.exp(-np.abs(centre))) / 2 if self.family == "beta" else 0) - 1e-12
-
-    def _limit(self, state: FloatArray) -> FloatArray:
-        """Move each width inside its limits, in place."""
-        state[2] = np.minimum(np.maximum(state[2], np.log(self.narrowest)), self._widest(state[1]))
-        return state
+        return normalise(log_weights[..., None] + self._log_densities(state[1], state[2]))
 
     def _sliced(self, count: int) -> FloatArray:
         """A component on each of `count` slices of equal mass."""
@@ -107,43 +97,37 @@ class MixtureFitter:
                 yield np.hstack([np.delete(state, k, 1), state[:, [k]] + np.array(change)])
 
     @np.errstate(all="ignore")
-    def _ascend(self, state: FloatArray, steps: int) -> tuple[float, FloatArray]:
-        """Damped Fisher scoring, which takes tens of steps where EM takes thousands."""
-        state = self._limit(state.copy())
-        shares, log_density = self._shares(state)
-        height, damping = np.nan_to_num(log_density @ self.mass, nan=-np.inf), 1e-2
-        for _ in range(steps):
-            _, centre, log_width = state
-            weights, width = normalise(state[0])[0], np.exp(log_width)
-            nudges = _NUDGE * np.array([[1, -1, 0, 0], [0, 0, 1, -1]])[..., None]
-            around = self._log_densities(
-                (centre + nudges[0] * width).ravel(), (log_width + nudges[1]).ravel()
-            ).reshape(4, len(width), -1)
-            slopes = np.nan_to_num(shares * (around[::2] - around[1::2]) / (2 * _NUDGE))
-            scores = np.concatenate([shares - weights[:, None], *slopes])
-            gradient, information = scores @ self.mass, (scores * self.mass) @ scores.T
-            # A width that presses on its limit is held there, so that the others can move.
-            pressing = (log_width > self._widest(centre) - _NUDGE / 2) & (
-                gradient[-len(width) :] > 0
-            )
-            held = 2 * len(width) + np.flatnonzero(pressing)
-            gradient[held] = information[held] = information[:, held] = 0
-            while damping < 1e12:
-                ridge = np.diag(damping * (np.tile(weights, 3) + 1e-12))
-                if len(width) == 1:  # stray points swamp the scores' product; the model's is known
-                    information = np.diag([1.0, 1, 2])
-                step = np.linalg.lstsq(information + ridge, gradient)[0].reshape(3, -1)
-                step = np.clip(step, -2, 2)
-                step[1] *= width
-                trial = self._limit(state + step)
-                trial_shares, log_density = self._shares(trial)
-                if (gain := log_density @ self.mass - height) > 0:
-                    break
-                damping *= 8
-            else:
-                break
-            state, shares, height = trial, trial_shares, log_density @ self.mass
-            damping = max(damping / 8, 1e-9)
-            if gain < (1e-14 if len(width) == 1 else 2e-8):
-                break
-        return float(height), state
+    def _ascend(
+        self, starts: list[FloatArray], steps: int, tolerance: float = 1e-8
+    ) -> list[tuple[float, FloatArray]]:
+        """The height and state reached from each start, the highest first."""
+        low, high = np.full(starts[0].shape, -np.inf), np.full(starts[0].shape, np.inf)
+        low[2] = np.log(self.narrowest)
+        if self.bounded_density and self.family in ("gamma", "beta"):
+            high[2] = -1e-12  # so that rounding leaves no shape just under 1
+        points = np.reshape(starts, (len(starts), -1))
+        found = ascend(self._local, points, low.ravel(), high.ravel(), tolerance, steps)
+        return [(found.value[i], found.point[i].reshape(3, -1)) for i in np.argsort(-found.value)]
+
+    def _local(self, points: FloatArray) -> Taylor:
+        """For Fisher scoring, which takes tens of steps where EM takes thousands."""
+        log_weights, centre, log_width = points.reshape(len(points), 3, -1).transpose(1, 2, 0)
+        weights, width = normalise(log_weights)[0], np.exp(log_width)
+        nudges = _NUDGE * np.eye(3)[1:, :, None, None]
+        logs = self._log_densities(centre + nudges[0] * width, log_width + nudges[1])
+        shares, log_density = normalise(np.log(weights)[..., None] + logs[0])
+        slopes = np.where(shares > 0, (logs[1:] - logs[0]) * (shares / _NUDGE), 0)
+        scores = np.concatenate([shares - weights[..., None], *slopes]).swapaxes(0, 1)
+        information = (scores * self.mass) @ scores.mT
+        if len(width) == 1:  # stray points swamp the scores' product; the model's is known
+            information[:] = np.diag([1.0, 1, 2])
+        # Overlapping components leave it nearly singular, so it is damped until the top is near.
+        gradient, sizes = scores @ self.mass, np.tile(weights.T, 3) + 1e-12
+        damping = _DAMPING * np.sqrt((gradient**2 / sizes).sum(1, keepdims=True)) + 1e-9
+        identity = np.eye(points.shape[1])
+        information += (damping * sizes)[..., None] * identity
+        # So far each centre was measured in its own width.
+        unit = np.vstack([np.ones(width.shape), width, np.ones(width.shape)]).T
+        squares = unit[..., None] * unit[:, None]
+        height = np.fmax(log_density @ self.mass, -np.inf)
+        return Taylor(height, gradient / unit, -information / squares, identity / (4 * squares))
