@@ -24,7 +24,7 @@ from ..numerics.caching import cached_property
 from ..numerics.newton import least_squares
 from .selection.screen import NOTABLE, Step, find_steps
 from .signs.z_scores import ZScores
-from .thresholds import BIN_FROM, SKETCH_FROM
+from .thresholds import BIN_FROM, HALVED_UP_TO, SKETCH_FROM
 
 _MANY_CELLS = 1000  # they then span so many stripes that pairs of those can merge
 
@@ -204,6 +204,7 @@ class TrainingSet:
         return np.inf if self.bins is None else len(self.bins.weight)
 
     def points(self, bins: BinnedData, halved: bool = False) -> Sample:
+        halved = halved and bins.weight.sum() <= HALVED_UP_TO
         approximation, weights, within_bin_sd = bins.points(halved)
         data, offset = self.data.from_bins(
             NormalApproximation(*(sliced(c, None) for c in approximation))

@@ -12,3 +12,4 @@ BIN_FROM = 1000  # integrals are over binned rows
 EXACT_UP_TO = 10_000  # mixture weights are fitted to the rows themselves
 POLISH_UP_TO = 20_000  # ML-II finishes on the rows themselves
 NORMAL_FROM = 20_000  # a sharp hyperposterior is taken as normal
+HALVED_UP_TO = 300_000  # a flexible prior needs only two points for each bin

@@ -10,6 +10,7 @@ from ...bayes.rule import mixture_log_marginal
 from ...distributions import Mixture
 from ...numerics.arrays import FloatArray, normalise, present
 from ...numerics.caching import cached_property
+from ...numerics.threads import computing
 from ..model_average import candidates
 from ..model_average.averaging import average
 from ..nodes import NodePriors, RowDesign, Solution, blended
@@ -21,7 +22,7 @@ from . import deconvolution, summaries
 from .basis import PRECISION
 from .model_frame import ModelFrame
 from .nodes import PredictedNodes
-from .regression import Regression
+from .regression import MOST_STEPS, Regression
 from .shape import FAR, KernelMixture
 from .variance_components import SHARP, Values, VarianceComponents
 
@@ -54,6 +55,7 @@ class _Fitted(NamedTuple):
     log_ratio: float  # of its evidence to the plain prior's, each charged alike for its shape
 
 
+@computing()
 def averaged(frame: ModelFrame, plain: Plain) -> tuple[Solution, Regression]:
     """The average, and the best regression. With group effects the plain prior has no share."""
     request, base = plain.request, 0.0
@@ -65,7 +67,7 @@ def averaged(frame: ModelFrame, plain: Plain) -> tuple[Solution, Regression]:
     for regression in _search(frame.sketch(), plain):
         if regression.frame is not frame:
             regression.adopt(frame)
-            regression.converge(10, steps=2)
+            regression.step()
         shapes = deconvolution.learn_shape(regression, bool(request.symmetric))
         regression.converge(0.05 + 1e-5 * frame.count, least=least)
         evidence = regression.log_evidence() - regression.log_cost_of_constants()
@@ -106,7 +108,7 @@ def _search(frame: ModelFrame, plain: Plain) -> list[Regression]:
     if frame.data.signed and (start := deconvolution.spike_and_bell(frame, plain.prior)):
         running.append(Regression.of(frame, start[0], held))
         running[-1].centre.start_at(0.0 if held else start[1])
-    for _ in range(25):
+    for _ in range(MOST_STEPS):
         for own in running:
             if own.gain > tolerance:
                 own.step()

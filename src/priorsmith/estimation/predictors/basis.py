@@ -8,15 +8,16 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtr, ndtri
 
-from ...numerics.arrays import FloatArray, IntArray, weighted_median
+from ...numerics.arrays import BLOCK, FloatArray, IntArray, weighted_median
 from ...numerics.caching import cached_property
+from ...numerics.threads import in_parallel
 from .effects import sums_by
 
 PRECISION = -1  # in place of a column's number: the row's own log se
 _EVEN = np.linspace(0, 1, 49)
 _QUANTILES = np.r_[0, ((_EVEN + 2 * ndtr(7 * _EVEN - 3.5)) / 3)[1:-1], 1]  # closer in the tails
 _SKEWED = 0.95  # a covariate's correlation with its normal scores, below which they are tried too
-_GENTLE_BENDS = 4
+_BENDS, _GENTLE_BENDS = 14, 4
 _MOST_DOUBT = 100.0
 
 
@@ -34,7 +35,7 @@ class Curves:
     sets: tuple[int, ...]  # how many functions each has
 
     @classmethod
-    def smooth(cls, column: int, x: FloatArray, weights: FloatArray, bends: int) -> Self | None:
+    def smooth(cls, column: int, x: FloatArray, weights: FloatArray) -> Self | None:
         """A line; a second one in the normal scores, if `x` is skewed; and a cubic spline."""
         if (found := _knots(x, weights)) is None:
             return None
@@ -44,7 +45,7 @@ class Curves:
         score = _standardised(ndtri(rank), share)
         skewed = len(inner) > 3 and share @ (line[1:-1] * score) < _SKEWED
         sets = [score[None]] * int(skewed)
-        if len(inner) > 2 and bends:
+        if len(inner) > 2 and (bends := min(_BENDS, int(weights.sum() / 4))):
             even = score if skewed else inner
             sets.append(_spline(rank + (even - even[0]) / np.ptp(even), share, bends))
         # Out to the fences the line goes on, and the rest stay level.
@@ -123,9 +124,9 @@ class Curves:
             else:
                 left = np.searchsorted(self.knots[1:-1], x)
                 slopes = np.diff(self.values) / np.diff(self.knots)
-                slopes.take(left, 1, out, "clip")
-                out *= x - self.knots[left]
-                out += self.values.take(left, 1)
+                past = x - self.knots[left]
+                for row, values, slope in zip(out, self.values, slopes, strict=True):
+                    np.add(values[left], slope[left] * past, out=row)
         out[:, doubt > 0] = 0
         return doubt
 
@@ -165,12 +166,16 @@ class Basis:
         return zip(self.curves, map(slice, self.starts, self.starts[1:]), strict=False)
 
     def at(self, columns: FloatArray, log_se: FloatArray | None) -> Evaluated:
-        values, doubt = np.empty((self.size, len(columns))), []
+        values = np.empty((self.size, len(columns)))
         values[0] = 1
-        for own, place in self:
+
+        def fill(pair: tuple[Curves, slice]) -> FloatArray:
+            own, place = pair
             x = log_se if own.column == PRECISION else columns[:, own.column]
             x = np.full(len(columns), np.nan) if x is None else np.where(np.isinf(x), np.nan, x)
-            doubt.append(own.at(x, values[place]))
+            return own.at(x, values[place])
+
+        doubt = in_parallel(fill, self) if len(columns) > BLOCK else list(map(fill, self))
         return Evaluated(values, np.array(doubt) if any(map(np.any, doubt)) else None)
 
     def variation(self, coefficients: FloatArray) -> FloatArray:

@@ -1,6 +1,7 @@
 """A parametric family with group effects: a generalised linear mixed model, with no formula."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import digamma, polygamma
 
 from ... import distributions as d
 from ...errors import InputError
-from ...numerics.arrays import FloatArray, normalise
+from ...numerics.arrays import FloatArray, normalise, present
 from ...numerics.links import IDENTITY, LOG
 from ...numerics.threads import computing
 from ..nodes import GroupNote, Solution
@@ -17,10 +18,10 @@ from ..parametric.marginal_likelihood import MarginalLikelihood
 from ..parametric.specification import make_model
 from ..request import Request
 from ..sample import TrainingSet
-from . import model_frame, summaries
+from . import summaries
 from .centre import CentreFit
 from .effects import NormalPrior
-from .model_frame import ModelFrame
+from .model_frame import ModelFrame, straight_lines
 from .nodes import PredictedNodes
 from .shape import NULL, KernelMixture
 from .variance_components import Grid, Values, VarianceComponents
@@ -28,18 +29,14 @@ from .variance_components import Grid, Values, VarianceComponents
 METHODS = ("hierarchical", "ml2", "reml")
 
 
+@computing()
 def mixed_model(
     family: Parametric, training: TrainingSet, request: Request, method: str
 ) -> Solution:
     if method == "reml" and not training.data.gaussian:
         raise InputError("reml needs estimates with normal errors")
-    with computing():
-        return _solved(family, training, request, method)
-
-
-def _solved(family: Parametric, training: TrainingSet, request: Request, method: str) -> Solution:
     sample, data_scale, bayes = (
-        training.gathered(np.inf),
+        present(training.rows),
         training.data_scale,
         method == "hierarchical",
     )
@@ -48,16 +45,9 @@ def _solved(family: Parametric, training: TrainingSet, request: Request, method:
     if family.centre.name in (*request.bounds, *(axis.name for axis in model.axes)):
         allowed = f"with within, {family.centre.name} can be fixed or have a normal hyperprior"
         raise InputError(f"{allowed}, but it can have no bounds and no other")
-    grouping = [i for i, term in enumerate(request.terms) if term.within]
-    factors = model_frame.factors_of(sample, request.terms, grouping)
-    frame = ModelFrame.of(
-        sample, data_scale, model_frame.straight_lines(sample, request.terms), factors
-    )
-    stated = _as_stated(frame)
-    centre, shape_at = (
-        CentreFit.of(frame, _prior(frame, model, stated)),
-        partial(_shape, model, frame),
-    )
+    frame = ModelFrame.of(sample, data_scale, request.terms, straight_lines(sample, request.terms))
+    stated, shape_at = _as_stated(frame), partial(_shape, model, frame)
+    centre = CentreFit.of(frame, _prior(frame, model, stated))
     components = VarianceComponents.of(centre, shape_at, model.axes, model.fixed, request, method)
     start = {axis.name: float(axis.typical[0]) for axis in model.axes}
     for _ in range(4):  # the groups' sds find their own start
@@ -65,50 +55,42 @@ def _solved(family: Parametric, training: TrainingSet, request: Request, method:
         centre.rescale_groups()
     optimum = components.maximise(start, 0.01 if bayes else min(1e-9 * frame.count**1.5, 0.01))
     grid = components.integrate(optimum, np.vstack([np.eye(1, frame.basis.size), stated]))
-    nodes = PredictedNodes.of(frame, *components.nodes(grid))
-    return _reported(family, components, grid, nodes, request, bayes)
+    return _solution(family, components, grid, request.covariates)
 
 
-def _reported(
-    family: Parametric,
-    components: VarianceComponents,
-    grid: Grid,
-    nodes: PredictedNodes,
-    request: Request,
-    bayes: bool,
+def _solution(
+    family: Parametric, components: VarianceComponents, grid: Grid, slopes: Sequence[str]
 ) -> Solution:
-    """The grid reports the constant, the centre where every covariate is 0, and the slopes."""
-    assert family.centre is not None
-    frame, names = components.centre.frame, components.names
-    found = summaries.of_axes(components, grid) if bayes else {}
-    slopes = {
-        name: summaries.of_combination(grid, i) for i, name in enumerate(request.covariates, 2)
-    }
-    values = _values(family, components, grid, frame.origin, request.covariates)
-    hyperposterior = None
-    if bayes:
-        middle = grid.means[:, 1:2] + frame.origin
-        own = summaries.mixed(grid.weights, middle, grid.variances[:, 1:2], family.centre.link)
-        found |= {family.centre.name: own, **slopes}
-        hyperposterior = summaries.Marginals(
-            {k: found.get(k) or _derived(grid, v) for k, v in values.items()}
-        )
-    terms = {**summaries.average_and_sd(frame, nodes, grid), **slopes}
-    spreads = ["sd"] * (family.name == "normal") + list(names.values())
-    terms |= {name: found[name] if bayes else d.Point.of(values[name]) for name in spreads}
-    zero = [name for name in names.values() if not bayes and values[name][0] == 0]
-    notes = [
-        GroupNote(np.ones(1, bool), f"the best {name} lies on its boundary, 0") for name in zero
-    ]
-    return Solution(
-        [nodes],
-        {} if bayes else values,
-        notes,
-        hyperposterior=hyperposterior,
-        log_evidence=np.array([grid.log_evidence]) if bayes else None,
-        terms=terms,
-        groups=summaries.group_effects(frame, nodes),
-    )
+    """The grid has the constant, the centre where every covariate is 0, and the slopes."""
+    frame, centre = components.centre.frame, present(family.centre)
+    nodes = PredictedNodes.of(frame, *components.nodes(grid))
+    values, sds = _values(family, components, grid, slopes), list(components.names.values())
+    terms = summaries.average_and_sd(frame, nodes, grid)
+    terms |= {name: summaries.of_combination(grid, i) for i, name in enumerate(slopes, 2)}
+    spreads = ["sd"] * (family.name == "normal") + sds
+    solution = Solution([nodes], {}, groups=summaries.group_effects(frame, nodes))
+    if components.method != "hierarchical":
+        terms |= {name: d.Point.of(values[name]) for name in spreads}
+        zeros = [f"the best {name} lies on its boundary, 0" for name in sds if values[name] == 0]
+        notes = [GroupNote(np.ones(1, bool), text) for text in zeros]
+        return replace(solution, values=values, notes=notes, terms=terms)
+    found = summaries.of_axes(components, grid) | {name: terms[name] for name in slopes}
+    middle = grid.means[:, 1:2] + frame.origin, grid.variances[:, 1:2]
+    found[centre.name] = summaries.mixed(grid.weights, *middle, centre.link)
+    terms |= {name: found[name] for name in spreads}
+    marginals = _Marginals({k: found.get(k) or _derived(grid, v) for k, v in values.items()})
+    evidence = np.array([grid.log_evidence])
+    return replace(solution, hyperposterior=marginals, log_evidence=evidence, terms=terms)
+
+
+@dataclass(frozen=True)
+class _Marginals:
+    """A `Hyperposterior` that is already worked out."""
+
+    found: dict[str, d.Distribution]
+
+    def distributions(self) -> dict[str, d.Distribution]:
+        return dict(self.found)
 
 
 def _as_stated(frame: ModelFrame) -> FloatArray:
@@ -168,29 +150,16 @@ def _as_normals(prior: d.Distribution) -> d.Distribution:
 
 
 def _values(
-    family: Parametric,
-    components: VarianceComponents,
-    grid: Grid,
-    origin: float,
-    slopes: tuple[str, ...],
+    family: Parametric, components: VarianceComponents, grid: Grid, slopes: Sequence[str]
 ) -> dict[str, FloatArray]:
     """Every hyperparameter at each of the grid's points, the centre first."""
-    assert family.centre is not None
-    at = [components.values(point) for point in grid.points]
-    values = {name: np.array([own[name] for own in at]) for name in at[0]}
-    grouping = {name: values.pop(name) for name in components.names.values()}
-    values = {
-        family.centre.name: family.centre.link.inverse(origin + grid.means[:, 1]),
-        **values,
-    }
+    centre, at = present(family.centre), [components.values(point) for point in grid.points]
+    values = {centre.name: centre.link.inverse(components.centre.frame.origin + grid.means[:, 1])}
+    values |= {name: np.array([own[name] for own in at]) for name in at[0]}
+    sds = {name: values.pop(name) for name in components.names.values()}
     with np.errstate(all="ignore"):
         derived = family.derived(**values)
-    return {
-        **values,
-        **derived,
-        **grouping,
-        **dict(zip(slopes, grid.means.T[2:], strict=True)),
-    }
+    return values | derived | sds | dict(zip(slopes, grid.means.T[2:], strict=True))
 
 
 def _derived(grid: Grid, values: FloatArray) -> d.Distribution:

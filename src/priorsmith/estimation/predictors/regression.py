@@ -13,6 +13,7 @@ from .model_frame import ModelFrame
 from .shape import FAR, FREE, Expansion, KernelMixture, Moves, RowScores, scored
 from .spike_and_slab import CENTRE, NULLS, SPREAD, SpikeAndSlab, function_sets
 
+MOST_STEPS = 25
 _VAGUENESS = 4.0  # the sd of the prior on the average centre, in units of the data's spread
 _STILL_TO_GAIN = 5.0  # at most, over what the last step promised
 
@@ -69,9 +70,9 @@ class Regression:
         """The most that its log score is likely to reach."""
         return self.log_score + _STILL_TO_GAIN * self.gain
 
-    def converge(self, tolerance: float, steps: int = 25, least: float = -np.inf) -> None:
+    def converge(self, tolerance: float, least: float = -np.inf) -> None:
         """Or give up, once it has no hope of a log score of `least`."""
-        for _ in range(steps):
+        for _ in range(MOST_STEPS):
             self.step()
             if self.gain < tolerance or self.hope < least:
                 break

@@ -1,8 +1,8 @@
 """What a regression found, as the summary, the plots and `overall` and `groups` report it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -126,16 +126,6 @@ def _of_groups(
     levels = tuple(level for level in predictor.levels if level.column == column)
     own = replace(predictor, levels=levels)
     return np.array(own.at(values, [groups] * len(levels)))
-
-
-@dataclass(frozen=True)
-class Marginals:
-    """A `Hyperposterior` that is already worked out."""
-
-    found: Mapping[str, Distribution]
-
-    def distributions(self) -> dict[str, Distribution]:
-        return dict(self.found)
 
 
 def unshrunk_slopes(
