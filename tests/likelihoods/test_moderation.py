@@ -7,7 +7,7 @@ from scipy import stats
 from shared_data import ROOT
 
 import priorsmith as ps
-from priorsmith.likelihoods.convolutions import rough_t_scales
+from priorsmith.likelihoods.scale_mixtures import t_scales
 
 
 def noisy_table(rng, true_se, df, nulls=0.9, slab=4.0):
@@ -156,6 +156,6 @@ def test_a_variance_that_is_rounding_error_is_a_tie(family):
 @pytest.mark.parametrize("df", [2, 5, 12, 50])
 def test_the_few_normals_that_stand_for_a_moderated_error_are_students_t(df):
     z = stats.t.isf([0.5, 0.2, 0.02, 1e-3, 1e-4], df)
-    log_weights, factors = rough_t_scales(np.array([df]), np.zeros(1))
+    log_weights, factors = t_scales(np.array([df]), np.zeros(1), rough=True)
     density = (np.exp(log_weights) * stats.norm.pdf(z, 0, factors)).sum(axis=0)
     assert density == pytest.approx(stats.t.pdf(z, df), rel=0.01)

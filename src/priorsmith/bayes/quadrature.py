@@ -177,7 +177,8 @@ class _Scale:
         places = [np.broadcast_arrays(estimate, se)]
         places += [(centre + wanted, width + wanted) for centre, width in scales_of(prior, link)]
         centres, widths = (by_line(*own) for own in zip(*places, strict=True))
-        breaks = by_line(*(place + wanted for place in breaks_of(prior, link)))
+        kinks = (place + wanted for place in breaks_of(prior, link))
+        breaks = by_line(*kinks, *map(link.forward, data.kinks()))
         return graded_edges(centres, widths, breaks, self.reach)
 
 

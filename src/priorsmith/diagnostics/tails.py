@@ -25,7 +25,7 @@ from ..distributions.landmarks import landmarks
 from ..distributions.mixture import stack_rows
 from ..distributions.normal_mixture import normal_mixture_tails
 from ..likelihoods import Likelihood
-from ..likelihoods.convolutions import t_scales
+from ..likelihoods.scale_mixtures import as_normals
 from ..numerics.arrays import TINY, FloatArray, Floats, blocks, log
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
@@ -108,8 +108,8 @@ def _as_normals(
 ) -> tuple[FloatArray, Distribution]:
     """Student's cdf is too slow for a prior that serves only one row."""
     estimate, se, _ = data.normal_approximation()
-    log_weights, factors = t_scales(t.df, 100 * (np.abs(estimate - t.loc) + se) / t.scale)
-    normals = Normal.of(t.loc + 0 * factors, t.scale * factors)
+    log_weights, sds = as_normals(t, 100 * (np.abs(estimate - t.loc) + se) / t.scale)
+    normals = Normal.of(t.loc + 0 * sds, sds)
     return next(Mixture.of(np.exp(log_weights), normals).flattened(weights).split())
 
 

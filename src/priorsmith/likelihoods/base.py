@@ -240,6 +240,10 @@ class Likelihood(ABC):
         """Whether `normal_approximation` is exact."""
         return False
 
+    def kinks(self) -> tuple[Floats, ...]:
+        """Values of theta at which `log_density` is not smooth."""
+        return ()
+
     def boundaries(self) -> dict[str, BoolArray]:
         """The rows that bound theta from one side only, by what is said when all of them do."""
         return {}

@@ -3,12 +3,15 @@
 Each gives the log marginal and the posterior. The error is centred on the observation.
 """
 
+from functools import reduce
+from operator import iadd
+
 import numpy as np
 
 from ..distributions import Distribution, Laplace, Mixture, Normal, Uniform
 from ..distributions.pieces import TruncatedExponential, TruncatedNormal
-from ..numerics.arrays import FloatArray, log, log_sum_exp, normalise
-from ..numerics.special import LOG_ROOT_2PI, log_gamma_kernel
+from ..numerics.arrays import FloatArray, blocks, log, normalise
+from ..numerics.special import LOG_ROOT_2PI
 
 
 def combine(log_joint: FloatArray, pieces: Distribution) -> tuple[FloatArray, Mixture]:
@@ -18,6 +21,26 @@ def combine(log_joint: FloatArray, pieces: Distribution) -> tuple[FloatArray, Mi
         return log_marginal, pieces.flattened(weights)
     rank = weights.ndim - len(pieces.batch_shape)
     return log_marginal, Mixture.of(weights, pieces.map(lambda value: value[(None,) * rank]))
+
+
+def log_normal_mixture(log_weights: FloatArray, errors: Normal, priors: Normal) -> FloatArray:
+    """The log marginal, where either's scales are a mixture along the first axis, widest last."""
+    half_square, weights = -0.5 * (errors.loc - priors.loc) ** 2, np.exp(log_weights)
+    rank = max(len(errors.batch_shape), len(priors.batch_shape))
+    mixed, other = sorted((errors.scale**2, priors.scale**2), key=lambda own: own.ndim < rank)
+    least = 1 / (mixed[-1] + other)
+
+    def density(some: slice) -> FloatArray:
+        """Against the widest normal's exponent: no term can overflow, and not all underflow."""
+        precisions = 1 / (mixed[some] + other)
+        terms = (precisions - least) * half_square
+        np.exp(np.maximum(terms, -300, out=terms), out=terms)
+        heights = np.sqrt(precisions, out=precisions)
+        heights *= weights[some]
+        return np.einsum("j...,j...->...", terms, heights)
+
+    total = reduce(iadd, map(density, blocks(len(mixed), np.broadcast(least, half_square).size)))
+    return np.log(total, out=total) + (least * half_square - LOG_ROOT_2PI)
 
 
 def normal_uniform(normal: Normal, uniform: Uniform) -> tuple[FloatArray, Distribution]:
@@ -50,39 +73,6 @@ def laplace_laplace(error: Laplace, prior: Laplace) -> tuple[FloatArray, Distrib
     )
     heights = np.stack([at_prior, np.maximum(at_prior, at_data), at_data])
     return combine(heights + log(pieces.area * np.abs(pieces.step) / (4 * b * tau)), pieces)
-
-
-def t_scales(df: FloatArray, farthest: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Student's t as normals: log weights and scale factors, along a new first axis.
-
-    The trapezoid rule in log variance, accurate to about 1e-8 out to `farthest` scales.
-    """
-    a = df / 2
-    step = 1 / np.sqrt(3 + 1.6 * a)
-    first = -np.log1p(18 / a + np.sqrt(36 / a))
-    outlier = np.log1p(np.minimum(farthest, 1e12) ** 2 / df)
-    last = outlier + 14 / (a + 0.5) + np.sqrt(24 / (a + 0.5))
-    if np.shape(df)[-1:] == (1,):  # rows that share their df share the rule
-        last = np.fmax.reduce(last, axis=-1, keepdims=True)
-    # At a huge df an outlier would call for thousands of steps; they stretch instead.
-    count = min(int(np.nanmax((last - first) / step)) + 2, 200)
-    index = np.arange(count).reshape(-1, *[1] * np.ndim(last))
-    stretch = (np.maximum(last - first - step * (count - 1), 0)) / count**4 if count == 200 else 0
-    position = first + step * index + stretch * index**4
-    spacing = step + 4 * stretch * index**3
-    return log_gamma_kernel(a, a * np.exp(-position)) + np.log(spacing), np.exp(position / 2)
-
-
-def rough_t_scales(df: FloatArray, farthest: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """`t_scales` with a fifth of the nodes: to 0.5%, out to a tail of 1e-5 or to `farthest`."""
-    a = np.asarray(df) / 2
-    step, first = 1 / np.sqrt(0.75 + 0.3 * a), -np.log1p(4 / a + np.sqrt(8 / a))
-    outlier = np.log1p(np.minimum(farthest, 1e12) ** 2 / df) + np.sqrt(12 / a)
-    last = np.maximum(np.minimum(9 / a + np.sqrt(12 / a), 14), outlier)
-    count = min(int(np.nanmax((last - first) / step)) + 2, 60)
-    position = first + step * np.arange(count).reshape(-1, *[1] * np.ndim(last))
-    log_weights = -a * (position + np.expm1(-position))
-    return log_weights - log_sum_exp(log_weights), np.exp(position / 2)
 
 
 def _sides(rank: int) -> FloatArray:

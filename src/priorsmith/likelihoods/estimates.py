@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar, Self, cast
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from ..distributions import Distribution, Laplace, Normal, StudentT, Uniform
 from ..distributions.pieces import Piece, PlusLaplace, TruncatedNormal
 from ..errors import InputError, refuse_rows
-from ..numerics.arrays import BoolArray, FloatArray, Floats, log, log_sum_exp
+from ..numerics.arrays import BoolArray, FloatArray, Floats, log, log_sum_exp, present
 from ..numerics.caching import cached_property
 from ..numerics.links import IDENTITY
 from ..numerics.special import LOG_ROOT_2PI
 from . import convolutions, tails
 from .base import Likelihood, NormalApproximation
+from .scale_mixtures import as_normals
 from .validation import LARGEST, as_columns, refuse_extremes
 
 KNOWN = 1e6  # on this many degrees of freedom an se is taken as known
@@ -203,14 +204,9 @@ class Estimates(Likelihood):
     def tail(self, components: Distribution, limit: FloatArray, side: int) -> FloatArray:
         if self._known_se and self.noise == "normal":
             return super().tail(components, limit, side)
-        # Either other error is a mixture of normal ones, along a new first axis.
         farthest = np.minimum(np.abs(limit / self.se), 30) + np.zeros(components.batch_shape)
-        log_weights, factors = (
-            tails.laplace_scales(farthest.ndim)
-            if self.df is None
-            else convolutions.t_scales(self.df, farthest)
-        )
-        each = tails.normal_tail(components, self.se * factors, limit, side)
+        log_weights, sds = as_normals(self.sampling(0.0), farthest, self._is_rough(components))
+        each = tails.normal_tail(components, sds, limit, side)
         return (np.exp(log_weights) * each).sum(axis=0)
 
     def inflated(self, factor: Floats) -> Self:
@@ -264,15 +260,18 @@ class Estimates(Likelihood):
         if isinstance(components, Normal) and self.gaussian:
             variance = self.se**2 + components.scale**2
             return _log_normal(self.estimate - components.loc, variance)
-        if expanded := self._as_normals(components):
-            log_weights, data, normals = expanded
-            return log_sum_exp(log_weights + cast(FloatArray, data.log_marginal(normals)))
-        return super().log_marginal(components)
+        if (expanded := self._as_normals(components)) is None:
+            return super().log_marginal(components)
+        log_weights, data, normals = expanded
+        if isinstance(normals, Normal) and data.gaussian and log_weights.min() > -200:
+            errors = Normal.of(self.estimate, data.se)
+            return convolutions.log_normal_mixture(log_weights, errors, normals)
+        return log_sum_exp(log_weights + present(data.log_marginal(normals)))
 
     def update(self, components: Distribution) -> tuple[FloatArray, Distribution] | None:
         if expanded := self._as_normals(components):
             log_weights, data, normals = expanded
-            log_marginal, posterior = data.update(normals)  # type: ignore[misc]
+            log_marginal, posterior = present(data.update(normals))
             return convolutions.combine(log_weights + log_marginal, posterior)
         error = self.sampling(self.estimate)  # symmetric, so also the likelihood of theta
         match error, components:
@@ -315,30 +314,34 @@ class Estimates(Likelihood):
     def cost(self, components: Distribution) -> int | None:
         return 1 if self.gaussian and isinstance(components, Normal) else super().cost(components)
 
+    def kinks(self) -> tuple[Floats, ...]:
+        return self.sampling(self.estimate).kinks()
+
+    def _is_rough(self, components: Distribution) -> bool:
+        """Errors that a fit has moderated are known only roughly, as are a learnt prior's parts."""
+        many = math.prod(components.batch_shape[:-1]) > _FEW_COMPONENTS
+        return self.moderated and self.df is not None and (many or self.given_se is not None)
+
     def _as_normals(self, components: Distribution) -> tuple[FloatArray, Self, Distribution] | None:
         """A Student t, in the prior or in the errors, as normals along a new first axis."""
-        # Errors that a fit has moderated are known only roughly, and so are a learnt prior's parts.
-        many = math.prod(components.batch_shape[:-1]) > _FEW_COMPONENTS
-        rough = self.moderated and self.df is not None and (many or self.given_se is not None)
-        scales = convolutions.rough_t_scales if rough else convolutions.t_scales
-        if isinstance(components, StudentT) and (self.gaussian or rough or self.noise == "laplace"):
-            farthest = (np.abs(self.estimate - components.loc) + self.se) / components.scale
-            log_weights, factors = scales(components.df, farthest)
-            return log_weights, self, Normal.of(components.loc, components.scale * factors)
-        if (
-            self.df is None
-            or self._known_se
-            or not isinstance(components, Normal | Uniform | Laplace)
-        ):
+        rough, error = self._is_rough(components), self.sampling(0.0)
+        if isinstance(components, StudentT) and (self.gaussian or rough):
+            distance = np.abs(self.estimate - components.loc) + self.se
+            # The prior's tail matters only so far out as it beats the error's.
+            beaten = np.minimum(((distance / self.se) ** 2 + 10) / components.df, 100)
+            farthest = np.minimum(
+                distance / components.scale, np.sqrt(components.df * np.expm1(beaten))
+            )
+            log_weights, sds = as_normals(components, farthest, rough)
+            return log_weights, self, Normal.of(components.loc, sds)
+        if not (isinstance(error, StudentT) and isinstance(components, Normal | Uniform | Laplace)):
             return None
         if rough:
-            df = self.df[..., :1] if (self.df == self.df[..., :1]).all() else self.df
-            farthest = np.zeros((1,) * max(df.ndim, len(components.batch_shape)))
+            farthest = np.zeros((1,) * max(self.se.ndim, len(components.batch_shape)))
         else:
-            df = self.df
             farthest = (np.abs(self.estimate - components.mean()) + components.std()) / self.se
-        log_weights, factors = scales(df, farthest)
-        return log_weights, self.replace(se=self.se * factors, df=None), components
+        log_weights, sds = as_normals(error, farthest, rough)
+        return log_weights, self.replace(se=sds, df=None), components
 
 
 def _log_normal(gap: FloatArray, variance: FloatArray) -> FloatArray:

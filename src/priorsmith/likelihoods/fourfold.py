@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
-from ..numerics.arrays import FloatArray, Floats
+from ..numerics.arrays import EVERY, FloatArray, Floats
 
 _FARTHEST = 150.0  # a log ratio; its exponential's square stays finite
 _MOST_TERMS = 60
@@ -62,14 +62,27 @@ class OddsRatio(Fourfold):
         a, b, c, d = self
         terms = np.minimum(b, c) + np.minimum(a, d)
         summed = (terms <= _MOST_TERMS) & (20 * np.minimum(a + c, b + d) > np.minimum(a + b, c + d))
-        approximate = self._saddlepoint(theta)
-        if not summed.any():
-            return approximate
+        if summed.all() or not summed.any():
+            return self._sum(theta) if summed.all() else self._saddlepoint(theta)
+        found = np.empty(np.broadcast_shapes(np.shape(theta), summed.shape))
+        lift = (None,) * (found.ndim - summed.ndim)
+        arrays = [*(cell[lift] for cell in self), np.broadcast_to(theta, found.shape)]
+        for chosen, method in ((summed, OddsRatio._sum), (~summed, OddsRatio._saddlepoint)):
+            # An axis along which the tables do not vary is taken whole.
+            axes = zip(np.nonzero(chosen[lift]), chosen[lift].shape, strict=True)
+            at = tuple(places if length > 1 else EVERY for places, length in axes)
+            *cells, own = (values[at] for values in arrays)
+            found[at] = method(OddsRatio(*cells), own)
+        return found
+
+    def _sum(self, theta: Floats) -> FloatArray:
+        a, b, c, d = self
         with np.errstate(over="ignore", invalid="ignore"):
             ratio = np.exp(np.clip(theta, -_FARTHEST, _FARTHEST))
-            up = _series(ratio, b * summed, c, a, d)
-            exact = -np.log(1 + up + _series(1 / ratio, a * summed, d, b, c))
-        return np.where(summed, np.fmax(exact, np.minimum(approximate, -700)), approximate)
+            found = -np.log(1 + _series(ratio, b, c, a, d) + _series(1 / ratio, a, d, b, c))
+        if np.isfinite(found).all():
+            return found
+        return np.fmax(found, np.minimum(self._saddlepoint(theta), -700))
 
     def _saddlepoint(self, theta: Floats) -> FloatArray:
         a, b, c, d = self

@@ -117,6 +117,9 @@ class Selected(Likelihood):
     def log_density(self, theta: Floats) -> FloatArray:
         return self.rows.log_density(theta)
 
+    def kinks(self) -> tuple[Floats, ...]:
+        return self.rows.kinks()
+
     def normal_approximation(self) -> NormalApproximation:
         return self.rows.normal_approximation()
 

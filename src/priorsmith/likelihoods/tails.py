@@ -6,7 +6,7 @@ from scipy.special import log_ndtr, ndtr, stdtrit
 from ..distributions import Distribution, Laplace, Normal, Point, StudentT, Uniform
 from ..numerics.arrays import FloatArray, Floats
 from ..numerics.special import LOG_ROOT_2PI
-from .convolutions import t_scales
+from .scale_mixtures import as_normals
 
 _QUANTILES = np.linspace(-6, 6, 81)  # in normal scores
 
@@ -27,20 +27,13 @@ def normal_tail(prior: Distribution, se: Floats, limit: Floats, side: int) -> Fl
             up, down = (ratio * (ratio / 2 + u) + log_ndtr(-u - ratio) for u in (z, -z))
             return np.clip(ndtr(z) + (np.exp(up) - np.exp(down)) / 2, 0, 1)
         case StudentT():
-            farthest = np.minimum((np.abs(limit - prior.loc) + se) / prior.scale, 1e12)
-            log_weights, factors = t_scales(prior.df, farthest)
-            normals = Normal.of(prior.loc, prior.scale * factors)
+            log_weights, sds = as_normals(prior, (np.abs(limit - prior.loc) + se) / prior.scale)
+            normals = Normal.of(prior.loc, sds)
             return (np.exp(log_weights) * normal_tail(normals, se, limit, side)).sum(axis=0)
     weights = np.exp(-0.5 * _QUANTILES**2)
     places = (Point.of(prior.ppf(p)) for p in ndtr(_QUANTILES))
     tails = [normal_tail(place, se, limit, side) for place in places]
     return np.average(tails, axis=0, weights=weights)
-
-
-def laplace_scales(rank: int) -> tuple[FloatArray, FloatArray]:
-    """A Laplace of sd 1 as normals, whose variance is exponential: log weights, and their sds."""
-    log_variance = np.arange(-12, 3.6, 0.5).reshape(-1, *[1] * rank)
-    return log_variance - np.exp(log_variance) + np.log(0.5), np.exp(log_variance / 2)
 
 
 def integrated_ndtr(z: FloatArray) -> FloatArray:

@@ -1,0 +1,44 @@
+"""Student's t and the Laplace as mixtures of normals, by the trapezoid rule in log variance.
+
+Each gives log weights and factors on the scale, along a new first axis.
+"""
+
+import numpy as np
+
+from ..distributions import Laplace, StudentT
+from ..numerics.arrays import FloatArray, Floats, log_sum_exp
+from ..numerics.special import log_gamma_kernel
+
+
+def as_normals(
+    shape: StudentT | Laplace, farthest: FloatArray, rough: bool = False
+) -> tuple[FloatArray, FloatArray]:
+    """Log weights and sds, for densities and tails out to `farthest` scales from the centre."""
+    if isinstance(shape, StudentT):
+        log_weights, factors = t_scales(shape.df, farthest, rough)
+        return log_weights, shape.scale * factors
+    log_variance = np.arange(-12, 3.6, 0.5).reshape(-1, *[1] * farthest.ndim)  # it is exponential
+    log_weights = log_variance - np.exp(log_variance) + np.log(0.5)
+    return log_weights, shape.scale * np.sqrt(2 * np.exp(log_variance))
+
+
+def t_scales(df: Floats, farthest: FloatArray, rough: bool) -> tuple[FloatArray, FloatArray]:
+    """To about 1e-8. If `rough`, a fifth of the nodes give 0.5%, out to a tail of 1e-5 at least."""
+    df = np.asarray(df)
+    if df.ndim and (df == df[..., :1]).all():  # rows that share their df share the rule
+        df, farthest = df[..., :1], np.fmax.reduce(farthest, axis=-1, keepdims=True)
+    a, outlier = df / 2, np.log1p(np.minimum(farthest, 1e12) ** 2 / df)
+    if rough:
+        step, first, most = (0.75 + 0.3 * a) ** -0.5, -np.log1p(4 / a + np.sqrt(8 / a)), 60
+        last = np.maximum(np.minimum(9 / a + np.sqrt(12 / a), 14), outlier + np.sqrt(12 / a))
+    else:
+        step, first, most = (3 + 1.6 * a) ** -0.5, -np.log1p(18 / a + np.sqrt(36 / a)), 200
+        last = outlier + 14 / (a + 0.5) + np.sqrt(24 / (a + 0.5))
+    # At a huge df an outlier would call for thousands of steps; they stretch instead.
+    count = min(int(np.nanmax((last - first) / step)) + 2, most)
+    index = np.arange(count).reshape(-1, *[1] * last.ndim)
+    stretch = np.maximum(last - first - step * (count - 1), 0) / count**4 if count == most else 0
+    position = first + step * index + stretch * index**4
+    spacing = step + 4 * stretch * index**3
+    log_weights = log_gamma_kernel(a, a * np.exp(-position)) + np.log(spacing)
+    return log_weights - rough * log_sum_exp(log_weights), np.exp(position / 2)
