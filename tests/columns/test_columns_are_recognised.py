@@ -183,3 +183,16 @@ def test_options_and_atomic_writes_load_without_polars():
         "from priorsmith.io.atomic import atomic_path; assert 'polars' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_counts_under_unknown_names_are_offered_both_ways(observed):
+    text = "ward,discharges,readmissions\na,120,9\nb,45,7\nc,300,21\n"
+    with pytest.raises(InputError, match="--successes readmissions --trials discharges") as error:
+        observed(text)
+    assert "--count readmissions --exposure discharges" in str(error.value)
+    assert "--successes discharges" not in str(error.value)
+
+
+def test_an_estimate_with_its_limits_in_one_cell_is_named(observed):
+    with pytest.raises(InputError, match="holds several numbers in each cell"):
+        observed("year,HR (95% CI)\n2001,0.74 (0.60-0.90)\n2005,1.10 (0.85-1.42)\n")

@@ -96,6 +96,8 @@ def fit(
     >>> fit.posterior.mean().round(2)
     array([0.05, 0.16, 0.23, 0.48])
     """
+    if isinstance(family, list) or hasattr(family, "__array__"):
+        raise InputError("the second argument is a family; pass ps.Estimates(estimate, se) first")
     request = Request.checked(fixed, free, bounds, hyperprior, points)
     request = request.with_noise(selection, symmetric, independent, inflation, controls is not None)
     request = replace(request, follow_precision=bool(follow_precision))

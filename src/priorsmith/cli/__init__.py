@@ -8,7 +8,15 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from io import TextIOWrapper
+
+from cyclopts import App, CycloptsError, Parameter
+
+import priorsmith as ps
+
+from ..errors import InputError
+from .parsing import ARGUMENTS, with_files_apart
 
 COMMANDS = [
     "fit",
@@ -33,13 +41,6 @@ COMMANDS = [
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input exits 2 with its cause, and a closed pipe ends quietly."""
-    from importlib import import_module
-
-    from cyclopts import App, CycloptsError, Parameter
-
-    from ..errors import InputError
-    from .parsing import ARGUMENTS, with_files_apart
-
     if arguments is None:  # the process is ours, and ends with the command
         atexit.register(gc.freeze)  # or Python spends a fifth of a second taking its modules apart
     arguments = list(sys.argv[1:] if arguments is None else arguments)
@@ -48,6 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.environ.setdefault("POLARS_MAX_THREADS", limit)  # Polars reads it once, on import
     app = App(
         name="priorsmith",
+        version=ps.__version__,
         help="Build Bayesian priors from data or knowledge, use them, and check how much they "
         "mattered.\n\nExample: priorsmith fit examples/bcg.csv --out shrunk.csv",
         default_parameter=Parameter(negative=()),

@@ -99,6 +99,8 @@ class Output:
             return
         print(f"{found}\n{total}" if total else found)
         print(f"\nWrote {self.out}." if self.out else "\nAdd --out FILE for each row's posterior.")
+        if save:
+            print(f"Saved {save}.")
 
 
 @Parameter(name="*", group=_OUTPUT, negative=())
@@ -145,7 +147,10 @@ class ReportedOutput(Output):
             limit = f"the limit for that is {MOST_WHOLE_ROWS:,}, and {file} has {rows:,}"
             raise InputError(f"a report or a total needs all the rows in memory; {limit}")
 
-    def deliver_all(self, result: "Result", save: str | None = None) -> None:
+    def deliver_all(
+        self, result: "Result", save: str | None = None, written: str | None = None
+    ) -> None:
+        """With any report and total. `written` is a file that the command has written already."""
         for path in filter(None, (save, self.out, self.report)):
             result.protect(path)
         with working("Working"):
@@ -165,8 +170,9 @@ class ReportedOutput(Output):
                     table_path=None if self.out == "-" else self.out,
                 )
         self.deliver(result, save, total, split_commas(self.extra))
-        if self.report and not self.json and self.out != "-":
-            print(f"Wrote {self.report}.")
+        if not self.json and self.out != "-":
+            for path in filter(None, (written, self.report)):
+                print(f"Wrote {path}.")
 
 
 @Parameter(name="*", group=Group("Result", sort_key=1), negative=(), show_default=False)

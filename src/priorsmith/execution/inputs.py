@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -98,8 +99,11 @@ def split_keywords(keywords: Mapping[str, Any]) -> tuple[Roles, dict[str, Any]]:
     }
     if names_outcomes(roles):
         return OutcomeRoles.of(roles), options
-    if unknown := sorted(roles.keys() - {role.name for role in fields(Roles)}):
-        raise InputError(f"{unknown[0]!r} is neither an option nor a column's role")
+    known = [role.name for role in fields(Roles)]
+    if unknown := sorted(roles.keys() - known):
+        close = get_close_matches(unknown[0], [*known, "covariates", "within", "family"], n=1)
+        hint = f". Did you mean {close[0]!r}?" if close else ""
+        raise InputError(f"{unknown[0]!r} is neither an option nor a column's role{hint}")
     return Roles(**roles), options
 
 

@@ -121,8 +121,8 @@ def _frame_table(source: Any, decimal: str | None) -> Table:
         return typed_table(table_of(source).frame, place, decimal)
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(source, pandas.DataFrame):
-        kind = type(source).__name__
-        raise InputError(f"expected a path, or a pandas or Polars data frame, got a {kind}")
+        got = f"got a {type(source).__name__}; arrays go in as ps.Estimates(estimate, se) and so on"
+        raise InputError(f"expected a path, or a pandas or Polars data frame, {got}")
     # An index that says something is read as columns too: for groups, totals and written files.
     index = source.index
     plain_index = index.nlevels == 1 and index.name is None and index.dtype.kind == "i"

@@ -120,7 +120,7 @@ def fit(
     if groups is not None:
         result.protect(groups)
         write(read_table(result.groups(output.level)), groups)
-    output.deliver_all(result, save)
+    output.deliver_all(result, save, groups)
 
 
 def _parse_hyperprior(text: str) -> Any:

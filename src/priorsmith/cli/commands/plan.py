@@ -71,8 +71,9 @@ def plan(
     from ...io.writing import write
 
     check_outputs(out, json)
+    stated = parse_distribution(prior)
     frame = ps.plan(
-        parse_distribution(prior),
+        stated,
         se=parse_numbers(se, "--se"),
         trials=parse_numbers(trials, "--trials"),
         exposure=parse_numbers(exposure, "--exposure"),
@@ -90,7 +91,9 @@ def plan(
     if json:
         print_json(frame.to_dicts())
     elif out != "-":
-        subject = "the difference from the control" if control else "the truth"
+        scale = getattr(stated, "effect_scale", None)  # of a saved fit, and so of the errors
+        truth_of = f"the true {scale}" if scale and scale.effect else "the truth"
+        subject = "the difference from the control" if control else truth_of
         side = "below" if below else "above"
         print(f"Success is a chance of {100 * level:g}% that {subject} is {side} {threshold:g}.\n")
         headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in frame.columns]

@@ -54,3 +54,5 @@ def predict(
         predicted = forecast(result.source, result.posterior, size, level, {})
         output = result.output(level).with_results(predicted)
     write(output, out)
+    if out != "-":
+        print(f"Wrote {out}.")

@@ -128,7 +128,7 @@ def check_recovery(stats: Reported, degrees: Degrees | None) -> None:
     """Say how good the standard errors are, where they are worked back from other columns."""
     if stats.source[0] in P_VALUES:
         _check_p_values(stats, degrees)
-        stats.remarks.append("Those errors are approximate, unless the p-values are a Wald test's.")
+        stats.remarks.append("The errors are approximate, unless the p-values are a Wald test's.")
     elif stats.source[0] not in (*ERRORS, "sd"):
         se, (middle, half) = stats.implied(stats.source), stats.limits()
         if (share := np.mean(se.slack > 0.1 * se.value)) > 0.05:

@@ -1,6 +1,8 @@
 """For a table that completes no form: the forms that it comes nearest to, and what they lack."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import numpy as np
 
@@ -10,10 +12,11 @@ from ..consistency.rounding import mostly
 from ..forms import NEEDS_ARMS, Form
 from ..roles import flag
 from .arm_names import find_arms
-from .names import LOOSE_NAMES, is_adjusted_p, plain
+from .names import LOOSE_NAMES, is_adjusted_p, plain, ranks_of
 from .search import Search
 
 _MOST_GUESSES = 6
+_BRACKETED = re.compile(r"\D{0,3}[\d.,]+%?\s*[(\[]\D{0,9}\d")
 _ASIDES = {
     "--se": " (or --sampling-variance, --lower and --upper, --z, --t or --p)",
     "--df": " (if the variances are squared standard errors, use --sampling-variance)",
@@ -41,7 +44,9 @@ def nothing_found(search: Search, forms: Sequence[Form]) -> Unclear:
     if adjusted and (search.candidates("estimate") or not lacks):
         problem = f"{adjusted!r} is adjusted for multiple tests, so it gives no standard error"
         return Unclear(f"{problem}, and there is no column for --se or a raw --p", after=columns)
-    if guesses and not lacks:
+    if (joined := _with_its_limits(search)) and not lacks:
+        problem = f"{joined!r} holds several numbers in each cell: give each a column of its own"
+    elif guesses and not lacks:
         problem = "too few columns have names that say what they hold (--help lists the flags)"
     elif lacks:
         problem = f"found {'; or '.join(lacks)}"
@@ -53,6 +58,7 @@ def nothing_found(search: Search, forms: Sequence[Form]) -> Unclear:
             "--successes and --trials, --count and --exposure, or --variance and --df "
             "(--help lists more)"
         )
+        guesses = _counts_either_way(search)
     return Unclear(problem, guesses, columns)
 
 
@@ -81,6 +87,25 @@ def _guesses(search: Search) -> list[Choice]:
             for name in counts_within(search, trials["trials"])
         ]
     return guesses[:_MOST_GUESSES]
+
+
+def _counts_either_way(search: Search) -> list[Choice]:
+    """Of just two columns of numbers, the smaller may count some of the larger, or over it."""
+    names = search.unexplained()
+    for count, size in permutations(names) if len(names) == 2 else ():
+        if _could_count(search, count, size):
+            return [
+                Choice({"successes": count, "trials": size}, "if they are out of that many"),
+                Choice({"count": count, "exposure": size}, "if they are over that much time"),
+            ]
+    return []
+
+
+def _with_its_limits(search: Search) -> str | None:
+    """A column of cells such as "0.74 (0.60-0.90)", as papers print them."""
+    named = (name for name in search.free if ranks_of(name).keys() & {"estimate", "ratio"})
+    samples = {name: search.table.sample(name) for name in named}
+    return next((n for n, cells in samples.items() if cells and _BRACKETED.match(cells[0])), None)
 
 
 def _between_limits(search: Search) -> list[str]:

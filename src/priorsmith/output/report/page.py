@@ -5,12 +5,13 @@ import re
 from base64 import b64encode
 from dataclasses import replace
 from hashlib import sha256
-from importlib.metadata import version
 from importlib.resources import files
 from typing import Any, cast
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+
+import priorsmith as ps
 
 from ...decisions.totals import Total
 from ...errors import InputError, counted
@@ -142,7 +143,7 @@ def _render(**context: Any) -> str:
         style=style,
         script=script,
         digest=b64encode(sha256(script.encode()).digest()).decode(),
-        version=version("priorsmith"),
+        version=ps.__version__,
         sentences=overall,
         chart=chart,
         doubt=DOUBT,
