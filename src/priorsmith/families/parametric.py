@@ -35,7 +35,7 @@ class ParametricFamily(Family):
     @property
     def methods(self) -> tuple[str, ...]:
         matched = ("moments",) if self.name in moments.FAMILIES else ()
-        classical = moments.NORMAL_ONLY if self.name == "normal" else ()
+        classical = tuple(moments.NORMAL_ONLY) if self.name == "normal" else ()
         return ("hierarchical", "ml2", *matched, *classical)
 
     def symmetric(self, request: Request) -> Request:
@@ -51,9 +51,9 @@ class ParametricFamily(Family):
             return Plan(self.name, method, solve, needs=3, by_moments=method in moments.METHODS)
         if method in moments.METHODS:
             solve = partial(moments.match_moments, prior, request=request, method=method)
-            return Plan(self.name, method, solve, FEW_ROWS, batch_rows=20_000, by_moments=True)
+            return Plan(self.name, method, solve, FEW_ROWS, batch_rows=50_000, by_moments=True)
         fit, rows = (
-            (hierarchical, 300) if method == "hierarchical" else (maximum_likelihood, 12_000)
+            (hierarchical, 1500) if method == "hierarchical" else (maximum_likelihood, 50_000)
         )
         needs = 1 if _all_stated(prior, request) else 2
         return Plan(self.name, method, partial(fit, prior, request=request), FEW_ROWS, rows, needs)

@@ -7,18 +7,22 @@ from scipy import special
 
 from ...errors import InputError
 from ...numerics.arrays import FloatArray, IntArray
-from ...numerics.newton import Taylor, ascend, least_squares, stencil
+from ...numerics.newton import least_squares
 from ...numerics.roots import solve_increasing
 from ..nodes import GroupNote, Solution
 from ..request import Request
-from ..sample import Sample, TrainingSet
+from ..sample import TrainingSet
 from .hyperparameters import Parametric
 from .marginal_likelihood import MarginalLikelihood
 from .ml2 import plug_in
 from .random_effects import RandomEffects
 from .specification import make_model
 
-NORMAL_ONLY = ("reml", "dersimonian-laird", "paule-mandel")
+NORMAL_ONLY = {
+    "reml": RandomEffects.reml,
+    "dersimonian-laird": RandomEffects.dersimonian_laird,
+    "paule-mandel": RandomEffects.paule_mandel,
+}
 METHODS = ("moments", *NORMAL_ONLY)
 FAMILIES = ("normal", "laplace", "gamma", "log-normal", "beta", "inverse-gamma")
 
@@ -37,17 +41,22 @@ def match_moments(
     if sample.covariates is not None and family.name != "normal":
         raise InputError(f"the {family.name} family takes covariates under hierarchical and ml2")
     model = make_model(family, sample, training.data_scale, request, bayes=False, one_spread=True)
-    estimate = _ESTIMATORS.get(method) or (
-        _log_moments if "inverse-gamma" in sample.data.families else _moments
-    )
-    with np.errstate(divide="ignore"):
-        raw, spread, coefficients = estimate(model)
-    axis = model.axes[0]
-    coordinate = np.clip(axis.coordinate(spread), *axis.box())
+    covariance = None
+    if method in NORMAL_ONLY:
+        estimate, se, _ = sample.approximation
+        rows = RandomEffects(estimate - model.base[:, None], se**2, sample.weights, model.design)
+        raw = NORMAL_ONLY[method](rows)
+        spread = np.sqrt(np.maximum(raw, 0))
+        coefficients, root, _ = rows.regress(spread**2)
+        covariance = root.mT @ root
+    else:
+        match = _log_moments if "inverse-gamma" in sample.data.families else _moments
+        with np.errstate(divide="ignore"):
+            raw, spread, coefficients = match(model)
+    (axis,) = model.axes
+    point = np.column_stack([np.clip(axis.coordinate(spread), *axis.box()), coefficients])
     extra = {} if method in ("reml", "paule-mandel") else {"raw_variance": raw}
-    root = _regress(model, _precision(sample, spread**2))[2] if method in NORMAL_ONLY else None
-    point = np.column_stack([coordinate, coefficients])
-    solution = plug_in(model, point, request, None if root is None else root.mT @ root, **extra)
+    solution = plug_in(model, point, request, covariance, **extra)
     shown = f" ({raw[0]:.3g})" if len(raw) == 1 else ""
     text = f"the raw moment variance is negative{shown}: the rows vary less than their noise"
     notes = [GroupNote(raw < 0, f"{text}, so it is clamped to 0"), *solution.notes]
@@ -59,8 +68,9 @@ def _moments(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatAr
     sample, link, name = model.sample, model.sample.data.link, model.family.name
     weights = sample.weights * sample.data.size
     if link.linear:
-        coefficients, residual, _ = _regress(model, weights)
-        mean = model.base
+        mean, residual = model.base, sample.approximation.estimate - model.base[:, None]
+        coefficients = least_squares(model.design, residual, weights)[0]
+        residual -= (model.design @ coefficients[..., None])[..., 0]
     else:
         pooled = (weights * sample.data.raw).sum(-1) / weights.sum(-1)
         mean = pooled if model.intercept else link.inverse(model.base)
@@ -110,75 +120,3 @@ def _log_moments(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, Flo
             mean + special.digamma(shape) - np.log(shape),
         )
     return raw, spread, (position - model.base)[:, None][:, : model.intercept]
-
-
-def _regress(
-    model: MarginalLikelihood, precision: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Weighted least squares on the estimates: coefficients, residuals, covariance's root."""
-    residual = model.sample.approximation.estimate - model.base[:, None]
-    coefficients, root = least_squares(model.design, residual, precision)
-    return coefficients, residual - (model.design @ coefficients[..., None])[..., 0], root
-
-
-def _precision(sample: Sample, variance: FloatArray) -> FloatArray:
-    return sample.weights / (sample.approximation.se**2 + variance[..., None])
-
-
-def _at_variance(
-    model: MarginalLikelihood, raw: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    variance = np.maximum(raw, 0)
-    return raw, np.sqrt(variance), _regress(model, _precision(model.sample, variance))[0]
-
-
-def _random_effects(model: MarginalLikelihood) -> RandomEffects:
-    estimate, se, _ = model.sample.approximation
-    return RandomEffects(estimate - model.base[:, None], se**2, model.sample.weights, model.design)
-
-
-def _dersimonian_laird(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatArray]:
-    rows = _random_effects(model)
-    return _at_variance(model, (rows.homogeneity() / rows.freedom - 1) * rows.typical_noise())
-
-
-def _paule_mandel(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatArray]:
-    rows = _random_effects(model)
-    return _at_variance(model, rows.variance_at(rows.freedom))
-
-
-def _reml(model: MarginalLikelihood) -> tuple[FloatArray, FloatArray, FloatArray]:
-    sample, axis, data_scale = model.sample, model.axes[0], model.data_scale
-    low, high = axis.box()
-
-    def restricted(coordinate: FloatArray) -> FloatArray:
-        # Unclipped, so that differences can straddle the boundary at 0.
-        variance = axis.link.inverse(coordinate)
-        precision = _precision(sample, variance)
-        _, residual, root = _regress(model, precision)
-        terms = sample.total(np.log(sample.approximation.se**2 + variance[:, None]))
-        volume = np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(-1)
-        return volume - 0.5 * (terms + (precision * residual**2).sum(-1))
-
-    def local(point: FloatArray) -> Taylor:
-        step = 1e-4 * np.minimum(
-            1, data_scale.finest**2 / data_scale.resolution**2 + point[:, 0] - low
-        )
-        offsets, first, second = stencil(1)
-        values = np.array([restricted(point[:, 0] + step * offset) for offset in offsets[:, 0]])
-        slope, bend = first[0] @ values / step, second[0, 0] @ values / step**2
-        return Taylor(values[0], slope[:, None], bend[:, None, None], np.ones((len(step), 1, 1)))
-
-    scan = np.linspace(
-        low, axis.coordinate(2 * data_scale.reach + np.abs(data_scale.origin - model.base)), 24
-    )
-    start = np.take_along_axis(scan, np.argmax([restricted(u) for u in scan], axis=0)[None], 0)
-    best = ascend(local, start.T, low[:, None], high[:, None], 1e-12).point[:, 0]
-    return _at_variance(model, axis.value(best) ** 2)
-
-
-_ESTIMATORS = {
-    "reml": _reml,
-    "dersimonian-laird": _dersimonian_laird,
-    "paule-mandel": _paule_mandel,
-}

@@ -1,14 +1,25 @@
 """The classical random-effects model, by weighted least squares, for groups side by side."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtri
 
-from ...numerics.arrays import FloatArray
-from ...numerics.newton import least_squares
+from ...numerics.arrays import FloatArray, blocks
+from ...numerics.caching import cached_property
+from ...numerics.newton import Taylor, ascend, least_squares, stencil
 from ..sample import Sample
+
+
+class WeightedFit(NamedTuple):
+    coefficients: FloatArray  # (groups, coefficients)
+    root: FloatArray  # R, with R'R their covariance
+    squares: FloatArray  # each row's part of Cochran's Q
+
+    @property
+    def se(self) -> FloatArray:
+        return np.linalg.norm(self.root, axis=-2)
 
 
 @dataclass(frozen=True)
@@ -33,18 +44,52 @@ class RandomEffects:
     def freedom(self) -> FloatArray:
         return self.weights.sum(axis=-1) - self.design.shape[-1]
 
-    def regress(self, variance: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The coefficients and their standard errors, (groups, coefficients); each row's Q."""
-        precision = self.weights / (self.noise + variance[:, None])
+    def regress(self, variance: FloatArray) -> WeightedFit:
+        precision = self.weights / (self.noise + variance[..., None])
         coefficients, root = least_squares(self.design, self.estimate, precision)
-        residual = self.estimate - (self.design @ coefficients[..., None])[..., 0]
-        return coefficients, np.linalg.norm(root, axis=-2), precision * residual**2
+        residual = self.estimate - np.einsum("gnk,...gk->...gn", self.design, coefficients)
+        return WeightedFit(coefficients, root, precision * residual**2)
+
+    @cached_property
+    def fixed_effect(self) -> WeightedFit:
+        return self.regress(np.zeros(len(self.estimate)))
+
+    def dersimonian_laird(self) -> FloatArray:
+        """The variance, which may be negative."""
+        return (self.homogeneity() / self.freedom - 1) * self.typical_noise()
+
+    def paule_mandel(self) -> FloatArray:
+        return self.variance_at(self.freedom)
+
+    def reml(self) -> FloatArray:
+        """Sought on the scale log(1 + variance / unit), so that 0 is an ordinary point."""
+        finest = self.noise.min(axis=-1)
+        unit = finest * np.sqrt(2 / (self.weights * (finest[:, None] / self.noise) ** 2).sum(-1))
+
+        def restricted(positions: FloatArray) -> FloatArray:
+            variance = unit * np.expm1(positions)
+            _, root, squares = self.regress(variance)
+            terms = self.weights * np.log(self.noise + variance[..., None]) + squares
+            return np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(-1) - terms.sum(-1) / 2
+
+        def local(point: FloatArray) -> Taylor:
+            # A step below 0 must leave every row's total variance positive.
+            step = 1e-4 * np.minimum(1, finest / unit + point[:, 0])
+            offsets, first, second = stencil(1)
+            values = restricted(point[:, 0] + step * offsets)
+            slope, bend = first @ values / step, second @ values / step**2
+            return Taylor(values[0], slope.T, bend.T, np.ones(bend.T.shape))
+
+        scan = np.linspace(0, np.log1p(4 * (self.estimate**2).max(axis=-1) / unit), 24)
+        values = np.vstack([restricted(scan[own]) for own in blocks(24, self.estimate.size)])
+        start = np.take_along_axis(scan, values.argmax(axis=0)[None], 0).T
+        return unit * np.expm1(ascend(local, start, low=0, tolerance=1e-12).point[:, 0])
 
     def variance_at(self, target: FloatArray) -> FloatArray:
         """Where Cochran's Q falls to this, or 0. 1 / Q is concave, so Newton cannot overshoot."""
         variance = np.zeros(len(self.estimate))
         for _ in range(200):
-            terms = self.regress(variance)[2]
+            terms = self.regress(variance).squares
             q, slope = terms.sum(-1), (terms / (self.noise + variance[:, None])).sum(-1)
             step = np.maximum(q / np.maximum(target, 1e-300) - 1, 0) * q / np.maximum(slope, 1e-300)
             variance = variance + np.where(target > 0, step, 0)
@@ -59,8 +104,8 @@ class RandomEffects:
 
     def knapp_hartung(self) -> FloatArray:
         """The coefficients' standard errors, rescaled by the scatter, for a t on `freedom`."""
-        _, se, terms = self.regress(self.variance_at(self.freedom))
-        return se * np.sqrt(terms.sum(-1) / np.maximum(self.freedom, 1))[:, None]
+        found = self.regress(self.paule_mandel())
+        return found.se * np.sqrt(found.squares.sum(-1) / np.maximum(self.freedom, 1))[:, None]
 
     def variance_near(self, guess: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The variance that the squared residuals show, and its error from how they scatter.
@@ -68,24 +113,22 @@ class RandomEffects:
         Neither assumes a shape. The rows are weighted as they would be at this guess.
         """
         total = self.noise + guess[:, None]
-        excess = self.regress(guess)[2] / np.maximum(self.weights, 1e-300) - 1
+        excess = self.regress(guess).squares / np.maximum(self.weights, 1e-300) - 1
         pull = self.weights / total**2
         shown = guess + (pull * total * excess).sum(-1) / pull.sum(-1)
         return shown, np.sqrt((pull * excess**2).sum(-1)) / pull.sum(-1)
 
     def homogeneity(self) -> FloatArray:
         """Cochran's Q."""
-        return self.regress(0 * self.freedom)[2].sum(axis=-1)
+        return self.fixed_effect.squares.sum(axis=-1)
 
     def typical_noise(self) -> FloatArray:
         """Higgins and Thompson's typical sampling variance, against which I² sets the spread.
 
         Q exceeds its degrees of freedom, on average, by their number times variance / this.
         """
-        precision = self.weights / self.noise
-        root = least_squares(self.design, self.estimate, precision)[1]
-        leverage = ((self.design @ root.mT) ** 2).sum(-1) / self.noise
-        trace = (precision * (1 - leverage)).sum(-1)
+        leverage = ((self.design @ self.fixed_effect.root.mT) ** 2).sum(-1) / self.noise
+        trace = (self.weights / self.noise * (1 - leverage)).sum(-1)
         return np.divide(self.freedom, trace, out=np.nan * trace, where=self.freedom > 0)
 
 

@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, xlogy
 
 from ...likelihoods.selected import SelectionRule
@@ -28,7 +29,8 @@ _CHANCES = 0.002, 0.6  # a thinning's chance is log-uniform between these
 
 _BIN, _WIDE = 0.125, 16
 _EDGES = _USUAL[0] + _BIN * np.arange(-14, 114)  # from about 0.2, with an edge at 1.96
-_STARTS = np.arange(8, len(_EDGES) - 2 * _WIDE)  # the edges that are tried: from z = 1.2 to 12
+_TRIED = slice(8, len(_EDGES) - 2 * _WIDE)  # the edges from z = 1.2 to 12
+_STARTS = np.arange(len(_EDGES))[_TRIED]
 _WINDOWS = ((8, 6), (4, 16), (2, 48))  # widths in bins, and the least count that each needs
 _UNUSUAL = np.where(_STARTS == 14, 0.0, 2.0)  # nats that a threshold other than 1.96 must add
 _SUSPECT, _CONVINCING = 2.0, 5.0  # nats against the bound
@@ -69,7 +71,7 @@ def find_steps(scores: ZScores, least: float = _SUSPECT) -> list[Step | None]:
     return steps
 
 
-def _excess(scores: ZScores) -> FloatArray:
+def _excess(scores: ZScores) -> NDArray[np.float32]:
     """(groups, sides, starts): the log likelihood ratio against the bound, in the best window.
 
     The sides are the positive scores, the negative ones, and both together.
@@ -77,24 +79,27 @@ def _excess(scores: ZScores) -> FloatArray:
     groups, bins = len(scores.values), len(_EDGES) + 1
     place = np.clip((np.abs(scores.values) - _EDGES[0]) / _BIN + 1, 0, bins - 1).astype(np.intp)
     place += bins * ((scores.values < 0) + 3 * np.arange(groups)[:, None])
-    counts = np.bincount(place.ravel(), scores.weights.ravel(), 3 * groups * bins)
-    below = counts.reshape(groups, 3, bins).cumsum(axis=-1)
+    # Thousands of small groups are counted several times faster in small integers.
+    small = groups > 1 and scores.weights.shape[1] < 256 and np.isin(scores.weights, (0, 1)).all()
+    below = np.zeros((groups, 3, bins), np.uint8 if small else float)
+    np.add.at(below.ravel(), place.ravel(), scores.weights.astype(below.dtype).ravel())
+    np.cumsum(below[:, :2], axis=-1, out=below[:, :2])
     below[:, 2] = below[:, 0] + below[:, 1]
-    excess = np.zeros((groups, 3, len(_STARTS)))
+    excess = np.zeros((groups, 3, len(_STARTS)), np.float32)
     for width, least in _WINDOWS:
-        middle = below[..., _STARTS + width] - below[..., _STARTS]
-        group, side, start = at = np.nonzero(middle >= least)
+        middle = below[..., width:][..., _TRIED] - below[..., _TRIED]
+        group, side, start = at = np.unravel_index(np.flatnonzero(middle >= least), middle.shape)
         if len(group):
             edges = _STARTS[start] + width * np.arange(-1, 3)[:, None]
-            a, b, c = np.diff(below[group, side, edges], axis=0)
+            a, b, c = np.diff(below[group, side, edges], axis=0).astype(float)
             ratio = _against_bound(a, b, c, width * _BIN)
             excess[at] = np.maximum(excess[at], ratio - _UNUSUAL[start])
     # Few rows of a wide prior are too sparse for those windows. Where no score at all lies below
     # an edge, wider ones stand in, with the bound of a prior that is smooth.
-    empty = (below[:, 2, _STARTS] == 0).sum(axis=-1)
+    empty = (below[:, 2, _TRIED] == 0).sum(axis=-1)
     group, start = np.flatnonzero(empty), empty[empty > 0] - 1
     b, c = np.diff(below[group, 2, _STARTS[start] + _WIDE * np.arange(3)[:, None]], axis=0)
-    ratio = _against_bound(0 * b, b + 1e-9, c, 0.9) * (b >= _WINDOWS[0][1])
+    ratio = _against_bound(0.0 * b, b + 1e-9, c, 0.9) * (b >= _WINDOWS[0][1])
     excess[group, 2, start] = np.maximum(excess[group, 2, start], ratio - 1)
     return excess
 
@@ -107,7 +112,7 @@ def _against_bound(a: FloatArray, b: FloatArray, c: FloatArray, width: float) ->
     return xlogy(a, a / (a + m)) + xlogy(b, b / (b - 2 * m)) + xlogy(c, c / (c + m))
 
 
-def _examine(z: FloatArray, weights: FloatArray, excess: FloatArray) -> Step | None:
+def _examine(z: FloatArray, weights: FloatArray, excess: NDArray[np.float32]) -> Step | None:
     near, strength = _EDGES[_STARTS[excess.max(axis=0).argmax()]], float(excess.max())
     folds = {(False, True): z, (True, False): -z, (True, True): np.abs(z)}
     sides = next((own for own, folded in folds.items() if folded.min() > 0.7 * near - 0.3), None)

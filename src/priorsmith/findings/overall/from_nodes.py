@@ -61,7 +61,7 @@ def average_and_spread(
             sd, *shown, chdtrc(np.maximum(rows.freedom, 1), rows.homogeneity()) * (not own)
         )
     if by_default and is_gaussian(training):
-        classical, least = rows.knapp_hartung().T, rows.regress(0 * rows.freedom)[1].T
+        classical, least = rows.knapp_hartung().T, rows.fixed_effect.se.T
         coefficients = [
             Capped(term, se, rows.freedom, floor)
             for term, se, floor in zip(coefficients, classical, least, strict=True)

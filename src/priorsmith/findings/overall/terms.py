@@ -73,7 +73,8 @@ def _classical(training: TrainingSet, solution: Solution, request: Request) -> T
     """As metafor has them: Wald intervals, the Q-profile, and a normal prediction interval."""
     sample, sd = training.sample(1e6), solution.values["sd"]
     model = RandomEffects.of(sample, *_as_estimates(sample, solution))
-    coefficients, se, _ = (own.T for own in model.regress(sd**2))
+    found = model.regress(sd**2)
+    coefficients, se = found.coefficients.T, found.se.T
     average, *slopes = (Central(Normal.of(*own)) for own in zip(coefficients, se, strict=True))
     spread = QProfile(sd, model)
     return {
