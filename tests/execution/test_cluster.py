@@ -2,7 +2,9 @@
 
 import os
 import signal
+from functools import partial
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -11,6 +13,7 @@ from priorsmith.cli import main
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")
+cluster = pytest.importorskip("priorsmith.execution.cluster")
 pytestmark = pytest.mark.usefixtures("batches")
 
 
@@ -45,6 +48,33 @@ def test_rows_with_no_results_leave_the_types_alike(client, effects, partitions)
     )
     found = lazy.compute()
     assert found["verdict"].isna().sum() == found["rank"].isna().sum() == 30
+
+
+@pytest.mark.parametrize(
+    ("options", "out"),
+    [
+        ({"by": "site"}, "out.parquet"),
+        ({"covariates": "x"}, "out.csv.gz"),
+        ({"family": "normal", "method": "ml2", "covariates": "x"}, "parts/"),
+        ({"within": "site"}, "out.parquet"),
+    ],
+)
+def test_groups_and_covariates_run_there(client, tmp_path, effects, agree, batches, options, out):
+    batches(700, bucket=1000)
+    x, site = np.random.default_rng(1).normal(size=2100), np.maximum(np.arange(2100) // 300, 3)
+    table = effects(2100).with_columns(pl.col("beta") + x + site, x=x, site=site)
+    table.write_parquet(source := tmp_path / "in.parquet")
+    ps.fit(source, cluster=client.scheduler.address, **options).write(f"{tmp_path}/{out}")
+    read = pl.read_csv if "csv" in out else pl.read_parquet
+    agree(read(tmp_path / out), ps.fit(source, **options).table())
+
+
+def test_workers_merge_many_summaries_and_know_their_sizes(client, monkeypatch):
+    monkeypatch.setattr(cluster, "_MOST_MERGED", 3)
+    engine = cluster.Cluster()
+    kept = engine.keep(engine.map(partial(np.full, 10_000), range(10)))
+    assert (engine.total(kept, np.add, "Adding") == 45).all()
+    assert sum(size >= 80_000 for size in client.nbytes(summary=False).values()) >= 10
 
 
 def test_the_command_survives_a_killed_worker(client, tmp_path, effects, agree):

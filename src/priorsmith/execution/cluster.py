@@ -6,21 +6,21 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from io import BytesIO
 from itertools import chain
 from operator import attrgetter, call, getitem
 from pathlib import Path
+from threading import get_ident
 from typing import Any
 
 import polars as pl
 
 from ..errors import InputError
 from ..io.writing import opened
-from ..numerics.caching import cached_property
-from ..numerics.threads import on_one_core
-from .engines import Local, Nodes, Runner, T, Task, Values
+from ..numerics.threads import on_one_core, room_for
+from .engines import SCRATCH, Local, Nodes, T, Task, Values
 from .progress import tracked
 
 try:
@@ -180,6 +180,7 @@ class _Pass:
     """Runs packed tasks. Each worker has one copy."""
 
     shared: Sequence[_Shared]
+    _rooms: dict[int, object] = field(default_factory=dict)  # for each thread
 
     def __call__(self, pickled: bytes, *inputs: Any) -> Any:
         known = {"shared": self.shared, "inputs": inputs}
@@ -188,15 +189,10 @@ class _Pass:
             def persistent_load(self, place: tuple[str, int]) -> Any:
                 return known[place[0]][place[1]]
 
+        # Dask's workers give all free memory back at once, and the values that they keep fill ours.
+        self._rooms[get_ident()] = room_for(SCRATCH)
         with on_one_core():
-            return self._run(Unpickler(BytesIO(pickled)).load())
-
-    def __reduce__(self) -> tuple:
-        return _Pass, (self.shared,)
-
-    @cached_property
-    def _run(self) -> Runner:
-        return Runner()
+            return Unpickler(BytesIO(pickled)).load()()
 
 
 def _lots(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from threading import local
 from typing import Any, TypeVar
 
 from ..numerics.caching import cached_property
@@ -20,7 +19,7 @@ Nodes = Sequence[Any]  # a value for each batch, or the promise of one
 Values = Generator[Any, None, None]
 # Each batch spreads over all the cores by itself. A second one fills the gaps; more cost memory.
 _AT_ONCE = 2
-_SCRATCH_MEGABYTES = 60
+SCRATCH = 60  # megabytes, which hold the temporaries of one batch
 
 
 class Engine:
@@ -54,21 +53,16 @@ class Task:
     work: Callable[..., Any]
     arguments: Sequence[Any] = ()
 
+    def __call__(self) -> Any:
+        with computing():
+            return self.value({})
+
     def value(self, known: dict["Task", Any]) -> Any:
         """What several steps need is computed once."""
         if self not in known:
             values = [own.value(known) if isinstance(own, Task) else own for own in self.arguments]
             known[self] = self.work(*values)
         return known[self]
-
-
-class Runner(local):
-    """Runs a pass's tasks. Each thread's scratch memory lasts from one to the next."""
-
-    def __call__(self, task: Task) -> Any:
-        self._room = room_for(_SCRATCH_MEGABYTES)
-        with computing():
-            return task.value({})
 
 
 class Local(Engine):
@@ -83,8 +77,7 @@ class Local(Engine):
         return [_Kept(node, self._spool.new_list()) for node in nodes]
 
     def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
-        run = Runner()
-        values = (run(node) for node in nodes) if slow else _ahead(run, nodes)
+        values = (node() for node in nodes) if slow else _ahead(nodes)
         with closing(values):
             yield from tracked(values, title, len(nodes))
 
@@ -122,14 +115,14 @@ class _Kept(Task):
         return super().value(known)
 
 
-def _ahead(run: Runner, tasks: Nodes) -> Values:
+def _ahead(tasks: Nodes) -> Values:
     """One more task waits than runs, so that no thread idles while a value is being used."""
     started: deque[Future] = deque()
-    at_once = min(_AT_ONCE, thread_limit())
-    threads = ThreadPoolExecutor(at_once)
+    at_once, rooms = min(_AT_ONCE, thread_limit()), []
+    threads = ThreadPoolExecutor(at_once, initializer=lambda: rooms.append(room_for(SCRATCH)))
     try:
         for task in tasks:
-            started.append(threads.submit(run, task))
+            started.append(threads.submit(task))
             if len(started) > at_once:
                 yield started.popleft().result()
         while started:

@@ -1,6 +1,6 @@
 """What a method is given of a group that is too large to hold: bins, sums, or some of its rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,11 +12,11 @@ from ..estimation.predictors.default import MOST_ROWS
 from ..estimation.request import Request
 from ..estimation.sample import Sample, TrainingSet, scattered
 from ..estimation.signs.z_scores import ZScores
-from ..likelihoods.base import NormalApproximation
+from ..likelihoods import Likelihood
 from ..likelihoods.binning import Anchor, BinnedData
 from ..numerics.arrays import FloatArray
 from ..numerics.caching import cached_property
-from .engines import Engine, Nodes
+from .engines import Engine, Nodes, T
 from .ranks import Sorted, medians, merged_by_key
 from .row_source import RowSource
 from .rows import Rows, runs
@@ -76,43 +76,41 @@ def _with_all_covariates(rows: Rows) -> Rows:
     return rows[~np.isnan(_covariates(rows)).any(axis=1)]
 
 
+def _by_group(rows: Rows) -> dict[int, Likelihood]:
+    return {group: rows.data[index] for group, index in runs(rows.groups)}
+
+
+def _summaries(
+    engine: Engine, rows: Nodes, work: Callable[[int, Likelihood], T], merge: Callable[[list[T]], T]
+) -> dict[int, T]:
+    """For each group, `work` on its rows in every batch, merged."""
+    each = engine.map(lambda own: {g: work(g, data) for g, data in _by_group(own).items()}, rows)
+    return engine.total(each, partial(merged_by_key, lambda *both: merge([*both])), "Summarising")
+
+
 def _scores(engine: Engine, rows: Nodes) -> dict[int, ZScores]:
-    """Each group's z scores."""
+    def tally(_: int, data: Likelihood) -> ZScores:
+        return ZScores.tally(data.z_scores(), data.weights)
 
-    def tallies(rows: Rows) -> dict[int, ZScores]:
-        groups = {group: rows.data[index] for group, index in runs(rows.groups)}
-        return {group: ZScores.tally(own.z_scores(), own.weights) for group, own in groups.items()}
-
-    merge = partial(merged_by_key, lambda *both: ZScores.merged(both))
-    return engine.total(engine.map(tallies, rows), merge, "Summarising")
+    return _summaries(engine, rows, tally, ZScores.merged)
 
 
 def _bins(engine: Engine, rows: Nodes) -> dict[int, BinnedData]:
     """Each group's bins, about the same anchor as if all its rows were in memory."""
 
-    def placed_strata(rows: Rows) -> Mapping[int, tuple[NormalApproximation, FloatArray | None]]:
-        groups = {group: rows[index] for group, index in runs(rows.groups)}
+    def ordered(rows: Rows) -> dict[tuple[int, int], Sorted]:
         return {
-            group: (own.data.to_bins(own.data.normal_approximation()), own.data.weights)
-            for group, own in groups.items()
+            (group, axis): Sorted.of(column, data.weights)
+            for group, data in _by_group(rows).items()
+            for axis, column in enumerate(data.to_bins(data.normal_approximation())[:2])
         }
 
-    def ordered(rows: Rows) -> dict[tuple[int, int], Sorted]:
-        found = placed_strata(rows).items()
-        return {
-            (g, i): Sorted.of(column, w)
-            for g, (approximation, w) in found
-            for i, column in enumerate(approximation[:2])
-        }
+    def binned(group: int, data: Likelihood) -> BinnedData:
+        anchor = Anchor(middle[group, 0], middle[group, 1])
+        return BinnedData.of(data.to_bins(data.normal_approximation()), data.weights, anchor)
 
     middle = medians(engine, engine.keep(engine.map(ordered, rows)))
-
-    def binned(rows: Rows) -> dict[int, BinnedData]:
-        found = placed_strata(rows).items()
-        return {g: BinnedData.of(*own, Anchor(middle[g, 0], middle[g, 1])) for g, own in found}
-
-    merge = partial(merged_by_key, lambda *both: BinnedData.merged(list(both)))
-    return engine.total(engine.map(binned, rows), merge, "Summarising")
+    return _summaries(engine, rows, binned, BinnedData.merged)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,9 @@ from .engines import Engine, Nodes
 
 _STEP = 6e-5  # the most that an s-value changes within a bin
 _TIED = 1e-14  # values that differ by less than this share differ by rounding
-_WAYS = 1024  # a bin that holds a median is split this many ways
+_WAYS = 8192  # a bin that holds a median is split this many ways
+_SIZES = 2.0 ** np.arange(-30, 30, 1 / 16)
+_MEDIAN_EDGES = np.r_[-_SIZES[::-1], 0, _SIZES]
 _LFSR_EDGES = expit(np.r_[-np.inf, np.arange(-700, -20, 0.5), np.arange(-20, 20, 0.04)])
 
 
@@ -80,10 +82,8 @@ class _Counts(NamedTuple):
 
 
 def _sums_before(terms: FloatArray, places: IntArray) -> FloatArray:
-    """The sum of the terms before each of these places, which are in order."""
-    starts = np.unique(np.r_[0, places[places < len(terms)]])
-    sums = np.add.reduceat(terms, starts) if len(terms) else np.zeros(1)
-    return np.r_[0, np.cumsum(sums)][np.searchsorted(starts, places)]
+    """The sum of the terms before each of these places."""
+    return np.r_[0, np.cumsum(terms)][places]
 
 
 def merged_by_key(merge: Callable, first: Mapping, second: Mapping) -> dict:
@@ -141,7 +141,7 @@ def medians(engine: Engine, columns: Nodes) -> dict[Hashable, float]:
     def ways(counts: _Counts) -> IntArray:
         return _WAYS * np.isin(np.arange(len(counts.weight) - 1), middle(counts))
 
-    found = _refined(engine, columns, np.zeros(1), ways, "Finding the centre")
+    found = _refined(engine, columns, _MEDIAN_EDGES, ways, "Finding the centre")
     return {key: float(own.below[1:][middle(own)].sum() / 2) for key, own in found.items()}
 
 
