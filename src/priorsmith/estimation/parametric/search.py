@@ -15,7 +15,7 @@ def maximise(model: MarginalLikelihood, stages: list[Sample]) -> Optimum:
     """The best point for each group, found on the first sample and refined on the others."""
     first, *finer = {id(sample): sample for sample in stages}.values()
     rough = model.on(first)
-    optimum = climb(rough, _starts(rough), 1e-3 if finer else 1e-8)
+    optimum = climb(rough, _starts(rough), 1e-3 if finer else 1e-10)
     for sample in finer:
         optimum = climb(model.on(sample), _leaders(optimum, 5 + 1e-3 * model.data_scale.count))
     best = optimum.value.argmax(axis=0), np.arange(optimum.value.shape[1])
@@ -31,7 +31,7 @@ def _leaders(optimum: Optimum, margin: FloatArray) -> FloatArray:
 
 
 def climb(
-    model: MarginalLikelihood, start: FloatArray, tolerance: float = 1e-8, steps: int = 100
+    model: MarginalLikelihood, start: FloatArray, tolerance: float = 1e-10, steps: int = 100
 ) -> Optimum:
     if start.shape[-1] == 0:
         return Optimum(start, model.objective(start), np.zeros((*start.shape, 0)))
