@@ -22,7 +22,7 @@ from true_priors import EFFECTS, estimates, normals
 import priorsmith as ps
 from priorsmith.bayes.describe import s_values
 from priorsmith.estimation.model_average import candidates
-from priorsmith.estimation.model_average.laplace_fits import LaplaceFits
+from priorsmith.estimation.model_average.evidence import CandidateModel
 from priorsmith.estimation.nodes import NodePriors, RowDesign
 from priorsmith.estimation.request import Request
 from priorsmith.estimation.sample import Sample, TrainingSet
@@ -137,13 +137,17 @@ def by_candidate(prior, size, seed):
     training = TrainingSet(Sample(data[index], np.ones(index.shape)))
     evidence, answers = [], []
     request = Request()
-    for fits in LaplaceFits.smooth(training, request), LaplaceFits.with_nulls(training, request, 0):
-        for i, shape in enumerate(own for own in fits.shapes if own in SHAPES):
-            alone = fits.integrated(
-                np.where(np.arange(len(fits.shapes)) == i, -np.inf, np.inf)[:, None]
+    for make in candidates.smooth_candidates, candidates.null_candidates:
+        every = make(training.data, training.data_scale)
+        for i, shape in enumerate(own for own in every.shapes if own in SHAPES):
+            chosen = np.arange(len(every.shapes))[:, None] == i
+            alone = every._replace(
+                log_probabilities=np.where(chosen, every.log_probabilities, -np.inf)
             )
-            own = alone.grid.log_evidence[0]
-            priors = NodePriors(alone.nodes(own), data.link, RowDesign(tables))
+            model = CandidateModel.of(alone, training, request)
+            integrals = model.integrals(np.full(len(index), -np.inf))
+            own = model.log_evidence(integrals)[i]
+            priors = NodePriors(model.nodes(integrals, own), data.link, RowDesign(tables))
             posterior = priors.posterior(data, np.arange(ROWS))
             evidence.append(own - np.log(shape.prior_probability))
             answers.append([posterior.mean() - theta, posterior.cdf(theta), posterior.below(theta)])
@@ -235,6 +239,10 @@ def on_safeguards():
     def even(shapes, frame):
         return np.array([[shape.prior_probability] for shape in shapes]) + 0 * frame.count
 
+    def half_cauchy(prior, log_scale):
+        relative = np.exp(log_scale) / prior.unit
+        return np.log(2 / np.pi * relative / (1 + relative**2))
+
     def bare_atom(data, frame):
         return [ps.Mixture.lift(ps.Point(0.0), 2)] * 3
 
@@ -243,7 +251,7 @@ def on_safeguards():
 
     priors = EFFECTS | {"nearly null": normals([0.9, 0.1], [0, 0], [0.4, 3])}
     checks = [
-        ("A hyperprior that vanishes at 0", "wary_of_zero", lambda scale, *_: scale, 8, "normal"),
+        ("A hyperprior that vanishes at 0", "ScalePrior.log_density", half_cauchy, 8, "normal"),
         ("Short tails fade with rows", "smooth_probabilities", even, 500, "narrow"),
         (
             "Sparse shapes need rows",
@@ -259,7 +267,7 @@ def on_safeguards():
     for title, name, without, size, prior in checks:
         theta, data = estimates(priors[prior], size * (24_000 // size), np.random.default_rng(400))
         cells = []
-        for patch in (nullcontext(), mock.patch.object(candidates, name, without)):
+        for patch in (nullcontext(), mock.patch(f"{candidates.__name__}.{name}", without)):
             with patch:
                 fit = ps.fit(data, by=np.arange(len(theta)) // size)
             low, high = fit.posterior.interval(0.95)

@@ -1,66 +1,55 @@
 """The default: several kinds of prior, averaged by their evidence."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ...distributions import Mixture
 from ...likelihoods import Likelihood
-from ...numerics.arrays import FloatArray, log, log_sum_exp
+from ...numerics.arrays import log, log_sum_exp
 from ..nodes import Nodes, Solution
 from ..request import Request
 from ..sample import DataScale, TrainingSet
 from ..thresholds import FLEXIBLE_FROM
 from . import candidates, shared_error
-from .laplace_fits import LEAST_WEIGHT, LaplaceFits, slope_cost
-from .smoothed_npmle import smoothest
+from .evidence import LEAST_WEIGHT, CandidateModel, slope_cost
+from .smoothed_npmle import flexible
 
 _FLEXIBLE_FULLY = 90  # its weight grows from none to its due by here, so that no answer jumps
-_HOPELESS = 12.0  # nats behind the best candidate
-_CLUSTER_COST = 0.75  # times log n, for each of a flexible prior's clusters; half for the first
-
-
-class Scored(NamedTuple):
-    name: str
-    nodes: Nodes
-    log_evidence: FloatArray  # for a flexible prior, its penalised log likelihood
 
 
 def average(training: TrainingSet, request: Request, nulls: bool = True) -> Solution:
     """Without `nulls` there is no spike at 0. With covariates, a spike holds still."""
     data, data_scale, count = training.data, training.data_scale, len(request.covariates)
-    fits = [LaplaceFits.smooth(training, request)]
+    models = [CandidateModel.of(candidates.smooth_candidates(data, data_scale), training, request)]
     if nulls := nulls and data.signed:
         # Those who give covariates expect them to matter, so nulls pay for slopes too.
-        still, charge = training.without_covariates(), count * slope_cost(data_scale)
-        fits.append(LaplaceFits.with_nulls(still, request, charge))
-    best = np.max([own.scores.max(axis=0) for own in fits], axis=0)
-    margin = _HOPELESS + (training.sketch is not training.working) * 5e-4 * data_scale.count
-    integrals = [c for own in fits if (c := own.integrated(best - margin))]
-    flexible = [_flexible(training, request, nulls)] if training.count > FLEXIBLE_FROM else []
-    evidence = [log_sum_exp(integral.grid.log_evidence) for integral in integrals]
-    log_total = log_sum_exp(np.array(evidence + [own.log_evidence for own in flexible]))
+        sparse = candidates.null_candidates(data, data_scale, count * slope_cost(data_scale))
+        models.append(CandidateModel.of(sparse, training.without_covariates(), request))
     grown = _smooth_step((training.count - FLEXIBLE_FROM) / (_FLEXIBLE_FULLY - FLEXIBLE_FROM))
-    # What the flexible prior is not yet given goes to the others, by lowering their divisor.
-    parametric = log_sum_exp(np.array(evidence))
-    left = np.logaddexp(log(1 - grown), log(grown) + parametric - log_total)
-    divisor = parametric - left
+    free = flexible(training, bool(request.symmetric), nulls) if grown else None
+
+    parametric, integrals, evidence = np.full(len(data_scale.count), -np.inf), [], []
+    rival = free.log_evidence if free else -np.inf
+    for model in models:
+        integrals.append(model.integrals(np.maximum(parametric, rival if grown == 1 else -np.inf)))
+        evidence.append(model.log_evidence(integrals[-1]))
+        parametric = np.logaddexp(parametric, log_sum_exp(evidence[-1]))
+    divisor = log_total = np.logaddexp(parametric, rival)
+    if grown < 1:  # what the flexible prior is not yet given goes to the others
+        divisor = -np.logaddexp(log(grown) - log_total, log(1 - grown) - parametric)
 
     names = [shape.name for shape in candidates.SMOOTH] + ["flexible"]
-    shares = dict.fromkeys(
-        names + ["mostly-null", "flexible-with-null"] * nulls, 0 * data_scale.count
-    )
-    layers = []
-    for integral in integrals:
-        for name, own in zip(integral.names, integral.grid.log_evidence, strict=True):
-            shares[name] = shares[name] + np.exp(own - divisor)
-        layers += integral.nodes(divisor)
-    for name, nodes, own in flexible:
-        share = grown * np.exp(own - log_total)
-        shares[name] = shares[name] + share
+    names += ["mostly-null", "flexible-with-null"] * nulls
+    shares, layers = dict.fromkeys(names, 0 * data_scale.count), []
+    for model, integral, own in zip(models, integrals, evidence, strict=True):
+        for shape, share in zip(model.candidates.shapes, np.exp(own - divisor), strict=True):
+            shares[shape.name] = shares[shape.name] + share
+        layers += model.nodes(integral, divisor)
+    if free:
+        shares[free.name] = share = grown * np.exp(rival - log_total)
         if share[0] >= 10 * LEAST_WEIGHT:
-            layers.append(replace(nodes, weights=nodes.weights * share))
+            layers.append(replace(Nodes.single(free.prior), weights=share[None, None]))
     notes = []
     if nulls and not (request.independent or request.symmetric or count):
         widened = [shared_error.with_shared_error(nodes, data_scale) for nodes in layers]
@@ -70,24 +59,6 @@ def average(training: TrainingSet, request: Request, nulls: bool = True) -> Solu
     layers = [replace(nodes, weights=nodes.weights / kept).widened(count) for nodes in layers]
     values = {f"weight_{name}": share for name, share in shares.items()}
     return Solution(layers, values, notes, log_evidence=log_total)
-
-
-def _flexible(training: TrainingSet, request: Request, nulls: bool) -> Scored:
-    """The flexible prior, which may have a spike at 0 if some rows lie near it."""
-    sample, data_scale = training.working, training.data_scale
-    estimate, se, _ = sample.approximation
-    near = sample.total(np.abs(estimate) < se)[0] > 0.02 * data_scale.count[0]
-    spikes = (
-        candidates.spikes(sample.data, data_scale)
-        if nulls and (near or sample.data.selected)
-        else []
-    )
-    found = smoothest(sample, data_scale, spikes, bool(request.symmetric))
-    # As for a shape with a centre (vaguer for rates), a scale and a chance of 0.1.
-    entry = -np.log(data_scale.count) - (2.5 if sample.data.signed else 6)
-    clusters = _CLUSTER_COST * np.log(data_scale.count) * (found.clusters - 0.5)
-    name = "flexible-with-null" if found.nulls > 0.25 else "flexible"
-    return Scored(name, Nodes.single(found.prior), found.log_likelihood + entry - clusters)
 
 
 def _smooth_step(x: float) -> float:

@@ -4,21 +4,25 @@ benchmarks/constants.py says what each shape stands for, derives the shapes and 
 afresh, and shows what is lost without each of the safeguards here.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
-from typing import NamedTuple
+from enum import IntEnum
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import betaln
 
-from ...distributions import Distribution, Mixture, Point
+from ...distributions import Mixture, Point
 from ...likelihoods import Likelihood
 from ...numerics.arrays import TINY, FloatArray, Floats, IntArray
 from ...numerics.links import Link
-from ..parametric.hyperparameters import SCALE, Centre, Parametric
 from ..parametric.transforms import Transform
 from ..sample import DataScale
 from ..signs.z_scores import may_share_errors
+
+
+class TailWeight(IntEnum):
+    SHORT, NORMAL, HEAVY = range(3)
 
 
 class Shape(NamedTuple):
@@ -27,6 +31,7 @@ class Shape(NamedTuple):
     weights: tuple[float, ...]
     offsets: tuple[float, ...]
     widths: tuple[float, ...]
+    tails: TailWeight = TailWeight.NORMAL
     wide_halo: bool = False  # whether its nulls may hide small effects that the rows just resolve
 
     @property
@@ -38,23 +43,19 @@ class Shape(NamedTuple):
 
 SMOOTH = (
     Shape("normal", 0.46, (1, 0, 0), (0, 0, 0), (1, 1, 1)),
-    Shape("heavy-tailed", 0.09, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85)),
-    Shape("heavy-tailed", 0.02, (0.74, 0.25, 0.01), (0, 0, 0), (0.55, 1.3, 6)),
-    Shape("peaked", 0.02, (0.8, 0.2, 0), (0, 0, 0), (0.3, 2.15, 1)),
-    Shape("two-humped", 0.08, (0.5, 0.5, 0), (-0.95, 0.95, 0), (0.31, 0.31, 1)),
-    Shape("flat", 0.14, (0.34, 0.32, 0.34), (-1.12, 0, 1.12), (0.37, 0.42, 0.37)),
+    Shape("heavy-tailed", 0.09, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85), TailWeight.HEAVY),
+    Shape("heavy-tailed", 0.02, (0.74, 0.25, 0.01), (0, 0, 0), (0.55, 1.3, 6), TailWeight.HEAVY),
+    Shape("peaked", 0.02, (0.8, 0.2, 0), (0, 0, 0), (0.3, 2.15, 1), TailWeight.HEAVY),
+    Shape("two-humped", 0.08, (0.5, 0.5, 0), (-0.95, 0.95, 0), (0.31, 0.31, 1), TailWeight.SHORT),
+    Shape("flat", 0.14, (0.34, 0.32, 0.34), (-1.12, 0, 1.12), (0.37, 0.42, 0.37), TailWeight.SHORT),
     Shape("right-skewed", 0.05, (0.45, 0.38, 0.17), (-0.7, 0.1, 1.63), (0.24, 0.48, 1.1)),
     Shape("left-skewed", 0.05, (0.45, 0.38, 0.17), (0.7, -0.1, -1.63), (0.24, 0.48, 1.1)),
-    Shape("with-outliers", 0.01, (0.95, 0, 0.05), (0, 0, 0), (1, 1, 1)),
+    Shape("with-outliers", 0.01, (0.95, 0, 0.05), (0, 0, 0), (1, 1, 1), TailWeight.HEAVY),
 )
 _OUTLIERS = len(SMOOTH) - 1  # its last component spans the data, whatever the scale
 
 # A wide gamma, beta or inverse gamma is skewed on the link scale. Three narrow ones are not.
 EVEN_BELL = Shape("normal", 0.6, (0.19, 0.62, 0.19), (-1.3, 0, 1.3), (0.6, 0.6, 0.6))
-
-
-def smooth(link: Link) -> tuple[Shape, ...]:
-    return SMOOTH if link.linear else (*SMOOTH, EVEN_BELL)
 
 
 # Exact nulls take the weight that is left over. Offsets and widths are the other effects' own.
@@ -93,8 +94,7 @@ def smooth_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> Fl
     rules them out, and on their chance alone they would shorten every interval.
     """
     fading = np.clip((data_scale.count / 12) ** -0.7, 0.05, 1)
-    short = ("two-humped", "flat")
-    return np.array([shape.prior_probability * fading ** (shape.name in short) for shape in shapes])
+    return np.array([s.prior_probability * fading ** (s.tails is TailWeight.SHORT) for s in shapes])
 
 
 def null_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> FloatArray:
@@ -126,65 +126,98 @@ def spikes(data: Likelihood, data_scale: DataScale) -> list[Mixture]:
     ]
 
 
-def wary_of_zero(scale: Transform, centred: bool, link: Link, count: FloatArray) -> Transform:
-    """The scale with a hyperprior that has a Cauchy's tail, but vanishes at 0.
+class ScalePrior(NamedTuple):
+    """A hyperprior for each group's scale that has a Cauchy's tail, but vanishes at 0.
 
     A half-Cauchy is highest there. When few rows happen to agree, that gives intervals that miss
     more often than 5% of the time. On a log scale the tail is tapered, since a vast spread means
     that nearly every rate is 0.
     """
-    unit = scale.typical * (1.7 if centred else np.clip(0.03 * count, 0.28, 0.7))
-    taper = np.inf if link.linear else 1.5 * np.maximum(unit, 1)
-    power = np.clip(24 / count, 1.2, 2) if centred else 2  # more rows need less protection
-    constant = betaln((power + 1) / 2, 0.5) + np.log(unit / 2)
 
-    def log_prior(width: FloatArray) -> FloatArray:
-        square = (width / unit) ** 2
-        density = power / 2 * np.log(square) - (1 + power / 2) * np.log1p(square) - constant
-        return density - (width / taper) ** 2 / 2
+    unit: FloatArray
+    power: FloatArray
+    taper: FloatArray
+    log_constant: FloatArray
 
-    return replace(scale, log_prior=log_prior)
+    @classmethod
+    def of(cls, typical: FloatArray, smooth: bool, link: Link, count: FloatArray) -> Self:
+        unit = typical * (1.7 if smooth else np.clip(0.03 * count, 0.28, 0.7))
+        taper = (np.inf if link.linear else 1.5) * np.maximum(unit, 1)
+        power = np.clip(24 / count, 1.2 if smooth else 2, 2)  # more rows need less protection
+        return cls(unit, power, taper, betaln((power + 1) / 2, 0.5) - np.log(2))
+
+    def take(self, groups: IntArray) -> Self:
+        return self._make(column[groups] for column in self)
+
+    def log_density(self, log_scale: FloatArray) -> FloatArray:
+        """That of the scale's log."""
+        scale = np.exp(log_scale)
+        relative = scale / self.unit
+        density = (1 + self.power) * np.log(relative) - (1 + self.power / 2) * np.log1p(relative**2)
+        return density - (scale / self.taper) ** 2 / 2 - self.log_constant
 
 
-def smooth_shapes(data: Likelihood) -> Parametric:
-    """Every smooth shape as one family, whose `choice` picks among them."""
-    table = _table(smooth(data.link))
+def wary_of_zero(scale: Transform, centred: bool, link: Link, count: FloatArray) -> Transform:
+    """A scale's axis, with that hyperprior."""
+    prior = ScalePrior.of(scale.typical, centred, link, count)
+    return replace(scale, log_prior=lambda width: prior.log_density(np.log(width)) - np.log(width))
 
-    def build(data_scale: DataScale, scale: FloatArray, choice: IntArray) -> Distribution:
-        weights, offsets, widths = table[:, :, choice]
-        widths = widths * scale
-        span = (data_scale.reach + 3 * data_scale.unit)[:, None]
-        widths[-1] = np.where(choice == _OUTLIERS, np.hypot(scale, span), widths[-1])
-        offsets = offsets * scale
+
+class Candidates(NamedTuple):
+    shapes: tuple[Shape, ...]
+    log_probabilities: FloatArray  # (shapes, groups)
+    # The priors about 0 for these shapes' numbers, scales and groups; the last is one axis.
+    build: Callable[[IntArray, FloatArray, IntArray], Mixture]
+    smooth: bool  # or else they have nulls, and are held at 0
+
+    @property
+    def tails(self) -> IntArray:
+        return np.array([shape.tails for shape in self.shapes])
+
+    def symmetric(self) -> Self:
+        kept = [[shape.symmetric] for shape in self.shapes]
+        return self._replace(log_probabilities=np.where(kept, self.log_probabilities, -np.inf))
+
+
+def smooth_candidates(data: Likelihood, data_scale: DataScale) -> Candidates:
+    shapes = SMOOTH if data.link.linear else (*SMOOTH, EVEN_BELL)
+    table, span = _table(shapes), data_scale.reach + 3 * data_scale.unit
+
+    def build(shape: IntArray, scale: FloatArray, groups: IntArray) -> Mixture:
+        weights, offsets, widths = table.take(shape, axis=2)
+        offsets, widths = offsets * scale, widths * scale
+        widths[-1] = np.where(shape == _OUTLIERS, np.sqrt(scale**2 + span[groups] ** 2), widths[-1])
         if not data.link.linear:
             offsets = np.clip(offsets, -15, 15)
-        return Mixture.of(weights, data.kernel(offsets, widths, data_scale.origin[:, None]))
+        return Mixture.of(weights, data.kernel(offsets, widths, data_scale.origin[groups]))
 
-    return Parametric("auto", build, (SCALE,), peaked=True)
+    return Candidates(shapes, np.log(smooth_probabilities(shapes, data_scale)), build, True)
 
 
-def null_shapes(data: Likelihood, shapes: tuple[Shape, ...]) -> Parametric:
-    """Every shape with nulls as one family, held at 0. Its scale is the whole prior's size."""
+def null_candidates(data: Likelihood, data_scale: DataScale, charge: Floats = 0.0) -> Candidates:
+    """Their scale is the whole prior's size. Each pays a `charge` in nats."""
+    shapes = with_nulls(data, data_scale)
     table, wide = _table(shapes), np.array([shape.wide_halo for shape in shapes])
     # Few nulls pass a strict threshold, so the table may come from far more of them.
-    seen = np.max(data.chance_seen(Point.of(0.0)), -1, keepdims=True) if data.selected else 1.0
-    boost = np.maximum(0.05 / (seen + 1e-12), 1) ** 0.75
-    spike = cache(lambda data_scale: spikes(data, data_scale)[0])
+    seen = np.max(data.chance_seen(Point.of(0.0)), -1) if data.selected else 1.0
+    boost = np.maximum(0.05 / (seen + 1e-12), 1) ** 0.75 + 0 * data_scale.count
+    spike = spikes(data, data_scale)[0].map_parts(lambda value: value[..., 0])
 
-    def build(data_scale: DataScale, scale: FloatArray, choice: IntArray) -> Distribution:
-        weights, offsets, widths = table[:, :, choice]
+    def build(shape: IntArray, scale: FloatArray, groups: IntArray) -> Mixture:
+        weights, offsets, widths = table.take(shape, axis=2)
         real = weights.sum(axis=0)
         scale = scale / np.sqrt(real)
         slab = Mixture.of(weights, data.kernel(offsets * scale, widths * scale, 0.0))
-        total = boost * (1 - real) + real
-        nulls, halo = 1 - real / total, wide[choice] * _WIDE_HALO_SHARE
+        total = boost[groups] * (1 - real) + real
+        nulls, halo = 1 - real / total, wide[shape] * _WIDE_HALO_SHARE
         if not wide.any():
-            return Mixture.join([nulls, 1 / total], [spike(data_scale), slab])
-        near = data.kernel(0.0, _WIDE_HALO * data_scale.resolution[:, None], 0.0)
-        shares = [nulls * (1 - halo), 1 / total, nulls * halo]
-        return Mixture.join(shares, [spike(data_scale), slab, near])
+            return Mixture.join([nulls, 1 / total], [spike[groups], slab])
+        near = data.kernel(0.0, _WIDE_HALO * data_scale.resolution[groups], 0.0)
+        return Mixture.join(
+            [nulls * (1 - halo), 1 / total, nulls * halo], [spike[groups], slab, near]
+        )
 
-    return Parametric("auto", build, (SCALE,), Centre(free=False))
+    return Candidates(shapes, np.log(null_probabilities(shapes, data_scale)) - charge, build, False)
 
 
 def _table(shapes: tuple[Shape, ...]) -> FloatArray:
