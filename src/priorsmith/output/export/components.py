@@ -80,16 +80,11 @@ def components_of(prior: Distribution) -> list[Component]:
 
 def batch_component(prior: Distribution) -> Component | None:
     """A batch as one component with arrays for arguments, if its members differ in no more."""
-    members = [
-        _component(prior[index], special_cases=False) for index in np.ndindex(prior.batch_shape)
-    ]
+    shape = prior.batch_shape
+    members = [_component(prior[index], special_cases=False) for index in np.ndindex(shape)]
     known = [each for each in members if each]
     forms = {(c.family, c.loc, c.scale, c.cut and (c.low, c.high)) for c in known}
-    return (
-        stacked(known, prior.batch_shape)
-        if len(known) == len(members) and len(forms) == 1
-        else None
-    )
+    return stacked(known, shape) if len(known) == len(members) and len(forms) == 1 else None
 
 
 def stacked(components: list[Component], shape: tuple[int, ...] = (-1,)) -> Component:
@@ -151,17 +146,13 @@ def _component(prior: Distribution, special_cases: bool = True) -> Component | N
 
 def _scipy_component(prior: Scipy) -> Component | None:
     loc, scale, shapes = float(prior.loc), float(prior.scale), prior.shapes
-    low, high = map(float, prior.support())
+    low, high, median = map(float, (*prior.support(), prior.median()))
     standard: Distribution
     match prior.family.name:
         case "logistic" | "gumbel_r" as name:
-            return Component(
-                name.removesuffix("_r"), (loc, scale), low, high, float(prior.median())
-            )
+            return Component(name.removesuffix("_r"), (loc, scale), low, high, median)
         case "pareto":
-            return Component(
-                "pareto", (shapes[0], scale), low, high, float(prior.median()), loc=loc
-            )
+            return Component("pareto", (shapes[0], scale), low, high, median, loc=loc)
         case "truncnorm" | "halfnorm":
             return _component(Truncated.of(Normal.of(loc, scale), low, high))
         case "halfcauchy":
@@ -178,9 +169,7 @@ def _scipy_component(prior: Scipy) -> Component | None:
                 return None
             standard, scale = entry.scipy.read(*shapes, 0, scale), 1.0
     each = _component(standard)
-    return each and replace(
-        each, low=low, high=high, median=float(prior.median()), loc=loc, scale=scale
-    )
+    return each and replace(each, low=low, high=high, median=median, loc=loc, scale=scale)
 
 
 def span(components: list[Component]) -> tuple[float, float]:

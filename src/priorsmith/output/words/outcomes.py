@@ -12,6 +12,7 @@ from ...execution.row_source import Columns
 from ...execution.rows import Part
 from ...results.result import Result
 from ...results.scoring import Question
+from .numbers import number
 
 _MOST_CORRELATIONS = 8  # outcomes whose whole matrix fits a terminal
 _MOST_GROUPS = 10
@@ -70,4 +71,4 @@ def groups(result: Result) -> list[str]:
 
 
 def _numbers(values: Any) -> list[str]:
-    return ["" if np.isnan(value) else f"{value:.3g}" for value in values]
+    return [*map(number, values)]

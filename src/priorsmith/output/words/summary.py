@@ -17,7 +17,7 @@ from ...results.frames import Terms
 from ...results.result import Result
 from ...results.scoring import Question
 from . import dependence, noise, outcomes, overall
-from .numbers import figures, interval, number, percent
+from .numbers import decimals_for, figures, interval, number, percent
 from .wording import Wording
 
 _SHAPES = {
@@ -164,18 +164,13 @@ def _values(values: dict[str, Any]) -> str:
     shown = [
         f"{len(value)} components"
         if name == "weights"
-        else f"{name} {_rounded(value, values.get('sd') if name == 'mean' else 0)}"
+        else f"{name} {_rounded(value, values.get('sd', 0) if name == 'mean' else 0)}"
         for name, value in values.items()
         if not name.startswith(hidden) and (name == "weights" or np.isscalar(value))
     ]
     return ", ".join(shown)
 
 
-def _rounded(value: float, spread: float | None) -> str:
-    """Three or four figures, or more where the spread is small against the value."""
-    if not (spread and value and np.isfinite(spread) and np.isfinite(value)):
-        return f"{value:.4g}"
-    digits = int(np.floor(np.log10(abs(value))) - np.floor(np.log10(spread))) + 3
-    return (
-        f"{value:.{min(max(digits, 4 if abs(value) >= 100 else 3), 15)}g}" if digits > -3 else "0"
-    )
+def _rounded(value: float, spread: float) -> str:
+    """Four figures, or three of the spread about it."""
+    return number(value, decimals_for(spread, 3)) if 0 < spread < np.inf else f"{value:.4g}"
