@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -76,14 +76,6 @@ class Difference(Distribution):
     static = ("a", "b")
     dear = True
 
-    @property
-    def batch_shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(self.a.batch_shape, self.b.batch_shape)
-
-    def map(self, change: Any, shape: tuple[int, ...] | None = None) -> Self:
-        shape = self.batch_shape if shape is None else shape
-        return self.of(self.a.map(change, shape), self.b.map(change, shape))
-
     def __repr__(self) -> str:
         return super().__repr__() if self.batch_shape else f"difference({self.a!r}, {self.b!r})"
 
@@ -118,11 +110,8 @@ class Difference(Distribution):
             found.append(np.where(weights == 0, 0, weights * of_a(nodes + points[block])).sum(0))
         return np.concatenate(found).reshape(shape)
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return np.minimum(self._over_b(x, self.a.cdf), 1)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return np.minimum(self._over_b(x, self.a.sf), 1)
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return np.minimum(self._over_b(x, self.a.sf if upper else self.a.cdf), 1)
 
     def _logpmf(self, x: FloatArray) -> FloatArray:
         return log(self._over_atoms(x, self.b.pmf))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import MISSING, fields
 from functools import cache, lru_cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -50,8 +51,8 @@ class Distribution(GoesToSamplers):
     names of a frozen `scipy.stats` distribution. Both tails keep their relative accuracy however
     far out, and `logcdf` and `logsf` stay finite where the probability itself underflows.
 
-    A subclass is a frozen dataclass that gives `mean`, `var`, `_logpdf` (or `_logpmf`), `_cdf` and
-    `_sf`. The rest is derived, and overridden where a formula exists.
+    A subclass is a frozen dataclass that gives `mean`, `var`, `_logpdf` (or `_logpmf`), and `_cdf`
+    and `_sf` or one `_tail` for both. The rest is derived, and overridden where a formula exists.
 
     Examples
     --------
@@ -67,7 +68,7 @@ class Distribution(GoesToSamplers):
     positive: ClassVar[tuple[str, ...]] = ()  # parameters that must be above 0
     endless: ClassVar[tuple[str, ...]] = ()  # parameters that may be infinite
     dear: ClassVar[bool] = False  # whether its cdf costs ten times a normal's or more
-    static: ClassVar[tuple[str, ...]] = ()  # fields that are not arrays
+    static: ClassVar[tuple[str, ...]] = ()  # other fields; distributions among them share the batch
     own_axes: ClassVar[dict[str, int]] = {}  # trailing axes of a parameter that are not the batch
     own_link: ClassVar[Link | None] = None  # the scale on which `linked_logpdf` is written
 
@@ -109,10 +110,12 @@ class Distribution(GoesToSamplers):
     @cached_property
     def batch_shape(self) -> Shape:
         own, names = self.__dict__, _array_names(type(self))
-        if not self.own_axes:
+        if not (self.own_axes or self.static):
             return common_shape({getattr(own[name], "shape", ()) for name in names})
-        shapes = ((np.shape(own[name]), self.own_axes.get(name, 0)) for name in names)
-        return common_shape({shape[: len(shape) - axes] for shape, axes in shapes})
+        arrays = ((np.shape(own[name]), self.own_axes.get(name, 0)) for name in names)
+        shapes = {shape[: len(shape) - axes] for shape, axes in arrays}
+        inner = (own[name] for name in self.static if isinstance(own[name], Distribution))
+        return common_shape(shapes | {each.batch_shape for each in inner})
 
     @property
     def event_shape(self) -> Shape:
@@ -126,6 +129,11 @@ class Distribution(GoesToSamplers):
         """
         kind, own = type(self), self.__dict__
         rank, values = len(self.batch_shape), {name: own[name] for name in self.static}
+        for name, inner in values.items():
+            if isinstance(inner, Distribution):
+                if missing := (None,) * (rank - len(inner.batch_shape)):
+                    inner = inner.map(itemgetter(missing))
+                values[name] = inner.map(change, shape)
         for name in _array_names(kind):
             value, axes = np.asarray(own[name]), self.own_axes.get(name, 0)
             if shape is None:
@@ -189,10 +197,13 @@ class Distribution(GoesToSamplers):
         return np.full(np.broadcast_shapes(x.shape, self.batch_shape), -np.inf)
 
     def _cdf(self, x: FloatArray) -> FloatArray:
-        raise NotImplementedError
+        return self._tail(x, upper=False)
 
     def _sf(self, x: FloatArray) -> FloatArray:
-        return 1 - self._cdf(x)
+        return self._tail(x, upper=True)
+
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return self._sf(x) if upper else self._cdf(x)
 
     def _pdf(self, x: FloatArray) -> FloatArray:
         return np.exp(self._logpdf(x))
@@ -205,9 +216,6 @@ class Distribution(GoesToSamplers):
         return self._solve(p, upper=True)
 
     # What is derived from those
-
-    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        return self._sf(x) if upper else self._cdf(x)
 
     def _log_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         """`logsf` or `logcdf`: from the other tail near 1, and from the density near 0."""

@@ -57,16 +57,10 @@ class Count(Distribution):
         inside = (x >= 0) & (x <= self.support()[1]) & (x == np.floor(x))
         return np.where(inside, self.log_mass(np.where(inside, x, 0)), -np.inf)
 
-    def _whole_tail(self, x: FloatArray, upper: bool) -> FloatArray:
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
         past = x >= self.support()[1]
         tail = self.tail(np.where((x < 0) | past, 0, np.floor(x)), upper)
         return np.where(x < 0, float(upper), np.where(past, float(not upper), tail))
-
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return self._whole_tail(x, upper=False)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return self._whole_tail(x, upper=True)
 
     def _log_far_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         first, side = np.floor(x) + upper, 1 if upper else -1

@@ -28,11 +28,8 @@ class Elementwise(Distribution):
     def var(self) -> FloatArray:
         return self.marginals().var()
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return self.marginals().cdf(x)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return self.marginals().sf(x)
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return self.marginals()._tail(x, upper)
 
     def ppf(self, p: ArrayLike) -> FloatArray:
         return self.marginals().ppf(p)

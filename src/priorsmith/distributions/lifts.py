@@ -1,13 +1,12 @@
 """Lifts in per cent, from distributions of 100 times their log ratio, which are "log points"."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from ..numerics.arrays import FloatArray, Floats, log
 from ..numerics.quadrature import normal_rule
-from .base import Change, Distribution, Shape
+from .base import Distribution
 from .line import Normal, Point
 from .mixture import Mixture
 
@@ -38,13 +37,6 @@ class Lift(Distribution):
     logs: Distribution
     static = ("logs",)
 
-    @property
-    def batch_shape(self) -> Shape:
-        return self.logs.batch_shape
-
-    def map(self, change: Change, shape: Shape | None = None) -> Self:
-        return self.of(self.logs.map(change, shape))
-
     def __repr__(self) -> str:
         return f"<lift in per cent, with log points {self.logs!r}>"
 
@@ -69,11 +61,8 @@ class Lift(Distribution):
     def _logpdf(self, x: FloatArray) -> FloatArray:
         return np.where(x > -100, self.logs.logpdf(log_points(x)) - log(1 + x / 100), -np.inf)
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return self.logs.cdf(log_points(x))
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return self.logs.sf(log_points(x))
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return self.logs._tail(log_points(x), upper)
 
     def _ppf(self, p: FloatArray) -> FloatArray:
         return lift(self.logs.ppf(p))

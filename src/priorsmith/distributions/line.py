@@ -33,11 +33,8 @@ class LocationScale(Distribution):
     def _logpdf(self, x: FloatArray) -> FloatArray:
         return self._log_density((x - self.loc) / self.scale) - np.log(self.scale)
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return self._lower_tail((x - self.loc) / self.scale)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return self._lower_tail((self.loc - x) / self.scale)
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return self._lower_tail((self.loc - x if upper else x - self.loc) / self.scale)
 
     def _ppf(self, p: FloatArray) -> FloatArray:
         return self.loc + self.scale * self._lower_quantile(p)
@@ -107,13 +104,11 @@ class Normal(LocationScale):
             return super()._logpmf(x)
         return np.where((self.scale == 0) & (x == self.loc), 0.0, -np.inf)
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        tail = super()._cdf(x)
-        return tail if np.all(self.scale) else np.where(self.scale == 0, x >= self.loc, tail)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        tail = super()._sf(x)
-        return tail if np.all(self.scale) else np.where(self.scale == 0, x < self.loc, tail)
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        tail = super()._tail(x, upper)
+        if np.all(self.scale):
+            return tail
+        return np.where(self.scale == 0, x < self.loc if upper else x >= self.loc, tail)
 
     def _log_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         logs = special.log_ndtr((self.loc - x if upper else x - self.loc) / self.scale)
@@ -309,8 +304,8 @@ class Point(Distribution):
     def _logpmf(self, x: FloatArray) -> FloatArray:
         return np.where(x == self.at, 0.0, -np.inf)
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return (x >= self.at).astype(float)
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return ((x >= self.at) != upper).astype(float)
 
     def _ppf(self, p: FloatArray) -> FloatArray:
         return self.at + np.zeros_like(p)

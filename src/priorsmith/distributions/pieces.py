@@ -9,7 +9,7 @@ from scipy.special import erfcx, exprel, ndtr
 from ..numerics.arrays import FloatArray, Floats, log
 from ..numerics.caching import cached_property
 from ..numerics.quadrature import panel_rule
-from .base import Change, Distribution, Shape
+from .base import Change, Distribution
 
 _NODES, _WEIGHTS = (a.ravel() for a in panel_rule(np.array([0, 0.08, 0.25, 0.55, 1])))
 _DEPTH = 18.0  # nats
@@ -59,12 +59,6 @@ class Piece(Distribution):
         farther = self._farther(x)
         outward = (self.step < 0) != upper
         return np.where(outward, farther, self._nearer(x, farther))
-
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return self._tail(x, upper=False)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return self._tail(x, upper=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -255,19 +249,8 @@ class PlusLaplace(Distribution):
     scale: FloatArray
     static = ("piece",)
 
-    @property
-    def batch_shape(self) -> Shape:
-        return np.broadcast_shapes(self.piece.batch_shape, np.shape(self.scale))
-
-    def map(self, change: Change, shape: Shape | None = None) -> Self:
-        shape = self.batch_shape if shape is None else shape
-        return self.of(self.piece.map(change, shape), change(np.broadcast_to(self.scale, shape)))
-
     def __repr__(self) -> str:
         return "<marginal of Estimates with Laplace errors>"
-
-    def support(self) -> tuple[Floats, Floats]:
-        return -np.inf, np.inf
 
     def mean(self) -> FloatArray:
         return self.piece.mean() + 0 * self.scale
@@ -287,11 +270,7 @@ class PlusLaplace(Distribution):
         near = np.clip(x, mean - reach, mean + reach)
         return log(np.add(*self._carried(near)) / self.scale) - np.abs(x - near) / self.scale
 
-    def _gained_above(self, x: FloatArray) -> FloatArray:
-        return np.where(self.piece.step < 0, -1, 1) * np.subtract(*self._carried(x))
-
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return self.piece._cdf(x) - self._gained_above(x)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return self.piece._sf(x) + self._gained_above(x)
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        gained = np.subtract(*self._carried(x))  # by the side that is farther from the edge
+        outward = (self.piece.step < 0) != upper
+        return self.piece._tail(x, upper) + np.where(outward, gained, -gained)

@@ -9,8 +9,8 @@ from scipy import special
 from ..numerics.arrays import TINY, FloatArray, Floats
 from ..numerics.links import LOG, Link
 from ..numerics.special import LOG_ROOT_2PI, beta_cdf, log_beta_kernel, log_gamma_kernel
-from .base import ONE, REQUIRED, ZERO, Distribution, Parameter
-from .line import Normal
+from .base import ONE, REQUIRED, Distribution, Parameter
+from .linked import LinkedNormal
 
 
 class Positive(Distribution):
@@ -136,7 +136,7 @@ class InverseGamma(Positive):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LogNormal(Positive):
+class LogNormal(LinkedNormal):
     """A positive value whose log is normal.
 
     Parameters
@@ -150,9 +150,6 @@ class LogNormal(Positive):
     5.0
     """
 
-    loc: Parameter = ZERO
-    scale: Parameter = ONE
-    positive = ("scale",)
     own_link = LOG
 
     def mean(self) -> FloatArray:
@@ -162,34 +159,6 @@ class LogNormal(Positive):
     def var(self) -> FloatArray:
         with np.errstate(over="ignore"):
             return self.mean() ** 2 * np.expm1(self.scale**2)
-
-    def shifted(self, offset: Floats, link: Link) -> Self:
-        return self.of(self.loc + offset, self.scale)
-
-    def _z(self, x: FloatArray) -> FloatArray:
-        return (np.log(np.maximum(x, 0)) - self.loc) / self.scale
-
-    def _logpdf(self, x: FloatArray) -> FloatArray:
-        density = -0.5 * self._z(x) ** 2 - np.log(x * self.scale) - LOG_ROOT_2PI
-        return np.where(x <= 0, -np.inf, density)
-
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return special.ndtr(self._z(x))
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return special.ndtr(-self._z(x))
-
-    def _ppf(self, p: FloatArray) -> FloatArray:
-        return np.exp(self.loc + self.scale * special.ndtri(p))
-
-    def _isf(self, p: FloatArray) -> FloatArray:
-        return np.exp(self.loc - self.scale * special.ndtri(p))
-
-    def _log_tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        return special.log_ndtr(-self._z(x) if upper else self._z(x))
-
-    def linked_logpdf(self, position: FloatArray) -> FloatArray:
-        return Normal.of(self.loc, self.scale)._logpdf(position)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -152,9 +152,3 @@ class Tabulated(Distribution):
     @cached_property
     def _panel_masses(self) -> FloatArray:
         return self._masses @ np.ones(ORDER)
-
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return self._tail(x, upper=False)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return self._tail(x, upper=True)

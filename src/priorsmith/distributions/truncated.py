@@ -1,7 +1,7 @@
 """Any continuous distribution, kept between stated limits."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -11,7 +11,7 @@ from ..numerics.arrays import FloatArray, Floats
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from ..numerics.quadrature import PANEL_NODES, PANEL_WEIGHTS, panel_rule
-from .base import Change, Distribution, Parameter, Shape
+from .base import Distribution, Parameter
 from .line import Normal, Uniform
 from .mixture import Mixture
 from .positive import HalfNormal
@@ -67,16 +67,6 @@ class Truncated(Distribution):
     @property
     def parameters(self) -> dict[str, FloatArray]:
         return {**self.whole.parameters, "low": self.low, "high": self.high}
-
-    @property
-    def batch_shape(self) -> Shape:
-        return np.broadcast_shapes(self.whole.batch_shape, np.shape(self.low), np.shape(self.high))
-
-    def map(self, change: Change, shape: Shape | None = None) -> Self:
-        missing = (None,) * (len(self.batch_shape) - len(self.whole.batch_shape))
-        whole = self.whole.map(lambda value: value[missing]) if missing else self.whole
-        limits = super().map(change, shape)
-        return self.of(whole.map(change, shape), limits.low, limits.high)
 
     def __repr__(self) -> str:
         if self.batch_shape:

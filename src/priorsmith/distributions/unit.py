@@ -10,8 +10,8 @@ from ..numerics.arrays import TINY, FloatArray, Floats
 from ..numerics.links import LOGIT, Link
 from ..numerics.quadrature import ladder, panel_rule
 from ..numerics.special import LOG_ROOT_2PI, beta_cdf, log_beta_kernel
-from .base import ONE, REQUIRED, ZERO, Distribution, Parameter
-from .line import Normal
+from .base import REQUIRED, Distribution, Parameter
+from .linked import LinkedNormal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +82,7 @@ class Beta(Distribution):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LogitNormal(Distribution):
+class LogitNormal(LinkedNormal):
     """A proportion whose log odds are normal.
 
     Parameters
@@ -96,13 +96,7 @@ class LogitNormal(Distribution):
     0.5
     """
 
-    loc: Parameter = ZERO
-    scale: Parameter = ONE
-    positive = ("scale",)
     own_link = LOGIT
-
-    def support(self) -> tuple[Floats, Floats]:
-        return 0.0, 1.0
 
     def _values(self) -> tuple[FloatArray, FloatArray]:
         """Quadrature for the moments, with panels fine for the normal and for the logistic."""
@@ -121,31 +115,3 @@ class LogitNormal(Distribution):
         values, weights = self._values()
         mean = (values * weights).sum((-2, -1), keepdims=True)
         return ((values - mean) ** 2 * weights).sum((-2, -1))
-
-    def shifted(self, offset: Floats, link: Link) -> Self:
-        return self.of(self.loc + offset, self.scale)
-
-    def _z(self, x: FloatArray) -> FloatArray:
-        return (LOGIT.forward(x) - self.loc) / self.scale
-
-    def _logpdf(self, x: FloatArray) -> FloatArray:
-        density = -0.5 * self._z(x) ** 2 - np.log(x * (1 - x) * self.scale) - LOG_ROOT_2PI
-        return np.where((x <= 0) | (x >= 1), -np.inf, density)
-
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return special.ndtr(self._z(x))
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return special.ndtr(-self._z(x))
-
-    def _ppf(self, p: FloatArray) -> FloatArray:
-        return special.expit(self.loc + self.scale * special.ndtri(p))
-
-    def _isf(self, p: FloatArray) -> FloatArray:
-        return special.expit(self.loc - self.scale * special.ndtri(p))
-
-    def _log_tail(self, x: FloatArray, upper: bool) -> FloatArray:
-        return special.log_ndtr(-self._z(x) if upper else self._z(x))
-
-    def linked_logpdf(self, position: FloatArray) -> FloatArray:
-        return Normal.of(self.loc, self.scale)._logpdf(position)

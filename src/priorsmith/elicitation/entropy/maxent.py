@@ -222,12 +222,8 @@ def _prior(
 ) -> Distribution:
     first = len(solution.x) - len(problem.points) if len(solution.edges) else 0
     places, masses = solution.x[first:], solution.mass[first:]
-    if (
-        problem.integers
-        and problem.smooth
-        and problem.high == np.inf
-        and solution.status == "solved"
-    ):
+    endless = problem.integers and problem.smooth and problem.high == np.inf
+    if endless and solution.status == "solved":
         steps = np.diff(problem.log_density(solution, places))
         if places[0] == problem.low and np.ptp(steps) < 1e-9 * -steps[0]:
             return Geometric(-np.expm1(steps[0]), problem.low)
@@ -240,50 +236,39 @@ def _prior(
     return members[0] if len(members) == 1 else Mixture(np.r_[shares, 1 - shares[0]], members)
 
 
+def _refuse_runaway(problem: EntropyProblem, solution: EntropySolution) -> NoReturn:
+    """The mass spreads without end, or some of it must go ever farther out."""
+    constraints, whole_line = problem.constraints, problem.low == -problem.high
+    limit = "a lower limit" if problem.low == -np.inf else "an upper limit"
+    limit = "both limits" if whole_line else limit
+    if solution.status == "unbounded":
+        phrases = [each.phrase for each in constraints]
+        stated = f"{listed(phrases)} alone" if phrases else "nothing stated"
+        moment = "a mean and a variance" if whole_line else "a mean"
+        moment = "a variance" if any(each.label == "mean" for each in constraints) else moment
+        raise InputError(
+            f"no proper prior has the most entropy: with {stated}, it can spread without end "
+            f"(the answer is improper). Add {moment}, {limit} for the support, or a proper "
+            "reference prior"
+        )
+    culprit = constraints[int(np.argmax(solution.leaks[:-1]))]
+    rest = replace(problem, constraints=[c for c in constraints if c is not culprit]).solve()
+    remedy = f"Add {limit} for the support or a higher moment, or use elicit with a named family"
+    if rest.status == "solved":
+        free = culprit.value + np.nan_to_num(culprit.gap(rest.x)) @ rest.mass
+        free = free * (abs(free) > 1e-8 * abs(culprit.value)) + 0.0
+        remedy = f"Without that statement it would be {free:.6g}. {remedy}"
+    raise InputError(
+        f"the greatest entropy is not attained: {culprit.phrase} is met only by sending ever "
+        f"less mass ever farther out. {remedy}"
+    )
+
+
 def _refuse(problem: EntropyProblem, solution: EntropySolution) -> NoReturn:
     """Say which statement is at fault, and what to add."""
     constraints = list(problem.constraints)
-    low, high = problem.low, problem.high
     if solution.status in ("unbounded", "unattained"):
-        limit = (
-            "both limits"
-            if low == -high
-            else "a lower limit"
-            if low == -np.inf
-            else "an upper limit"
-        )
-        if solution.status == "unbounded":
-            stated = (
-                f"{listed([c.phrase for c in constraints])} alone"
-                if constraints
-                else "nothing stated"
-            )
-            labels = [each.label for each in constraints]
-            moment = (
-                "a variance"
-                if "mean" in labels
-                else "a mean and a variance"
-                if low == -high
-                else "a mean"
-            )
-            raise InputError(
-                f"no proper prior has the most entropy: with {stated}, it can spread without end "
-                f"(the answer is improper). Add {moment}, {limit} for the support, or a proper "
-                "reference prior"
-            )
-        culprit = constraints[int(np.argmax(solution.leaks[:-1]))]
-        rest = replace(problem, constraints=[c for c in constraints if c is not culprit]).solve()
-        remedy = (
-            f"Add {limit} for the support or a higher moment, or use elicit with a named family"
-        )
-        if rest.status == "solved":
-            free = culprit.value + np.nan_to_num(culprit.gap(rest.x)) @ rest.mass
-            free = free * (abs(free) > 1e-8 * abs(culprit.value)) + 0.0
-            remedy = f"Without that statement it would be {free:.6g}. {remedy}"
-        raise InputError(
-            f"the greatest entropy is not attained: {culprit.phrase} is met only by sending ever "
-            f"less mass ever farther out. {remedy}"
-        )
+        _refuse_runaway(problem, solution)
     if solution.status == "stalled":
         raise InputError(
             f"{listed([c.phrase for c in constraints])} could not be met to working precision. "
@@ -305,11 +290,8 @@ def _refuse(problem: EntropyProblem, solution: EntropySolution) -> NoReturn:
             "support. Change or drop one"
         )
     values = constraints[0].gap(solution.x) + constraints[0].value
-    side, reach = (
-        ("most", np.nanmax(values))
-        if np.nanmax(values) < constraints[0].value
-        else ("least", np.nanmin(values))
-    )
+    short = np.nanmax(values) < constraints[0].value
+    side, reach = ("most", np.nanmax(values)) if short else ("least", np.nanmin(values))
     raise InputError(
         f"{phrases} is infeasible: on this support it is at {side} {round(reach, 12):.6g}. "
         "Change it, or widen the support"

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...errors import InputError
-from ...numerics.arrays import BoolArray, FloatArray, log
+from ...numerics.arrays import BoolArray, FloatArray, IntArray, log
 from ...numerics.caching import cached_property
-from ...numerics.entropy import Dual, independent, minimise_dual
 from ...numerics.links import Link
 from ...numerics.quadrature import PANEL_NODES, panel_rule
+from ...numerics.roots import solve_increasing
+from .dual import Dual, independent, minimise_dual
 from .moment_constraints import MomentConstraint, gaps_at
 
 MOST_INTEGERS = 2_000_000
@@ -22,6 +23,20 @@ MOST_PANELS = 20_000
 _REACHES = (60, 1e3, 1e6, 1e12, 1e24, 1e48, 1e96)  # in units of the statements' own scale
 _CHECKS = np.array([1e-7, 0.5, 1 - 1e-7])  # places in a panel at which its polynomial is tested
 _TO_CHECKS = np.linalg.solve(np.vander(PANEL_NODES).T, np.vander(_CHECKS, len(PANEL_NODES)).T)
+
+
+def _crossings(constraint: MomentConstraint, probe: FloatArray, home: float) -> FloatArray:
+    """The few nearest `home`, as a sine has many. A function may jump, so its slope is no guide."""
+    above = constraint.gap(probe) > 0
+    at = np.flatnonzero(above[1:] != above[:-1])
+    at = at[np.argsort(np.abs(probe[at] - home))[:4]]
+    left, right, before = probe[at], probe[at + 1], above[at]
+
+    def side(x: FloatArray, which: IntArray | slice) -> tuple[FloatArray, FloatArray]:
+        return np.where((constraint.gap(x) > 0) == before[which], -1.0, 1.0), np.zeros(len(x))
+
+    found = solve_increasing(side, (left + right) / 2, (right - left) / 4)
+    return np.where(left * right <= 0, 0, found)
 
 
 def _none() -> FloatArray:
@@ -110,22 +125,10 @@ class EntropyProblem:
             probe = self.link.inverse(np.linspace(-70, 70, 8001))
         probe = np.union1d(probe, self.marks)
         probe = probe[(probe > self.link.low) & (probe < self.link.high)]
-        found, home = [self.marks], np.median(self.marks) if len(self.marks) else 0
-        for each in self.constraints:
-            if not each.label.startswith("E["):
-                continue
-            above = each.gap(probe) > 0
-            crossings = np.flatnonzero(above[1:] != above[:-1])
-            crossings = crossings[
-                np.argsort(np.abs(probe[crossings] - home))[:4]
-            ]  # a sine has many
-            left, right = probe[crossings], probe[crossings + 1]
-            for _ in range(60):
-                middle = (left + right) / 2
-                same = (each.gap(middle) > 0) == above[crossings]
-                left, right = np.where(same, middle, left), np.where(same, right, middle)
-            found.append(np.where(left * right <= 0, 0, left))
-        anchors = np.unique(np.concatenate(found))
+        home = np.median(self.marks) if len(self.marks) else 0
+        functions = [each for each in self.constraints if each.label.startswith("E[")]
+        crossings = [_crossings(each, probe, home) for each in functions]
+        anchors = np.unique(np.concatenate([self.marks, *crossings]))
         return anchors[(anchors > self.link.low) & (anchors < self.link.high)]
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ...distributions import Beta, Gamma, InverseGamma, Mixture, Normal
+from ...distributions import Mixture, registry
 from ...distributions.atoms import single
 from ...errors import InputError
 from ..account import Elicited, Ranked, explained, plain
@@ -22,12 +22,6 @@ from .parameterisations import (
 from .predictive_moments import PredictiveMoments
 from .search_space import Parameterisation, SearchSpace
 
-_BY_MOMENTS: dict[str, Any] = {
-    "normal": Normal,
-    "gamma": Gamma,
-    "beta": Beta,
-    "inverse-gamma": InverseGamma,
-}
 _NEAR = 0.01  # a miss in probability that is finer than anyone's judgement
 
 
@@ -116,8 +110,9 @@ def elicit(
         predictive = PredictiveMoments.parse(
             predictive_mean, predictive_variance, se=se, exposure=exposure, trials=trials
         )
-        stated, family = Judgements(*predictive.prior_moments()), family or predictive.family
-        low, high = max(low, predictive.support[0]), min(high, predictive.support[1])
+        stated, link = Judgements(*predictive.prior_moments()), predictive.row.link
+        family = family or predictive.row.families[0]
+        low, high = max(low, float(link.low)), min(high, float(link.high))
     if not len(stated) and high - low == np.inf:
         raise InputError("state something: a mean and sd, quantiles, or the mass in an interval")
     equal_tails = tie_break == "equal-tails"
@@ -177,10 +172,8 @@ def _elicited(
                 "family (beta, logit-normal, uniform), give that range as the support, "
                 "or state a mass below 1"
             )
-        stated, low, high = replace(stated, interval=None), max(low, start), min(high, stop)
-        family = parameterisation_of(
-            name, fixed, *bounds((low, high), "range left by the interval")
-        )
+        stated, low, high = _as_limits(stated, low, high)
+        family = parameterisation_of(name, fixed, low, high)
     space = SearchSpace.within(family, low, high)
     where = (
         "the support" if (low, high) == (space.low, space.high) else f"the {family.name}'s support"
@@ -204,19 +197,21 @@ def _elicited(
     return explained(match.prior, account)
 
 
+def _as_limits(stated: Judgements, low: float, high: float) -> tuple[Judgements, float, float]:
+    """An interval that holds all the mass is a narrower support."""
+    if not stated.interval or stated.interval[2] < 1:
+        return stated, low, high
+    inside = max(low, stated.interval[0]), min(high, stated.interval[1])
+    return replace(stated, interval=None), *bounds(inside, "range left by the interval")
+
+
 def _match(space: SearchSpace, stated: Judgements, equal_tails: bool) -> Match:
-    family = space.family
+    ours = space.family is PARAMETERISATIONS.get(space.family.name)
+    kind = registry.names()[space.family.name].build if ours else None
     as_it_is = not space.truncated and (space.origin, space.unit) == (0, 1)
     only_moments = len(stated) == 2 and stated.mean is not None and stated.sd is not None
-    if (
-        family is PARAMETERISATIONS.get(family.name)
-        and family.name in _BY_MOMENTS
-        and as_it_is
-        and only_moments
-    ):
-        return Match(
-            _BY_MOMENTS[family.name].matching(*np.array([stated.mean, stated.sd]) ** [1, 2]), 0.0
-        )
+    if kind and hasattr(kind, "matching") and as_it_is and only_moments:
+        return Match(kind.matching(*np.array([stated.mean, stated.sd]) ** [1, 2]), 0.0)
     return Matching(space.with_guess(stated), stated).best(equal_tails)
 
 
@@ -238,12 +233,7 @@ def _advice(family: Parameterisation, stated: Judgements, match: Match) -> str:
 
 def _ranked(stated: Judgements, low: float, high: float, equal_tails: bool) -> Any:
     """Closest first. Among equals, families made for the stated range, and then by entropy."""
-    if stated.interval and stated.interval[2] == 1:
-        inside = max(low, stated.interval[0]), min(high, stated.interval[1])
-        stated, (low, high) = (
-            replace(stated, interval=None),
-            bounds(inside, "range left by the interval"),
-        )
+    stated, low, high = _as_limits(stated, low, high)
     stated.check(low, high, "the support")
     found, refusals = [], []
     for name, family in PARAMETERISATIONS.items():

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ...likelihoods import Counts, Estimates, Likelihood, Proportions
 from ..account import Comparison
 from ..judgements import number
+
+_OBSERVATIONS = {"se": Estimates, "exposure": Counts, "trials": Proportions}
 
 
 @dataclass(frozen=True)
 class PredictiveMoments:
-    """x has mean gain * theta, and variance noise(E theta) + spread * Var theta."""
+    """The stated mean and variance of one observation, such as `row` would hold."""
 
-    kind: str
-    size: float  # the se, the exposure or the number of trials
+    row: Likelihood
     mean: float
     variance: float
 
@@ -37,55 +39,38 @@ class PredictiveMoments:
         if size < 0 or (size == 0 and kind != "se"):
             raise InputError(f"{kind} must be above 0, got {size:g}")
         moments = number(mean, "the predictive mean"), number(variance, "the predictive variance")
-        return cls(kind, size, *moments)
+        return cls(_OBSERVATIONS[kind](0, size), *moments)
 
-    @property
-    def family(self) -> str:
-        return {"se": "normal", "exposure": "gamma", "trials": "beta"}[self.kind]
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return -np.inf if self.kind == "se" else 0.0, 1.0 if self.kind == "trials" else np.inf
-
-    @property
-    def _gain(self) -> float:
-        return 1.0 if self.kind == "se" else self.size
-
-    @property
-    def _spread(self) -> float:
-        return self._gain * (self._gain - (self.kind == "trials"))
-
-    def _noise(self, mean: float) -> float:
-        """The variance of x if theta were known to be `mean`."""
-        if self.kind == "se":
-            return self.size**2
-        return self.size * mean * (1 - mean if self.kind == "trials" else 1)
+    def _variance(self, mean: float, variance: float) -> float:
+        """The observation's, if theta has these moments."""
+        return np.ravel(self.row.size**2 * (self.row.noise_variance(mean, variance) + variance))[0]
 
     def prior_moments(self) -> tuple[float, float]:
         """The mean and sd of theta."""
-        mean, (low, high) = self.mean / self._gain, self.support
-        if not low < mean < high:
-            limits = f"between 0 and the {self.size:g} trials" if high == 1 else "above 0"
+        row, link, [size] = self.row, self.row.link, np.ravel(self.row.size)
+        if not link.low < (mean := self.mean / size) < link.high:
+            limits = f"between 0 and the {size:g} trials" if link.finite else "above 0"
             raise InputError(f"the predictive mean must be {limits}, got {self.mean:g}")
-        noise = self._noise(mean)
+        noise, kind = self._variance(mean, 0), str(row.size_column)
         if self.variance <= noise:
             raise InputError(
                 f"a predictive variance of {self.variance:g} leaves no room for a prior: sampling "
-                f"noise alone gives {noise:.6g} at {self.kind} {self.size:g}, even if the "
+                f"noise alone gives {noise:.6g} at {kind} {row.columns[kind][0]:g}, even if the "
                 "parameter were known. Doubt about it adds to that, so state a variance above "
                 f"{noise:.6g}"
             )
-        if self.kind == "trials" and self.variance >= self.size * noise:
+        if link.finite and self.variance >= size * noise:
             raise InputError(
-                f"the predictive variance must be below {self.size * noise:.6g}, which is reached "
+                f"the predictive variance must be below {size * noise:.6g}, which is reached "
                 f"only if the trials all succeed or all fail; got {self.variance:g}"
             )
-        return mean, float(np.sqrt((self.variance - noise) / self._spread))
+        gain = size**2 * (1 + np.ravel(row.variance_function()[2])[0])
+        return mean, float(np.sqrt((self.variance - noise) / gain))
 
     def compared(self, prior: Any) -> tuple[Comparison, ...]:
-        mean = float(prior.mean())
-        variance = float(self._noise(mean) + self._spread * prior.var())
+        mean, [size] = float(prior.mean()), np.ravel(self.row.size)
+        variance = self._variance(mean, prior.var())
         return (
-            Comparison("predictive mean", self.mean, self._gain * mean),
-            Comparison("predictive variance", self.variance, variance),
+            Comparison("predictive mean", self.mean, float(size * mean)),
+            Comparison("predictive variance", self.variance, float(variance)),
         )

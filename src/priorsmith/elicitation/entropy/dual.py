@@ -1,11 +1,16 @@
-"""The dual of maximum entropy on a finite set of weighted nodes."""
+"""The dual of maximum entropy on a finite set of weighted nodes.
+
+It has its own Newton loop because the failures matter as much as the minimum: where there is none,
+the steps must show whether the statements are infeasible or are met only in a limit. Moments far
+out in a tail also differ by a hundred orders of magnitude, which only a square root can hold.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from .arrays import BoolArray, FloatArray, log_sum_exp
+from ...numerics.arrays import BoolArray, FloatArray, log_sum_exp
 
 
 @dataclass(frozen=True)
