@@ -107,15 +107,18 @@ class FittedPrior:
             if not self.adaptive and (gaps := np.isnan(covariates).any(axis=1)).any():
                 groups = np.where(gaps, -1, 0 if groups is None else groups)
         if groups is None:
-            return [(np.arange(rows), NodePriors(self.batches[0], self.link, design, fitted))]
+            return [(np.arange(rows), self._priors(self.batches[0], design, fitted))]
         batch, place = np.vstack([self.places, [-1, -1]])[groups].T
         design, order = design._replace(groups=place), np.argsort(batch, kind="stable")
         edges = np.searchsorted(batch[order], np.arange(len(self.batches) + 1))
         return [
-            (order[start:stop], NodePriors(nodes, self.link, design, fitted))
+            (order[start:stop], self._priors(nodes, design, fitted))
             for nodes, start, stop in zip(self.batches, edges, edges[1:], strict=False)
             if stop > start
         ]
+
+    def _priors(self, nodes: Sequence[AnyNodes], design: RowDesign, fitted: bool) -> NodePriors:
+        return NodePriors(nodes, self.link, design, fitted)
 
     @cached_property
     def group_numbers(self) -> dict[str, int]:

@@ -29,6 +29,8 @@ class Plan(NamedTuple):
     linear: tuple[Term, ...] = ()  # if its covariates have straight lines, and so need values
     adaptive: bool = False  # as its `Family` is
     by_moments: bool = False  # whether it needs rows with a variance, and not just a likelihood
+    spiked: bool = False  # whether the prior may have a share of exact nulls
+    has_average: bool = False  # whether it is one shape about a free centre, the rows' average
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,8 +48,8 @@ class Request:
             raise InputError(
                 f"{clash[0]} is fixed, so it cannot be freed, bounded or given a prior"
             )
-        for name in [name for name, prior in priors.items() if isinstance(prior, Point)]:
-            values[name] = float(priors.pop(name).mean())  # type: ignore[union-attr]
+        values |= {name: float(v.mean()) for name, v in priors.items() if isinstance(v, Point)}
+        priors = {name: own for name, own in priors.items() if name not in values}
         return cls(values, freed, limits, priors, points)
 
     def with_noise(
@@ -91,6 +91,10 @@ class Request:
     @property
     def names(self) -> set[str]:
         return {*self.fixed, *self.free, *self.bounds, *self.hyperprior}
+
+    def unconstrained(self) -> "Request":
+        """Without what was asked of the hyperparameters, which another family would not know."""
+        return replace(self, fixed={}, free=frozenset(), bounds={}, hyperprior={})
 
     def frees(self, name: str) -> bool:
         """Asking anything of a hyperparameter, other than fixing it, sets it free."""

@@ -1,12 +1,14 @@
 """Families for several outcomes: one normal, a mixture of them, and the default."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 
 import numpy as np
 
 from ..errors import InputError
 from ..estimation.learn import Plan
-from ..estimation.multivariate.method import VectorMethod
+from ..estimation.multivariate.estimate import estimate_prior
+from ..estimation.multivariate.method import fit_vectors
 from ..estimation.request import Request
 from .base import Family
 from .default import Default
@@ -40,5 +42,8 @@ class VectorFamily(Family):
         mean = request.fixed.get("mean", 0 if request.symmetric else None)
         if request.symmetric and np.any(mean):
             raise InputError("symmetric holds the prior at 0, so it cannot go with another mean")
-        solve = VectorMethod(self.name != "normal", self.adaptive, method == "hierarchical", mean)
-        return Plan(self.name, method, solve)
+        mixture, regular = self.name != "normal", method == "hierarchical"
+        estimate = partial(
+            estimate_prior, mixture=mixture, adaptive=self.adaptive, regular=regular, mean=mean
+        )
+        return Plan(self.name, method, partial(fit_vectors, estimate))

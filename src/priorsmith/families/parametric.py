@@ -22,6 +22,8 @@ from ..numerics.arrays import FloatArray
 from ..numerics.links import IDENTITY, Link
 from .base import Family
 
+_BATCH_ROWS = 50_000  # of small groups at a time; fewer, the more points each is tried at
+
 
 @dataclass(frozen=True)
 class ParametricFamily(Family):
@@ -44,19 +46,25 @@ class ParametricFamily(Family):
     def plan(self, method: str, request: Request) -> Plan:
         prior = self._as_named(request)
         self._check(prior, method, request)
+        plan = partial(
+            Plan,
+            self.name,
+            method,
+            by_moments=method in moments.METHODS,
+            spiked=prior.spiked,
+            has_average=bool(self.prior.centre and self.prior.centre.free),
+        )
         if any(term.within for term in request.terms):
             if method not in mixed.METHODS:
                 raise InputError("within is fitted by hierarchical or ml2, or for a normal by reml")
-            solve = partial(mixed.mixed_model, prior, request=request, method=method)
-            return Plan(self.name, method, solve, needs=3, by_moments=method in moments.METHODS)
+            return plan(partial(mixed.mixed_model, prior, request=request, method=method), needs=3)
         if method in moments.METHODS:
             solve = partial(moments.match_moments, prior, request=request, method=method)
-            return Plan(self.name, method, solve, FEW_ROWS, batch_rows=50_000, by_moments=True)
-        fit, rows = (
-            (hierarchical, 1500) if method == "hierarchical" else (maximum_likelihood, 50_000)
-        )
+            return plan(solve, FEW_ROWS, _BATCH_ROWS)
+        fit, points = (hierarchical, 32) if method == "hierarchical" else (maximum_likelihood, 1)
+        rows = _BATCH_ROWS // (points * max(len(prior.hyperparameters), 1) ** 2)
         needs = 1 if _all_stated(prior, request) else 2
-        return Plan(self.name, method, partial(fit, prior, request=request), FEW_ROWS, rows, needs)
+        return plan(partial(fit, prior, request=request), FEW_ROWS, rows, needs)
 
     def _as_named(self, request: Request) -> Parametric:
         """The prior in its textbook parameters, if the request names one of those."""

@@ -65,7 +65,7 @@ def log(values: Floats) -> FloatArray:
 
 def weighted_median(values: FloatArray, weights: FloatArray | None = None) -> FloatArray:
     """Median over the last axis, equal to that of the rows repeated by their weights."""
-    if weights is None:
+    if weights is None or (weights == weights.flat[0]).all():
         half = values.shape[-1] // 2
         parted = np.partition(values, half, axis=-1)
         upper = parted[..., half]

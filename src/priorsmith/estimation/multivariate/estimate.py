@@ -12,7 +12,7 @@ from ...likelihoods.vectors import Vectors
 from ...numerics.arrays import FloatArray
 from ...numerics.threads import computing
 from .mixture import State, axis_table, fit_mixture
-from .normal import ONE, fit_normal, maximum_likelihood
+from .normal import ONE, fit_normal, likeliest_normal
 from .standardised import Standardised
 
 _HAZE = 0.3  # the share of null effects that are taken to be merely too small to tell
@@ -29,7 +29,11 @@ class Estimate(NamedTuple):
 def estimate_prior(
     data: Vectors, mixture: bool, adaptive: bool = False, regular: bool = True, mean: Any = None
 ) -> Estimate:
-    """`mean`, if given, fixes the mean of every component."""
+    """One normal or a `mixture`; if `adaptive`, with nulls and the default's other safeguards.
+
+    If `regular` it allows for its own error, and otherwise it is the likeliest. `mean`, if given,
+    fixes the mean of every component.
+    """
     sample = Standardised.of(data)
     centre = None
     if mean is not None:
@@ -46,9 +50,7 @@ def estimate_prior(
         if mixture:
             state = fit_mixture(noisier, centre, adaptive, regular)
         else:
-            one = (
-                fit_normal(noisier, centre, True) if regular else maximum_likelihood(sample, centre)
-            )
+            one = fit_normal(noisier, centre, True) if regular else likeliest_normal(sample, centre)
             state = State(one, ONE, np.empty(0, int))
     state = _with_ridge(state, ridge)
 

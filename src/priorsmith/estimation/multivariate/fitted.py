@@ -1,6 +1,6 @@
 """A learnt prior for several outcomes, apart from the rows that taught it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from ...bayes.vectors import VectorPriors
 from ...distributions import Distribution
-from ...likelihoods import Likelihood
-from ...numerics.arrays import FloatArray, IntArray
+from ...numerics.arrays import FloatArray
 from ..fitted import FittedPrior
+from ..nodes import RowDesign
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,23 +19,11 @@ class FittedVectors(FittedPrior):
 
     roles: Mapping[str, list[str | float]] = field(default_factory=dict)
 
-    def segments(
-        self, data: Likelihood, groups: IntArray | None, columns: FloatArray | None, fitted: bool
-    ) -> list[tuple[IntArray, Any]]:
-        batch = np.r_[self.places[:, 0], -1][
-            np.zeros(len(data), np.intp) if groups is None else groups
-        ]
-        order = np.argsort(batch, kind="stable")
-        numbers, starts = np.unique(batch[order], return_index=True)
-        found = []
-        for number, own in zip(numbers, np.split(order, starts[1:]), strict=True):
-            if number >= 0:
-                estimate: Any = self.batches[number][0]
-                prior, error = (
-                    (estimate.fitted, estimate.error) if fitted else (estimate.prior, None)
-                )
-                found.append((own, VectorPriors(prior.with_rows_axis(), error)))
-        return found
+    def _priors(self, nodes: Sequence[Any], design: RowDesign, fitted: bool) -> Any:
+        ((for_new_rows, for_fitted_rows, error),) = nodes
+        if fitted:
+            return VectorPriors(for_fitted_rows.with_rows_axis(), error)
+        return VectorPriors(for_new_rows.with_rows_axis())
 
     def _at(self, group: int, row: FloatArray, log_se: FloatArray | None) -> Distribution:
         estimate: Any = self.batches[self.places[group, 0]][0]

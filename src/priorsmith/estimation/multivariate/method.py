@@ -1,7 +1,7 @@
 """The method for several outcomes, which `learn` runs like any other."""
 
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -10,34 +10,26 @@ from ...likelihoods.vectors import Vectors
 from ...numerics.arrays import FloatArray
 from ..nodes import AnyNodes, GroupNote, Solution
 from ..sample import TrainingSet
-from .estimate import Estimate, estimate_prior
+from .estimate import Estimate
 
 _FEW = 10
 _THE_GROUP = np.ones(1, bool)
 
 
-@dataclass(frozen=True)
-class VectorMethod:
-    """It fits one group at a time."""
-
-    mixture: bool  # or else one normal
-    adaptive: bool  # whether the mixture has nulls, and the default's other safeguards
-    regular: bool  # whether it allows for its own error, or is the likeliest
-    mean: Any = None  # if it is fixed
-
-    def __call__(self, training: TrainingSet) -> Solution:
-        data = rows_of(training)
-        counts = data.total_by_outcome(data.present & ~data.noiseless)
-        if counts.min() < 2:
-            reason = (
-                "a prior needs at least 2 rows with an estimate and noise above 0 for each "
-                f"outcome, and outcome {data.names[counts.argmin()]} has {counts.min():g}"
-            )
-            return Solution([], {}, failures=[GroupNote(_THE_GROUP, reason)])
-        found = estimate_prior(data, self.mixture, self.adaptive, self.regular, self.mean)
-        values = {name: value[None] for name, value in _moments(found.fitted).items()}
-        notes = [GroupNote(_THE_GROUP, text) for text in _doubts(data, found)]
-        return Solution([cast(AnyNodes, found)], values, notes)
+def fit_vectors(estimate: Callable[[Vectors], Estimate], training: TrainingSet) -> Solution:
+    """One group at a time."""
+    data = rows_of(training)
+    counts = data.total_by_outcome(data.present & ~data.noiseless)
+    if counts.min() < 2:
+        reason = (
+            "a prior needs at least 2 rows with an estimate and noise above 0 for each "
+            f"outcome, and outcome {data.names[counts.argmin()]} has {counts.min():g}"
+        )
+        return Solution([], {}, failures=[GroupNote(_THE_GROUP, reason)])
+    found = estimate(data)
+    values = {name: value[None] for name, value in _moments(found.fitted).items()}
+    notes = [GroupNote(_THE_GROUP, text) for text in _warnings(data, found)]
+    return Solution([cast(AnyNodes, found)], values, notes)
 
 
 def rows_of(training: TrainingSet) -> Vectors:
@@ -63,7 +55,7 @@ def _moments(prior: NormalMixture) -> dict[str, FloatArray]:
     return found
 
 
-def _doubts(data: Vectors, found: Estimate) -> list[str]:
+def _warnings(data: Vectors, found: Estimate) -> list[str]:
     notes, size, count = [], data.outcomes, data.total(np.ones(len(data)))[0]
     if found.error is None and count < _FEW * size:
         notes.append(

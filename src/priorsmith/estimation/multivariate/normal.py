@@ -27,7 +27,7 @@ def fit_normal(
     return fitted
 
 
-def maximum_likelihood(sample: Standardised, mean: FloatArray | None) -> Components:
+def likeliest_normal(sample: Standardised, mean: FloatArray | None) -> Components:
     """The likeliest mean and covariance, which may be singular, by quasi-Newton on its root."""
     from scipy.optimize import minimize
 

@@ -27,11 +27,9 @@ from .intervals import Central, Extrapolated, ISquared, OverallTerm, PluggedIn, 
 
 Terms = dict[str, OverallTerm]
 _FIRST = ("average", "sd", "i_squared", "new_unit", "null_share")
-_SPIKED = ("auto", "point-normal", "point-laplace")
 _POSSIBLE = 0.05  # a probability of selection that the average's interval allows for
 _REACH = 0.6  # in sds of the further error, so that a 95% interval passes the other estimate
 _CHANCE_ERROR = 3.6  # over the root of the rows: about the sd of the log of a fitted chance
-_NO_AVERAGE = (*_SPIKED, "horseshoe")  # of their own to report
 
 
 def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
@@ -41,22 +39,22 @@ def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
         lines, request = as_lines(batch.training, request)
         batch = replace(batch, training=lines)
     training = batch.as_fitted
-    usual = plan.family in training.data.families and plan.family not in _NO_AVERAGE
+    usual = plan.has_average
     if solution.terms:
         terms = _with_predictors(training, solution, plan, request)
     elif _is_classical(training, plan, request):
         terms = _classical(training, solution, request)
     else:
-        source, request = _integrated(training, solution, plan, request, usual)
+        source, request = _integrated(training, solution, plan, request)
         terms = from_nodes.average_and_spread(training, source, request, own=source is solution)
         terms["new_unit"] = from_nodes.new_unit(training, source if usual else solution)
         if training.data.selected and not usual and training.count > FEW_ROWS:
             terms |= _of_selected(terms, training, solution)
-        if (errors := _error_of_selection(batch, source, plan, request)) is not None:
+        if (errors := _error_of_selection(batch, source, request)) is not None:
             terms["average"] = Widened(terms["average"], errors)
     if training.data.signed and not usual:
         share = from_nodes.null_share(training, solution)
-        if plan.family in _SPIKED or share.at_nodes.values.any():
+        if plan.adaptive or plan.spiked or share.at_nodes.values.any():
             terms["null_share"] = share
     return {name: terms[name] for name in [*_FIRST, *terms] if name in terms}
 
@@ -86,18 +84,31 @@ def _classical(training: TrainingSet, solution: Solution, request: Request) -> T
     }
 
 
+def _refit(training: TrainingSet, family: str, request: Request) -> Solution:
+    return make_plan(training.data, family, "hierarchical", request).solve(training)
+
+
 def _integrated(
-    training: TrainingSet, solution: Solution, plan: Plan, request: Request, usual: bool
+    training: TrainingSet, solution: Solution, plan: Plan, request: Request
 ) -> tuple[Solution, Request]:
     """A hierarchical fit of one family with a centre, and its request: this one, if it serves."""
-    hierarchical = usual and plan.method == "hierarchical"
-    if hierarchical and _knows_its_error(solution, training, request):
-        return solution, request
-    if hierarchical or not usual:
-        request = replace(request, fixed={}, free=frozenset(), bounds={}, hyperprior={})
+    if not plan.has_average:
+        return _usual(training, solution, request)
+    if plan.method == "hierarchical":
+        # Many rows leave few nodes, and then only a centre's own covariance holds its error.
+        uncertain = from_nodes.only_layer(solution).covariance.any() or "mean" in request.fixed
+        if uncertain or training.count <= FEW_ROWS:
+            return solution, request
+        request = request.unconstrained()
+    request = replace(request, selection="none", symmetric=solution.symmetric)
+    return _refit(training, plan.family, request), request
+
+
+def _usual(training: TrainingSet, solution: Solution, request: Request) -> tuple[Solution, Request]:
+    """The likelihood's usual family, with any shared error that the solution allowed for."""
+    request = request.unconstrained()
     request = replace(request, points=None, selection="none", symmetric=solution.symmetric)
-    family = plan.family if usual else training.data.families[0]
-    refit = make_plan(training.data, family, "hierarchical", request).solve(training)
+    refit = _refit(training, training.data.families[0], request)
     if any(note.groups.any() and note.text == shared_error.NOTE for note in solution.notes):
         widened = shared_error.with_shared_error(from_nodes.only_layer(refit), training.data_scale)
         refit = replace(refit, nodes=[widened])
@@ -114,7 +125,7 @@ def _of_selected(refitted: Terms, training: TrainingSet, solution: Solution) -> 
 
 
 def _error_of_selection(
-    batch: FittedGroups, source: Solution, plan: Plan, request: Request
+    batch: FittedGroups, source: Solution, request: Request
 ) -> FloatArray | None:
     """How far the average moves if rows that are not significant were seen less often than fitted.
 
@@ -122,17 +133,15 @@ def _error_of_selection(
     possibility, the interval reaches toward what it would give.
     """
     selection, count = batch.solution.selection, batch.training.data_scale.count
-    if (
-        selection is None
-        or not (selection.rule.chance * ((selection.probability > _POSSIBLE).astype(float))).any()
-    ):
+    if selection is None:
+        return None
+    possible = 1.0 * (selection.probability > _POSSIBLE)
+    if not (selection.rule.chance * possible).any():
         return None
     rarer = selection.rule.chance * np.exp(-_CHANCE_ERROR / np.sqrt(count))
-    assumed = Selection(
-        selection.rule._replace(chance=rarer), (selection.probability > _POSSIBLE).astype(float)
-    )
+    assumed = Selection(selection.rule._replace(chance=rarer), possible)
     other = replace(batch, solution=replace(batch.solution, selection=assumed)).as_fitted
-    refit, _ = _integrated(other, batch.solution, plan, request, False)
+    refit, _ = _usual(other, batch.solution, request)
     before, after = (
         from_nodes.average_and_spread(rows, own, request, False)["average"].limits(0.5)[0]
         for rows, own in ((batch.as_fitted, source), (other, refit))
@@ -159,24 +168,17 @@ def _as_estimates(sample: Sample, solution: Solution) -> tuple[FloatArray, Float
     return centre + total * (right - left) / (2 * step), np.maximum(total - sd**2, 1e-6 * total)
 
 
-def _knows_its_error(solution: Solution, training: TrainingSet, request: Request) -> bool:
-    """Many rows leave few nodes, and then only a centre's own covariance holds its error."""
-    uncertain = from_nodes.only_layer(solution).covariance.any() or "mean" in request.fixed
-    return bool(uncertain or training.count <= FEW_ROWS)
-
-
 def _with_predictors(
     training: TrainingSet, solution: Solution, plan: Plan, request: Request
 ) -> Terms:
     """Such a fit has the posteriors of its own terms."""
     terms: Terms = {name: Central(own) for name, own in solution.terms.items()}
     if plan.method != "hierarchical":
-        refit = make_plan(training.data, plan.family, "hierarchical", request).solve(training)
+        refit = _refit(training, plan.family, request)
         for name in [name for name in terms if name.startswith("sd")]:
             terms[name] = PluggedIn(terms[name].limits(0.5)[0], Central(refit.terms[name]))
-    if plan.family == "horseshoe":  # its own sd is infinite, and its centre is held
-        free = replace(request, fixed={}, free=frozenset(), bounds={}, hyperprior={})
-        refit = make_plan(training.data, "normal", "hierarchical", free).solve(training)
+    if not (plan.adaptive or plan.spiked or plan.has_average):  # a horseshoe's sd is infinite
+        refit = _refit(training, training.data.families[0], request.unconstrained())
         terms |= {name: Central(refit.terms[name]) for name in ("average", "sd")}
     rows = from_nodes.as_random_effects(training.working, terms["average"], terms["sd"])
     terms["i_squared"] = ISquared(terms["sd"], rows.typical_noise())
