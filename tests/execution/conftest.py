@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from priorsmith.execution import rows, stream
+from priorsmith.execution.batches import buckets, stream
 
 PRECISE = ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper")
 
@@ -16,7 +16,7 @@ def batches(monkeypatch):
         monkeypatch.setattr(stream, "BATCH_BYTES", 40 * size)
         monkeypatch.setattr(stream, "SMALL_BYTES", 0)
         monkeypatch.setattr(stream, "WHOLE_BATCHES", 1)
-        monkeypatch.setattr(rows, "BUCKET_ROWS", bucket)
+        monkeypatch.setattr(buckets, "BUCKET_ROWS", bucket)
 
     of()
     return of

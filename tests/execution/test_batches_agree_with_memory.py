@@ -8,10 +8,10 @@ import pytest
 
 import priorsmith as ps
 from priorsmith.bayes.describe import s_values
-from priorsmith.execution import stream
-from priorsmith.execution.engines import Local
-from priorsmith.execution.ranks import Sorted, medians, s_value_curves
-from priorsmith.execution.streamed import Streamed
+from priorsmith.execution.batches import stream
+from priorsmith.execution.batches.in_batches import InBatches
+from priorsmith.execution.batches.ranks import Sorted, medians, s_value_curves
+from priorsmith.execution.engines.local import Local
 from priorsmith.io.reading import read_table
 from priorsmith.io.writing import write
 
@@ -20,7 +20,7 @@ PRIOR = ps.Mixture([0.7, 0.3], [ps.Point(0), ps.Normal(0.5, 2)])
 
 
 def streamed(result):
-    assert isinstance(result.row_source, Streamed)
+    assert isinstance(result.row_source, InBatches)
     return result
 
 

@@ -13,7 +13,7 @@ from priorsmith.cli import main
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")
-cluster = pytest.importorskip("priorsmith.execution.cluster")
+cluster = pytest.importorskip("priorsmith.execution.engines.cluster")
 pytestmark = pytest.mark.usefixtures("batches")
 
 

@@ -11,12 +11,12 @@ import pytest
 
 from priorsmith.cli import main
 from priorsmith.execution import progress
-from priorsmith.execution.engines import Local
+from priorsmith.execution.engines.local import Local
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 SCRIPT = """
 import resource, sys, time
-from priorsmith.execution import stream
+from priorsmith.execution.batches import stream
 from priorsmith.io import writing
 from priorsmith.cli import main
 stream.BATCH_ROWS, stream.BATCH_BYTES = 1000, 40_000
@@ -89,7 +89,7 @@ def test_a_signal_while_writing(run, tmp_path, sign, word):
     ],
 )
 def test_no_room_on_the_disk(run, tmp_path, out, limit, cause):
-    setup = "from priorsmith.execution import rows; rows.BUCKET_ROWS = 1000; "
+    setup = "from priorsmith.execution.batches import buckets; buckets.BUCKET_ROWS = 1000; "
     process = run(out, f"{setup}resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))")
     message = process.communicate(timeout=60)[1]
     assert process.returncode == 2 and cause in message and "too large" in message, message

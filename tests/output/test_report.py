@@ -15,7 +15,7 @@ from shared_data import EXAMPLES
 
 import priorsmith as ps
 from priorsmith.cli import main
-from priorsmith.execution import stream
+from priorsmith.execution.batches import stream
 from priorsmith.output.report.call import OPTIONS, command_line
 
 BCG = str(EXAMPLES / "bcg.csv")

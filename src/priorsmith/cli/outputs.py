@@ -128,7 +128,7 @@ class ReportedOutput(Output):
 
     def check(self, file: str, *others: str | None) -> None:
         """Refuse, before a long fit, whatever could not be made from this file."""
-        from ..execution.stream import MOST_WHOLE_ROWS, rows_if_large
+        from ..execution.batches.stream import MOST_WHOLE_ROWS, rows_if_large
         from ..io.writing import rehearse
         from ..results.extras import checked
 

@@ -111,51 +111,60 @@ def make_design(source: Source, structure: Structure, known: Design | None = Non
     """Code groups and covariates: as `known` does, for new rows or a batch of a larger table."""
     if not structure:
         return Design()
-    names: tuple[str, ...] = ()
-    extra: dict[str, NDArray[Any]] = {}
-    groups, labels, notes = None, None, []
-    if (by := structure.by) is not None:
-        named = _names(source, by)
-        name = "group" if structure.within is None else "by"  # which then names those labels
-        columns = [source.column(n) for n in named] if named else [source.given(by, name)]
-        groups, labels = group_codes(columns)
-        names = tuple(column.name for column in columns)
-        if known is not None:
-            numbers = {str(label): number for number, label in enumerate(known.labels or ())}
-            hint = "; --flat applies its groups' average" * known.optional
-            groups = renumbered(source, groups, labels, numbers, names[0], "group", hint)
-            labels = list(known.labels or ())
-        notes.append(RowNote(groups < 0, "its group is missing"))
-        extra |= {c.name: c.values for c in columns if isinstance(c, ArrayColumn)}
-    given = [(*own, False) for own in _covariates(source, structure.covariates)]
-    terms = known.terms if known else None
-    if terms is not None and len(given) != sum(not term.within for term in terms):
-        needed = ", ".join(term.name for term in terms if not term.within)
-        raise InputError(f"this prior needs the covariates {needed}")
-    given += [(own.name, own, True) for own in _within(source, structure.within, terms)]
-    if terms is not None and len(given) != len(terms):
-        needed = ", ".join(term.name for term in terms if term.within) or "none"
-        raise InputError(f"within must have the factors of this prior: {needed}")
-    if terms is None:
-        coded = [_new_term(source, *own) for own in given]
-        check_terms(source, Design(by=names, terms=tuple(t for t, _ in coded)), len(source.data))
-    else:
-        pools = known is not None and known.pools
-        coded = [
-            (term, _code(source, term, own[1], pools))
-            for term, own in zip(terms, given, strict=True)
-        ]
-    extra |= {name: c.values for name, c, _ in given if isinstance(c, ArrayColumn)}
-    lacking = "is missing" if terms is None else "is missing, or new to the prior"
-    for term, values in coded:
-        text = f"{term.name} {lacking if term.levels else 'is missing'}"
-        notes.append(RowNote(np.isnan(values) & ~source.data.missing, text))
-    matrix = np.column_stack([values for _, values in coded]) if coded else None
-    notes = [note for note in notes if note.rows.any()]
-    design = Design(groups, labels, names, matrix, tuple(t for t, _ in coded), notes, extra)
+    design = Design() if structure.by is None else _with_groups(source, structure, known)
+    design = _with_terms(source, structure, known, design)
+    design = replace(design, notes=[note for note in design.notes if note.rows.any()])
     if structure.controls is None:
         return design
     return replace(design, controls=marked_rows(source, structure.controls, "controls", _CONTROL))
+
+
+def _with_groups(source: Source, structure: Structure, known: Design | None) -> Design:
+    if named := _names(source, structure.by):
+        columns = [source.column(name) for name in named]
+    else:  # `within` has the better claim to the name "group"
+        columns = [source.given(structure.by, "group" if structure.within is None else "by")]
+    by, (groups, labels) = tuple(column.name for column in columns), group_codes(columns)
+    if known is not None:
+        numbers = {str(label): number for number, label in enumerate(known.labels or ())}
+        hint = "; --flat applies its groups' average" * known.optional
+        groups = _renumbered(source, groups, labels, numbers, by[0], "group", hint)
+        labels = list(known.labels or ())
+    extra = {own.name: own.values for own in columns if isinstance(own, ArrayColumn)}
+    notes = [RowNote(groups < 0, "its group is missing")]
+    return Design(groups, labels, by, notes=notes, extra=extra)
+
+
+def _with_terms(
+    source: Source, structure: Structure, known: Design | None, design: Design
+) -> Design:
+    covariates = _covariates(source, structure.covariates)
+    needed = [term.name for term in known.terms if not term.within] if known else []
+    if known and len(covariates) != len(needed):
+        raise InputError(f"this prior needs the covariates {', '.join(needed)}")
+    factors = [term.name for term in known.terms if term.within] if known else []
+    within = [(own.name, own) for own in _within(source, structure.within, factors)]
+    if known and len(within) != len(factors):
+        needs = ", ".join(factors) or "none"
+        raise InputError(f"within must have the factors of this prior: {needs}")
+    given = [*covariates, *within]
+    if not given:
+        return design
+    if known:
+        pairs = zip(known.terms, given, strict=True)
+        coded = [(term, _code(source, term, column, known.pools)) for term, (_, column) in pairs]
+    else:
+        coded = [_new_term(source, *own, i >= len(covariates)) for i, own in enumerate(given)]
+    terms, columns = zip(*coded, strict=True)
+    notes = list(design.notes)
+    for term, values in coded:
+        lacking = "is missing, or new to the prior" if known and term.levels else "is missing"
+        notes.append(RowNote(np.isnan(values) & ~source.data.missing, f"{term.name} {lacking}"))
+    extra = {**design.extra, **{k: v.values for k, v in given if isinstance(v, ArrayColumn)}}
+    design = replace(design, covariates=np.column_stack(columns), terms=terms)
+    if not known:
+        check_terms(source, design, len(source.data))
+    return replace(design, notes=notes, extra=extra)
 
 
 def marked_rows(
@@ -197,7 +206,7 @@ def check_terms(source: Source, design: Design, rows: int) -> None:
         raise source.error(problem, None, term.name)
 
 
-def _within(source: Source, given: Any, terms: Sequence[Term] | None) -> list[Column]:
+def _within(source: Source, given: Any, fitted: list[str]) -> list[Column]:
     """The columns of labels. New rows given as arrays may have none, and are then in new groups."""
     if given is None:
         return []
@@ -205,7 +214,6 @@ def _within(source: Source, given: Any, terms: Sequence[Term] | None) -> list[Co
         given = {name: given[name].to_numpy() for name in given.columns}
     if isinstance(given, Mapping):
         return [source.given(values, str(name)) for name, values in given.items()]
-    fitted = [term.name for term in terms or () if term.within]
     if source.table is None and _is_text(given) and list(given) == fitted:
         return [source.given(np.full(len(source.data), np.nan), name) for name in fitted]
     if names := _names(source, given):
@@ -309,7 +317,7 @@ def _code(source: Source, term: Term, column: Column | None, pools: bool) -> Flo
     if term.levels is not None:
         known = {level: i for i, level in enumerate(term.levels)}
         what = None if pools or term.within else "level"
-        codes = renumbered(source, *column.labels(), known, column.name, what)
+        codes = _renumbered(source, *column.labels(), known, column.name, what)
         return np.where(codes < 0, np.nan, codes)
     values, logged = column.numbers(), function_of(term.name, column) == "log"
     bad = np.isinf(values) | ((values <= 0) & logged)
@@ -320,7 +328,7 @@ def _code(source: Source, term: Term, column: Column | None, pools: bool) -> Flo
     return np.log(values) if logged else values
 
 
-def renumbered(
+def _renumbered(
     source: Source,
     codes: IntArray,
     labels: Sequence[Any],

@@ -27,8 +27,8 @@ from ..likelihoods.selected import SelectionRule
 from ..likelihoods.vectors import Vectors
 from ..numerics.arrays import present
 from ..numerics.threads import computing
+from .batches.large_groups import gathered, trainings, usable_rows
 from .design import MOST_SLOPES
-from .large_groups import gathered, trainings, usable_rows
 from .progress import working
 from .row_source import InMemory, RowSource
 from .rows import Rows

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..columns.roles import Purpose
 from ..errors import InputError
+from .batches.stream import open_stream, rows_if_large
 from .design import Design, Structure, make_design
 from .inputs import Source
 from .row_source import InMemory, RowSource
-from .stream import open_stream, rows_if_large
 
 _MOST_IN_DOUBT = 5_000_000  # rows that are read whole in case they hold arms or looks
 
@@ -37,7 +37,7 @@ def open_rows(
     if given.by is not None or given.within is not None:
         purpose = purpose._replace(grouping=False)
     if stream := open_stream(data, keywords, cluster, obstacle):
-        from .scan import first_reading, scan  # it loads Polars, which arrays do without
+        from .batches.scan import first_reading, scan
 
         if named is None:
             raise InputError(f"{obstacle} needs all the rows in memory: pass one file, or a frame")

@@ -15,7 +15,7 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import FloatArray, IntArray
 from ..numerics.caching import cached_property
 from .design import Design
-from .engines import Engine, Nodes
+from .engines.base import Engine, Nodes
 from .inputs import Source
 from .progress import working
 from .rows import Part, Rows

@@ -1,4 +1,4 @@
-"""A batch of rows as arrays, and how the rows of small groups are brought together."""
+"""A batch of rows as arrays."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +13,6 @@ from ..likelihoods import Likelihood, NoiseModel
 from ..numerics.arrays import BoolArray, IntArray
 from .design import Design
 from .inputs import Source
-
-BUCKET_ROWS = 1_000_000  # a group of no more is held whole, and treated just as in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,39 +109,3 @@ def runs(keys: IntArray) -> Iterator[tuple[int, Any]]:
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     for start, rows in zip(starts, np.split(order, starts)[1:], strict=True):
         yield int(keys[order[start]]), rows
-
-
-@dataclass(frozen=True, eq=False)
-class Buckets:
-    """Small groups, packed so that each bucket fits in memory."""
-
-    of_group: IntArray  # -1 for a large group or one with no rows; a last -1 serves for group -1
-    large: BoolArray  # with a last False
-    sizes: IntArray
-
-    @classmethod
-    def of(cls, sizes: IntArray) -> "Buckets":
-        sizes = np.r_[sizes, 0]
-        large, of_group = sizes > BUCKET_ROWS, np.full(len(sizes), -1)
-        small = np.flatnonzero(~large & (sizes > 0))
-        ends, start = np.r_[0, np.cumsum(sizes[small])], 0
-        while start < len(small):
-            stop = int(np.searchsorted(ends, ends[start] + BUCKET_ROWS, "right")) - 1
-            of_group[small[start:stop]], start = of_group[small[start - 1]] + 1, stop
-        return cls(of_group, large, sizes)
-
-    @property
-    def count(self) -> int:
-        return int(self.of_group.max()) + 1
-
-    def sorted_out(self, rows: Rows, batch: int) -> dict[int, Rows]:
-        """A batch's rows for each bucket, marked with where they came from."""
-        origin = np.column_stack([np.full(len(rows), batch), np.arange(len(rows))])
-        rows = replace(rows, origin=origin)
-        return {bucket: rows[own] for bucket, own in runs(self.of_group[rows.groups])}
-
-    def left_in_place(self, rows: Rows) -> Rows:
-        """A batch in which only the rows of large groups have a group."""
-        if not self.count:
-            return rows
-        return rows.regrouped(np.where(self.large[rows.groups], rows.groups, -1))

@@ -12,7 +12,7 @@ from ..decisions.loss import expected_losses
 from ..decisions.ranks import ranks
 from ..distributions import Mixture
 from ..errors import InputError
-from ..execution.engines import Nodes
+from ..execution.engines.base import Nodes
 from ..execution.row_source import Columns, RowSource, RunningMean
 from ..execution.rows import Rows, stacked
 from ..numerics.arrays import TINY, FloatArray

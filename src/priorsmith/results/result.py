@@ -17,7 +17,7 @@ from ..decisions.verdicts import WORDS
 from ..diagnostics.conflict import Calibration
 from ..errors import InputError, RowNote
 from ..execution.design import Design
-from ..execution.engines import Nodes
+from ..execution.engines.base import Nodes
 from ..execution.inputs import Source
 from ..execution.row_source import Columns, Path, RowSource
 from ..execution.rows import Part, Rows, stacked

@@ -13,7 +13,7 @@ from ..diagnostics.ranges import PosteriorRange
 from ..distributions import as_distribution
 from ..errors import InputError, counted
 from ..execution.design import Structure
-from ..execution.engines import Nodes
+from ..execution.engines.base import Nodes
 from ..execution.inputs import Source
 from ..execution.opening import open_rows
 from ..execution.row_source import Columns

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..numerics.arrays import BoolArray, FloatArray, IntArray
-from .engines import Engine, Nodes
+from ...numerics.arrays import BoolArray, FloatArray, IntArray
+from ..engines.base import Engine, Nodes
 
 _STEP = 6e-5  # the most that an s-value changes within a bin
 _TIED = 1e-14  # values that differ by less than this share differ by rounding

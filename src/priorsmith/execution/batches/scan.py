@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..columns.deciding import decide
-from ..columns.observed import Observed, Tally
-from ..columns.reading import Reading
-from ..columns.roles import Purpose
-from ..errors import InputError
-from ..estimation.coding import Term
-from ..io.table import Table, frame_of
-from .design import (
+from ...columns.deciding import decide
+from ...columns.observed import Observed, Tally
+from ...columns.reading import Reading
+from ...columns.roles import Purpose
+from ...errors import InputError
+from ...estimation.coding import Term
+from ...io.table import Table, frame_of
+from ..design import (
     Design,
     Structure,
     check_terms,
@@ -26,11 +26,12 @@ from .design import (
     make_design,
     named_column,
 )
-from .engines import Nodes, T
-from .inputs import Source, TableColumn
-from .rows import Buckets, Part, Rows
+from ..engines.base import Nodes, T
+from ..inputs import Source, TableColumn
+from ..rows import Part, Rows
+from .buckets import Buckets
+from .in_batches import InBatches
 from .stream import Stream
-from .streamed import Streamed
 
 _Labels = dict[tuple[str, ...], pl.DataFrame]  # the distinct ones of some columns
 
@@ -113,7 +114,7 @@ def first_reading(stream: Stream, purpose: Purpose) -> Reading:
     return _of_first_rows(stream, partial(decide, roles=stream.roles, purpose=purpose))
 
 
-def scan(stream: Stream, reading: Reading, structure: Structure, known: Design | None) -> Streamed:
+def scan(stream: Stream, reading: Reading, structure: Structure, known: Design | None) -> InBatches:
     """Read every batch, and code its groups and covariates as `known` does, if it is given."""
     engine, schema = stream.engine, _of_first_rows(stream, partial(_Schema.of, reading, structure))
     read, stats, labels = _read_all(stream, schema)
@@ -143,7 +144,7 @@ def scan(stream: Stream, reading: Reading, structure: Structure, known: Design |
     empty = settled.empty_columns if stream.path else frozenset()
     tables = engine.map(lambda table: reading.arranged(table.without(empty)), stream.tables)
     stream = replace(stream, tables=tables)
-    return Streamed(engine, parts, starts, specimen, design, stream, Buckets.of(sizes))
+    return InBatches(engine, parts, starts, specimen, design, stream, Buckets.of(sizes))
 
 
 def _of_first_rows(stream: Stream, work: Callable[[Table], T]) -> T:

@@ -6,12 +6,12 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from ..errors import InputError
-from ..io import writing
-from ..io.atomic import atomic_folder
-from ..io.excel import SHEET_ROWS
-from ..io.table import joined
-from .engines import Nodes
+from ...errors import InputError
+from ...io import writing
+from ...io.atomic import atomic_folder
+from ...io.excel import SHEET_ROWS
+from ...io.table import joined
+from ..engines.base import Nodes
 from .stream import Stream
 
 

@@ -6,20 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from ..estimation.coding import Term
-from ..estimation.learn import sample_of
-from ..estimation.predictors.default import MOST_ROWS
-from ..estimation.request import Request
-from ..estimation.sample import Sample, TrainingSet, scattered
-from ..estimation.signs.z_scores import ZScores
-from ..likelihoods import Likelihood
-from ..likelihoods.binning import Anchor, BinnedData
-from ..numerics.arrays import FloatArray
-from ..numerics.caching import cached_property
-from .engines import Engine, Nodes, T
+from ...estimation.coding import Term
+from ...estimation.learn import sample_of
+from ...estimation.predictors.default import MOST_ROWS
+from ...estimation.request import Request
+from ...estimation.sample import Sample, TrainingSet, scattered
+from ...estimation.signs.z_scores import ZScores
+from ...likelihoods import Likelihood
+from ...likelihoods.binning import Anchor, BinnedData
+from ...numerics.arrays import FloatArray
+from ...numerics.caching import cached_property
+from ..engines.base import Engine, Nodes, T
+from ..row_source import RowSource
+from ..rows import Rows, runs
 from .ranks import Sorted, medians, merged_by_key
-from .row_source import RowSource
-from .rows import Rows, runs
 
 _STAND_INS = 20_000  # rows that show where to start the search for slopes
 

@@ -8,15 +8,16 @@ from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
-from ..io.paths import files_in
-from .engines import Local, Nodes
-from .inputs import split_keywords
+from ...errors import InputError
+from ...io.paths import files_in
+from ..engines.base import Nodes
+from ..engines.local import Local
+from ..inputs import split_keywords
 
 if TYPE_CHECKING:
-    from ..columns.roles import Roles
-    from ..io.batches import FileBatch
-    from ..io.table import Table
+    from ...columns.roles import Roles
+    from ...io.batches import FileBatch
+    from ...io.table import Table
 
 BATCH_ROWS, BATCH_BYTES = 250_000, 20 << 20
 WHOLE_BATCHES = 4  # a file of no more is read whole
@@ -48,7 +49,7 @@ class Stream:
 
     def whole(self, obstacle: str) -> "Table":
         """Every batch as one table, for work that cannot be done on them apart."""
-        from ..io.table import Place, joined
+        from ...io.table import Place, joined
 
         tables: list[Table] = []
         for table in self.engine.each(self.tables, "Loading"):
@@ -113,13 +114,13 @@ def rows_if_large(name: str) -> int:
 
 
 def _cluster(address: str | None) -> Local:
-    from .cluster import Cluster
+    from ..engines.cluster import Cluster
 
     return Cluster(address)
 
 
 def _batches(engine: Local, name: str, path: Path, decimal: str | None) -> list[list["FileBatch"]]:
-    from ..io.batches import BatchSize, split_file
+    from ...io.batches import BatchSize, split_file
 
     names, size = files_in(name), BatchSize(BATCH_ROWS, BATCH_BYTES)
     paths = [Path(own).expanduser().absolute() for own in names]
@@ -139,6 +140,6 @@ def _is_read_whole(name: str, batches: list["FileBatch"], obstacle: str | None) 
 
 
 def _partition(options: Mapping[str, Any], frame: Any) -> "Table":
-    from ..io.reading import read_table
+    from ...io.reading import read_table
 
     return read_table(frame, **options)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ...errors import InputError
 
 _ALIGNMENT = 64  # bytes
 _MOST_MAPS = 64  # each keeps a file open, and a table may have thousands of batches

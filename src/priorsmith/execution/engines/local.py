@@ -1,49 +1,22 @@
-"""Map and merge over batches: in memory, or through temporary files. `Cluster` does it on Dask."""
+"""Map and merge on this machine, a few batches at a time and through temporary files."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from ..numerics.caching import cached_property
-from ..numerics.threads import computing, room_for, thread_limit
-from .progress import tracked
+from ...numerics.caching import cached_property
+from ...numerics.threads import computing, room_for, thread_limit
+from ..progress import tracked
+from .base import Engine, Nodes, Values
 from .spool import Spool, SpooledList
 
-T = TypeVar("T")
-Nodes = Sequence[Any]  # a value for each batch, or the promise of one
-Values = Generator[Any, None, None]
 # Each batch spreads over all the cores by itself. A second one fills the gaps; more cost memory.
 _AT_ONCE = 2
 SCRATCH = 60  # megabytes, which hold the temporaries of one batch
-
-
-class Engine:
-    """Map and merge over batches. Here a node is simply its value, computed at once."""
-
-    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
-        """`work` on each batch's entry of every column, be that a node or a plain value."""
-        return [work(*own) for own in zip(*columns, strict=True)]
-
-    def keep(self, nodes: Nodes) -> Nodes:
-        """The same values, computed only once."""
-        return nodes
-
-    def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
-        """The values in order. `slow` ones take turns in this thread, where an interrupt lands."""
-        yield from nodes
-
-    def one(self, work: Callable[..., T], *arguments: Any) -> T:
-        (value,) = self.each(self.map(work, *zip(arguments)), "Reading")
-        return value
-
-    def total(self, nodes: Nodes, merge: Callable[[T, T], T], title: str) -> T:
-        with closing(self.each(nodes, title)) as values:
-            return reduce(merge, values)
 
 
 @dataclass(eq=False)

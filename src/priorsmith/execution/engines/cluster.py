@@ -17,11 +17,12 @@ from typing import Any
 
 import polars as pl
 
-from ..errors import InputError
-from ..io.writing import opened
-from ..numerics.threads import on_one_core, room_for
-from .engines import SCRATCH, Local, Nodes, T, Task, Values
-from .progress import tracked
+from ...errors import InputError
+from ...io.writing import opened
+from ...numerics.threads import on_one_core, room_for
+from ..progress import tracked
+from .base import Nodes, T, Values
+from .local import SCRATCH, Local, Task
 
 try:
     import cloudpickle

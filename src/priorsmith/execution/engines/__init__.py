@@ -1,0 +1,1 @@
+"""Where work on batches runs: in memory, through temporary files, or on Dask."""
