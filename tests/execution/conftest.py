@@ -44,6 +44,10 @@ def agree():
         assert found.columns == expected.columns
         for name in expected.columns:
             ours, theirs = found[name], expected[name]
+            if name == "verdict":  # s-values are binned, so the last row to be called may differ
+                borderline = expected["svalue"].filter(ours.ne_missing(theirs)).to_list()
+                assert borderline in ([], [pytest.approx(0.05, abs=1e-3)])
+                continue
             if not theirs.dtype.is_float():
                 assert ours.to_list() == theirs.to_list(), name
                 continue
