@@ -5,7 +5,7 @@ import pytest
 from samples import mentions, rates, sparse
 
 import priorsmith as ps
-from priorsmith.estimation.nonparametric import mixture_basis, npmle
+from priorsmith.estimation.nonparametric import centred, npmle
 from priorsmith.estimation.parametric import ml2
 from priorsmith.likelihoods.binning import Anchor, BinnedData
 
@@ -32,7 +32,7 @@ def test_a_summary_costs_under_a_millionth_of_a_nat_a_row(kind, family, monkeypa
     summarised = ps.fit(data, family, "ml2").log_likelihood
     for module, name in (
         (ml2, "POLISH_UP_TO"),
-        (mixture_basis, "EXACT_UP_TO"),
+        (centred, "EXACT_UP_TO"),
         (npmle, "EXACT_UP_TO"),
     ):
         monkeypatch.setattr(module, name, np.inf)

@@ -16,11 +16,8 @@ def deal(
     Units are dealt in an order that depends on their values alone, so the order of the rows does
     not matter, and a row that stands for many is spread over the folds.
     """
-    order = np.lexsort(
-        np.vstack(
-            [own.reshape(len(data), -1).T for own in data.replace(weights=None).columns.values()]
-        )
-    )
+    columns = data.replace(weights=None).columns.values()
+    order = np.lexsort(np.vstack([own.reshape(len(data), -1).T for own in columns]))
     order = order[weights[order] > 0]
     order = order[np.random.default_rng(0).permutation(len(order))]
     order = order if groups is None else order[np.argsort(groups[order], kind="stable")]
@@ -46,20 +43,10 @@ def ranked(scores: dict[str, FloatArray], weights: FloatArray) -> list[dict]:
             variance = np.average((values[scored] - mean) ** 2, weights=weights)
         return float(mean), float(np.sqrt(variance / (max(weights.sum(), len(weights)) - 1)))
 
-    order = sorted(scores, key=lambda family: -mean_and_se(scores[family])[0])
-    names = ("family", "log_score", "se", "difference", "difference_se", "rows")
-    return [
-        dict(
-            zip(
-                names,
-                (
-                    f,
-                    *mean_and_se(scores[f]),
-                    *mean_and_se(scores[f] - scores[order[0]]),
-                    int(scored.sum()),
-                ),
-                strict=True,
-            )
-        )
-        for f in order
-    ]
+    order, table = sorted(scores, key=lambda family: -mean_and_se(scores[family])[0]), []
+    for family in order:
+        line: dict = {"family": family}
+        line["log_score"], line["se"] = mean_and_se(scores[family])
+        line["difference"], line["difference_se"] = mean_and_se(scores[family] - scores[order[0]])
+        table.append(line | {"rows": int(scored.sum())})
+    return table

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..estimation.learn import Plan
-from ..estimation.nonparametric.mixture_basis import centred_mixture
+from ..estimation.nonparametric.centred import centred_mixture
 from ..estimation.nonparametric.npmle import nonparametric
 from ..estimation.request import Request
 from .base import Family

@@ -2,7 +2,7 @@
 
 from ..errors import InputError
 from ..estimation.learn import Plan
-from ..estimation.nonparametric.mixture_basis import CENTRED
+from ..estimation.nonparametric.centred import CENTRED
 from ..estimation.parametric import moments
 from ..estimation.request import Request
 from ..estimation.signs.safeguards import SignedMethod

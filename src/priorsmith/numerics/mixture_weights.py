@@ -8,8 +8,9 @@ import numpy as np
 from .arrays import TINY, FloatArray, IntArray, log
 
 _BLEND = -2
-_FEW = 64
+_FIRST_QUANTILES = (np.arange(20) + 0.5) / 20
 _MOST_ROUNDS = 12
+_SAME_PEAK = 0.1  # of a grid step: atoms this close lie on either side of one peak
 _THREE = np.array([[-1], [0], [1]])
 
 
@@ -58,14 +59,13 @@ def solve_weights(
     matrix = _scaled(log_likelihoods, top)
     places = np.full(len(matrix), np.nan)
     if grid is not None:
-        places[: len(grid.positions)] = grid.positions
+        places[: len(grid.positions)], tolerance = grid.positions, max(tolerance, grid.slack)
+
+    # A grid that may be good enough is judged at its own best; any other is left early.
+    settled = min(1e-5 * total, tolerance) if grid and grid.slack else 0.01 * total
 
     # The first "component" is a blend of all, which serves every row until others take over.
-    blend = np.full(len(matrix), 1 / len(matrix))
-    if start is not None:
-        blend = start + 1e-3 * blend
-    for _ in range(3):
-        blend *= matrix @ (shares / (blend @ matrix))
+    blend, offered = _first_guess(matrix, shares, start)
     active, weights = (blend @ matrix)[None], np.ones(1)
     columns, positions = np.array([_BLEND]), np.array([np.nan])
     marginal, gap = active[0], np.inf
@@ -73,26 +73,24 @@ def solve_weights(
         pull = shares / marginal
         gradient = matrix @ pull
         peaks = _local_maxima(gradient, len(matrix) if grid is None else len(grid.positions))
-        if turn == 0 and start is not None:
-            peaks = np.flatnonzero(start)
-        elif turn < 2 and start is None and len(matrix) <= _FEW:
-            peaks = np.flatnonzero(gradient > 0.9)  # offering every column at first saves steps
+        if turn == 0:
+            peaks = offered if start is not None else np.union1d(peaks, offered)
         new, new_columns, new_positions = matrix[peaks], peaks, places[peaks]
-        highest = gradient.max()
-        gap, searched = total * np.log(highest), grid is None or len(grid.positions) < 3
-        if grid and not searched and turn > 1 and gap < (grid.slack or 0.01 * total):
-            searched, (guesses, heights) = True, _parabolas(grid, gradient, peaks)
+        gap, searched = total * np.log(gradient.max()), grid is None or len(grid.positions) < 3
+        if grid and not searched and turn > 1 and gap < settled:
+            searched, (between, heights) = True, _parabolas(grid, gradient, peaks)
             guessed = total * heights.max(initial=0)
             if guessed < grid.slack and not (columns == -1).any():
                 gap = max(gap, guessed)
             else:
-                between = _refined_peaks(grid, guesses, positions, pull, top)
+                if gap < max(1e-4 * total, tolerance):  # until then, the parabolas are near enough
+                    between = _refined_peaks(grid, between, positions, pull, top)
                 new = np.vstack([new, _scaled(grid.log_likelihoods(between), top)])
                 new_columns = np.concatenate([peaks, np.full(len(between), -1)])
                 new_positions = np.concatenate([new_positions, between])
         gains = new @ pull
         gap = max(gap, total * np.log(gains.max()))
-        if gap < max(tolerance, grid.slack if grid else 0) and columns[0] != _BLEND and searched:
+        if gap < tolerance and columns[0] != _BLEND and searched:
             break
         useful = (gains > 1) | (columns[0] == _BLEND)
         useful &= (new_columns < 0) | ~(new_columns[:, None] == columns).any(axis=1)
@@ -109,14 +107,26 @@ def solve_weights(
         if promised < 1e-24 and (searched or turn > 1):
             break
     if columns[0] == _BLEND:  # it is optimal too, as when all columns are in use: take it apart
-        on_grid = weights[0] * blend + np.bincount(
-            columns[columns >= 0], weights[columns >= 0], len(blend)
-        )
+        on_grid = weights[0] * blend
+        on_grid[columns[columns >= 0]] += weights[columns >= 0]
         used, off = np.flatnonzero(on_grid > 1e-15), columns == -1
         columns, positions = np.r_[used, columns[off]], np.r_[places[used], positions[off]]
         weights = np.r_[on_grid[used], weights[off]]
     value = float(frequencies @ (np.log(marginal) + top))
     return Weights(columns, positions, weights, value, max(float(gap), 0.0))
+
+
+def _first_guess(
+    matrix: FloatArray, shares: FloatArray, start: FloatArray | None
+) -> tuple[FloatArray, IntArray]:
+    """Weights on every column, after a few EM steps; and the columns to try first."""
+    blend = np.ones(len(matrix)) if start is None else start + 1e-3 / len(matrix)
+    for _ in range(10 if start is None else 3):
+        blend *= matrix @ (shares / (blend @ matrix))
+    if start is not None:
+        return blend, np.flatnonzero(start)
+    mass = np.cumsum(blend**0.3)  # the tails need columns too
+    return blend, np.searchsorted(mass, _FIRST_QUANTILES * mass[-1])
 
 
 def _scaled(log_likelihoods: FloatArray, top: FloatArray) -> FloatArray:
@@ -152,13 +162,16 @@ def _refined_peaks(
 
     D is 1 at every atom, so any slope there shows a higher point, however flat D is on the grid.
     """
-    places, last = grid.positions, len(grid.positions) - 1
+    places = grid.positions
     atoms = np.sort(atoms[atoms == atoms])
-    cells = np.minimum(np.searchsorted(places, atoms), last)
-    lone = ~(np.reshape(np.searchsorted(places, guesses), (-1, 1)) == cells).any(axis=1)
+    steps = np.interp(atoms, places, np.arange(len(places)))
+    atoms = atoms[np.diff(steps, prepend=-1) > _SAME_PEAK]
+    lone = ~(np.searchsorted(places, guesses)[:, None] == np.searchsorted(places, atoms)).any(
+        axis=1
+    )
     seeds = np.concatenate([guesses[lone], atoms])
-    cells = np.minimum(np.maximum(np.searchsorted(places, seeds), 1), last)
-    step = places[cells] - places[cells - 1]
+    cells = np.searchsorted(places[1:-1], seeds)
+    step = places[cells + 1] - places[cells]
     close = seeds + _THREE * step / 300
     heights = (_scaled(grid.log_likelihoods(close.ravel()), top) @ pull).reshape(close.shape)
     low, high = np.maximum(seeds - step / 2, places[0]), np.minimum(seeds + step / 2, places[-1])

@@ -20,14 +20,12 @@ MOST_POINTS = 5000
 _MOST_CELLS = 2e7  # of the likelihood matrix; a finer problem gets smooth components instead
 _MOST_POSITIONS = 3000
 _SMOOTH_PLACES = 150
-_MANY_CELLS = 400  # each then has so few rows that two points stand for it
 
 
 def nonparametric(training: TrainingSet, request: Request) -> Solution:
-    crowded = training.size > EXACT_UP_TO and training.cells > _MANY_CELLS
-    sample = training.sample(EXACT_UP_TO, thinned=False, halved=crowded)
+    sample = training.sample(EXACT_UP_TO, thinned=False)
     binned = sample is not training.rows
-    tolerance = 1e-7 if binned else 1e-9
+    tolerance = 1e-6 if binned else 1e-9
     link = sample.data.link
 
     def columns(places: FloatArray) -> FloatArray:
@@ -41,7 +39,7 @@ def nonparametric(training: TrainingSet, request: Request) -> Solution:
         found = fit_weights(sample, tolerance, matrix)
         atoms = atoms[found.columns]
     else:
-        positions = lattice(sample)
+        positions = lattice(sample, 2 if binned else 4)
         if training.symmetric:
             positions = np.unique(
                 np.r_[0, positions[positions > 0], -positions[positions < -positions[-1]]]
@@ -86,8 +84,8 @@ def _given_points(points: FloatArray, sample: Sample) -> FloatArray:
     return atoms
 
 
-def lattice(sample: Sample) -> FloatArray:
-    """Positions on the link scale that resolve every row: about a quarter of its se apart.
+def lattice(sample: Sample, per_se: int = 4) -> FloatArray:
+    """Positions on the link scale that resolve every row, with at least so many to its se.
 
     The gradient function can peak only within one se of a row, so gaps in the data cost nothing.
     """
@@ -97,10 +95,12 @@ def lattice(sample: Sample) -> FloatArray:
         estimate, se = np.outer(np.linspace(0, 1, 5), estimate).ravel(), np.tile(se, 5)
     # Spacings double from row to row, so that the coarse lattices lie on the fine ones.
     spacing = np.exp2(np.floor(np.log2(se / finest) + 1e-9))
-    place = np.rint((estimate - origin) / (finest / 4 * spacing) / 2) * 2
+    place = np.rint((estimate - origin) / (finest / per_se * spacing) / 2) * 2
     cells = np.unique(place + 1j * spacing)
-    steps = np.unique((cells.real[:, None] + np.arange(-7, 8)) * cells.imag[:, None])
-    positions = origin + finest / 4 * steps
+    steps = np.unique(
+        (cells.real[:, None] + np.arange(1 - 2 * per_se, 2 * per_se)) * cells.imag[:, None]
+    )
+    positions = origin + finest / per_se * steps
     if sample.data.additive:  # whose atoms lie within the estimates' range
         inside = np.searchsorted(positions, [estimate.min(), estimate.max()])
         return positions[max(inside[0] - 2, 0) : inside[1] + 2]
