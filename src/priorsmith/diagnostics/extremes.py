@@ -17,7 +17,7 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import EVERY, FloatArray, Floats, IntArray, blocks, log
 from ..numerics.caching import cached_property
 from ..numerics.maxima import maximise
-from ..numerics.quadrature import ladder, legendre_rule
+from ..numerics.quadrature import distinct, ladder, legendre_rule
 
 # Takes a member's log marginal and expectation, and which of the rows they are for.
 Objective = Callable[[FloatArray, Floats, IntArray | slice], FloatArray]
@@ -91,11 +91,11 @@ class RowLikelihoods:
             values = self.log_likelihood(theta, which)
             return values if plain else values + self.link.log_slope(position), theta
 
-        rise = integrand(stop)[0] - integrand(start)[0]
+        rise = np.subtract(*integrand(np.array([stop, start]))[0])
         origin, width = np.where(rise > 0, stop, start), np.where(rise > 0, -1, 1) * (stop - start)
         steep = (np.abs(rise) > _DEPTH) & np.isfinite(rise)
         width = np.where(steep, width * _DEPTH / np.abs(rise), width)
-        values, theta = integrand(origin + width * _NODES[:, None, None])
+        values, theta = integrand(origin + np.multiply.outer(_NODES, width))
         top = np.maximum(values.max(axis=0), -1e300)
         values -= top
         np.exp(np.maximum(values, -200, out=values), out=values)
@@ -168,7 +168,9 @@ class Uniforms:
         past = np.max([np.abs(peak - mode), *cuts], axis=0) * _FARTHER
         grid = [marks, 0 * mode, self.step / 4, past, marks.max(axis=0) * _FARTHER[-2:]]
         grid += [cut + self.step * steps for cut in cuts for steps in (0, 1.5, 5)]
-        self.grid = np.sort(np.minimum(np.vstack(grid), self.limit), axis=0)
+        # An extreme often lies on a cut, at a kink, which the search would be slow to close in on.
+        grid += [cut + side * 1e-11 * (self.step + cut) for cut in cuts for side in (-1, 1)]
+        self.grid = distinct(np.clip(np.vstack(grid), 0, self.limit).T).T.copy()
 
     @cached_property
     def _table(self) -> tuple[FloatArray, FloatArray]:
@@ -189,13 +191,13 @@ class Uniforms:
         self, near: FloatArray, far: FloatArray, which: IntArray | slice
     ) -> tuple[FloatArray, FloatArray]:
         """The same two things between two distances that lie within one panel."""
-        pieces, mode = [], self.mode[which]
-        for side in self.sides:
-            log_mass, mean = self.rows.integrate(mode + side * near, mode + side * far, which)
-            if self.event is not None:  # its ends are on the grid, so a panel is all in or all out
-                mean = self.event.holds(mode + side * (near + far) / 2)
-            pieces.append((log_mass, mean))
-        return pieces[0] if len(pieces) == 1 else _joined(*pieces[0], *pieces[1])
+        start, stop = (self.mode[which] + np.multiply.outer(self.sides, z) for z in (near, far))
+        log_mass, mean = self.rows.integrate(start, stop, which)
+        if self.event is not None:  # its ends are on the grid, so a panel is all in or all out
+            mean = self.event.holds((start + stop) / 2)
+        if len(self.sides) == 1:
+            return log_mass[0], mean[0]
+        return _joined(log_mass[0], mean[0], log_mass[1], mean[1])
 
     @cached_property
     def _vanishing(self) -> tuple[FloatArray, FloatArray]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit
 
 from .arrays import FloatArray, Floats
 from .caching import cached_property
@@ -62,7 +61,7 @@ class Link:
     def inverse(self, position: Floats) -> FloatArray:
         below, above = self.bounded
         if below and above:
-            return self.low + (self.high - self.low) * expit(position)
+            return self.low + (self.high - self.low) / (1 + np.exp(np.clip(-position, -50, 709)))
         if below:
             return self.low + np.exp(np.minimum(position, 709))
         return self.high - np.exp(np.minimum(-position, 709)) if above else np.asarray(position)[()]
@@ -71,7 +70,8 @@ class Link:
         """Log derivative of `inverse`: the Jacobian that a density gains."""
         below, above = self.bounded
         if below and above:
-            return np.log(self.high - self.low) + 2 * log_expit(position) - position
+            far = np.abs(position)
+            return np.log(self.high - self.low) - far - 2 * np.log1p(np.exp(-np.minimum(far, 50)))
         return np.multiply(position, below - above) if below or above else np.zeros_like(position)
 
     def reach(self) -> tuple[FloatArray, FloatArray]:

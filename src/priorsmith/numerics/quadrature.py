@@ -97,7 +97,7 @@ def graded_edges(
     moves = np.r_[-3:4, np.tile([-2, -1, 1, 2], len(growth) // 4 - 1)]
     steps = np.minimum(steps[..., None] * growth, np.exp2(np.floor(np.log2(coarsest))))
     edges = (np.rint(centres[..., None] / steps) + moves) * steps
-    return _distinct(np.clip(np.hstack([edges.reshape(len(edges), -1), breaks]), *reach))
+    return distinct(np.clip(np.hstack([edges.reshape(len(edges), -1), breaks]), *reach))
 
 
 def trimmed(edges: FloatArray, logs: FloatArray, depth: float) -> FloatArray:
@@ -109,7 +109,7 @@ def trimmed(edges: FloatArray, logs: FloatArray, depth: float) -> FloatArray:
     return np.take_along_axis(edges, places, 1)
 
 
-def _distinct(edges: FloatArray) -> FloatArray:
+def distinct(edges: FloatArray) -> FloatArray:
     """Each line sorted, with no NaN or repeats but for its last edge, which pads it."""
     edges.sort()
     edges[:, 1:][edges[:, 1:] == edges[:, :-1]] = np.nan
