@@ -187,7 +187,7 @@ class PosteriorRange:
             raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
         whole = self.posterior.data
         segments: list[tuple[IntArray, Any]] = [
-            (rows, _Segment(priors, self._modes(priors, rows[:1]) if priors.shared else None))
+            (rows, _Segment(priors, self._common_modes(priors, rows)))
             for rows, priors in self.posterior.segments
         ]
 
@@ -215,10 +215,19 @@ class PosteriorRange:
             out = np.where(out < np.log(TINY) + 1, 0, np.exp(np.minimum(out, 0)))
         return Bounds(out[0], np.minimum(out[1], out[0]), np.maximum(out[2], out[0]), *out[3:])
 
-    def _modes(self, priors: RowPriors, rows: IntArray) -> FloatArray:
-        if self.shape == "any":
-            return np.zeros(1)
-        return modes(priors.prior(rows), self.posterior.data, self.mode)
+    def _modes(self, prior: Mixture) -> FloatArray:
+        return np.zeros(1) if self.shape == "any" else modes(prior, self.posterior.data, self.mode)
+
+    def _common_modes(self, priors: RowPriors, rows: IntArray) -> FloatArray | None:
+        """The mode of each of the table's rows, if they share a few priors: a search is dear."""
+        if priors.shared:
+            return np.broadcast_to(self._modes(priors.prior(rows[:1])), len(self.posterior))
+        if not isinstance(priors, NodePriors):
+            return None
+        groups, *others = priors.design
+        if groups is None or any(column is not None for column in others):
+            return None
+        return self._modes(priors.average).take(groups, mode="clip")
 
     def _base(
         self,
@@ -236,7 +245,7 @@ class PosteriorRange:
             mean,
             posterior.std(),
             mean if event is None else _probability(posterior, event),
-            self._modes(priors, rows) if mode is None else mode,
+            self._modes(priors.prior(rows)) if mode is None else mode[rows],
         )
         return np.array(np.broadcast_arrays(*columns))
 

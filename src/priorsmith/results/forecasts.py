@@ -8,6 +8,7 @@ import numpy as np
 from ..bayes.predictive import predict
 from ..bayes.rowwise import Posteriors, RowPriors, posterior_of
 from ..bayes.rule import with_ordinary_rows
+from ..distributions import Mixture, Normal, Point, StudentT
 from ..distributions.lifts import in_per_cent
 from ..errors import InputError
 from ..execution.inputs import Source
@@ -44,9 +45,10 @@ def forecast(
         coming = predict(filled, posterior)
         coming = in_per_cent(coming) if block.logged else coming
         moments = coming.mean(), coming.std()
-        if own.estimated_noise and not block.logged:
+        if isinstance(filled.sampling(0.5), StudentT) and not block.logged:
             # As moderated errors are, these are taken as a few normals: enough for an interval.
-            coming = predict(filled.replace(moderated=True), posterior)
+            parts = (Normal.of(p.at, 0.0) if isinstance(p, Point) else p for p in posterior.parts)
+            coming = predict(filled.replace(moderated=True), Mixture.of(posterior.weights, *parts))
         values = np.array([*moments, *coming.interval(level)])
         nothing = np.where(own.silent & coming.integer & ~block.missing, 0, np.nan)  # no exposure
         return np.where(own.ordinary & ~block.missing, values, nothing), 0
