@@ -25,6 +25,7 @@ class Flexible(NamedTuple):
     name: str
     prior: Mixture
     log_evidence: float  # its log likelihood, less what its freedom costs
+    sketch_offset: float  # what the sketch adds to its log likelihood, and so to any good prior's
 
 
 def flexible(training: TrainingSet, symmetric: bool, nulls: bool) -> Flexible:
@@ -34,15 +35,20 @@ def flexible(training: TrainingSet, symmetric: bool, nulls: bool) -> Flexible:
     near = data.selected or sample.total(np.abs(estimate) < se)[0] > 0.02 * count
     spikes = candidates.spikes(data, data_scale) if nulls and near else []
     found = smoothest(sample, data_scale, spikes, symmetric)
-    value = found.log_likelihood
-    if (working := training.working) is not sample:  # on which the other candidates are scored
+
+    def log_likelihood(rows: Sample) -> float:
+        if rows is sample:
+            return found.log_likelihood
         prior = Mixture.lift(found.prior, 2)
-        prior = prior.shifted(working.offset, data.link) if np.ndim(working.offset) else prior
-        value = working.total(mixture_log_marginal(working.data, prior))[0]
+        prior = prior.shifted(rows.offset, data.link) if np.ndim(rows.offset) else prior
+        return rows.total(mixture_log_marginal(rows.data, prior))[0]
+
+    value = log_likelihood(training.working)  # on which the other candidates are scored
     # As for a shape with a centre (vaguer for rates), a scale and a chance of 0.1.
-    value -= np.log(count) + (2.5 if data.signed else 6)
-    value -= _CLUSTER_COST * np.log(count) * (found.clusters - 0.5)
-    return Flexible("flexible-with-null" if found.nulls > 0.25 else "flexible", found.prior, value)
+    cost = np.log(count) + (2.5 if data.signed else 6)
+    cost += _CLUSTER_COST * np.log(count) * (found.clusters - 0.5)
+    name = "flexible-with-null" if found.nulls > 0.25 else "flexible"
+    return Flexible(name, found.prior, value - cost, log_likelihood(training.sketch) - value)
 
 
 class Smoothest(NamedTuple):
