@@ -29,7 +29,7 @@ def scattered(count, seed=0):
 
 
 def looked_up(interpolant, exact, x, y, total, outputs=3):
-    found = np.zeros((outputs, len(x)))
+    found = np.full((outputs, len(x)), np.nan)
     left = interpolant.fill(found, exact, Points.of(x, y, np.arange(len(x))), total)
     assert sorted(left) == np.flatnonzero(np.isnan(found).any(axis=0)).tolist()
     return found

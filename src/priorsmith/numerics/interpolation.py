@@ -8,33 +8,39 @@ where points lie. One sort puts the points of every tile of every level side by 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import partial
+from math import comb
+from threading import Lock
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, polynomial
 
-from .arrays import FloatArray, IntArray, blocks
+from .arrays import EVERY, BoolArray, FloatArray, IntArray, blocks
 from .threads import in_parallel
 
 _ORDERS = (9, 7)  # along x and y
 _NODES = [chebyshev.chebpts2(order) for order in _ORDERS]
-_TO_SERIES = [np.linalg.inv(chebyshev.chebvander(x, len(x) - 1)) for x in _NODES]
-_TO_POWERS = [np.linalg.inv(np.vander(x, increasing=True)) for x in _NODES]
 _MESH = np.stack([axis.ravel() for axis in np.meshgrid(*_NODES, indexing="ij")])
 NODES = _MESH.shape[1]
-# From the values at a tile's nodes to those at the nodes of its lower and its upper half.
+# From the values at a tile's nodes to the coefficients of its Chebyshev series, and of its powers.
+_TO_SERIES, _TO_POWERS = (
+    np.kron(*(np.linalg.inv(basis(x, len(x) - 1)) for x in _NODES)).T
+    for basis in (chebyshev.chebvander, polynomial.polyvander)
+)
+# From the latter to those of the lower and the upper half, along one axis.
 _TO_HALVES = [
-    np.array([chebyshev.chebvander((x + side) / 2, len(x) - 1) @ to_series for side in (-1, 1)])
-    for x, to_series in zip(_NODES, _TO_SERIES, strict=True)
+    np.array([[[comb(k, j) * s ** (k + j) / 2**k for k in own] for j in own] for s in (-1, 1)])
+    for own in map(range, _ORDERS)
 ]
 
 DEEPEST = 7
-_PIECE = 1500  # points; a power of 2 would make the cache's lines collide
-_STRETCH = 4 * _PIECE
+_PIECE = 32  # points of one tile in one matrix product
+_STRETCH = 125  # pieces at a time; a power of 2 would make the cache's lines collide
 _ALWAYS = 3  # down to this level, a table in batches gets a tile wherever it has a point
 _SMALL = 20_000  # a larger table skips level 0, whose tiles seldom pass
 _WORTHWHILE = 3 * NODES  # a tile with fewer points is cheaper to compute outright
+_LEAST_SHARE = 0.04  # a batch vouches for no more of its table than it would at this share
 _X_BITS, _Y_BITS = 12, 9  # number the tiles of level 0, which span all that floats can hold
 _MIDDLE = np.array([[1 << _X_BITS - 1], [1 << _Y_BITS - 1]])
 _POINT_BITS = 63 - _X_BITS - _Y_BITS - 2 * DEEPEST
@@ -42,6 +48,7 @@ MOST_POINTS = 1 << _POINT_BITS
 # Each number with a 0 between its bits, so that two can be interleaved.
 _SPACED = np.array([int(f"{number:b}", 4) for number in range(1 << DEEPEST)])
 _EVEN = 8.0  # tiles are even out to this x, and then double in width every second one
+_JOINING = Lock()
 
 # Takes points (2, count); gives values (outputs, count), and the error allowed in each.
 Exact = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
@@ -100,82 +107,105 @@ class Points:
 
 
 class _Tiles(NamedTuple):
-    """Arrays with a tile on the first axis."""
+    """Tiles of one level, in order of their numbers."""
 
-    values: FloatArray  # (tiles, outputs, *_ORDERS) at the nodes; NaN for an output that failed
-    grain: FloatArray  # (tiles, outputs): a power of 2, far below the error allowed
+    numbers: IntArray
+    powers: FloatArray  # (tiles, outputs, y, x): a polynomial's coefficients
+    grain: (
+        FloatArray  # (tiles, outputs): a power of 2, far below the error allowed; NaN if it failed
+    )
 
     def pick(self, index: IntArray) -> "_Tiles":
-        return _Tiles(self.values[index], self.grain[index])
+        return self._make(own[index] for own in self)
 
-    def quartered(self, quarter: IntArray) -> "_Tiles":
-        """The same polynomials on one quarter of each tile."""
-        along_x, along_y = _TO_HALVES[0][quarter >> 1, None], _TO_HALVES[1][quarter & 1, None]
-        base = self.values[:, :, :1, :1]  # measured from one node, a constant stays exactly so
-        return _Tiles(base + along_x @ (self.values - base) @ along_y.mT, self.grain)
+    def holding(self, numbers: IntArray) -> IntArray:
+        return self.numbers.searchsorted(numbers)
+
+    def joined(self, other: "_Tiles") -> "_Tiles":
+        both = self._make(map(np.concatenate, zip(self, other, strict=True)))
+        return both.pick(np.unique(both.numbers, return_index=True)[1])
+
+    def inherit(self, above: "_Tiles") -> None:
+        """Keep what passed a level above, so that going deeper changes no value."""
+        _, powers, grain = above.pick(above.holding(self.numbers >> 2))
+        along_x, along_y = _TO_HALVES[0][self.numbers >> 1 & 1], _TO_HALVES[1][self.numbers & 1]
+        passed = ~np.isnan(grain)
+        self.grain[passed] = grain[passed]
+        self.powers[passed] = (along_y[:, None] @ powers @ along_x[:, None].mT)[passed]
 
 
 @dataclass(frozen=True, eq=False)
 class Interpolant:
     """The tiles of one function that have been built so far. Threads may share it."""
 
-    _known: dict[tuple[int, int], tuple[FloatArray, FloatArray]] = field(default_factory=dict)
+    _levels: dict[int, _Tiles] = field(default_factory=dict)
 
     def fill(self, out: FloatArray, exact: Exact, points: Points, total: int) -> IntArray:
-        """Write values at the points' places in `out`. Returns the places where some are NaN.
+        """Write values over the NaN at the points' places in `out`; give those that keep some.
 
         The points are a batch of a table of `total`. What a point gets does not depend on which
         batches came before; nor, for an output that passes by level `_ALWAYS`, on its own batch.
         """
         count, first = len(points), int(total > _SMALL)
-        tiles = points.occupied(first)
-        held = _Tiles(*(np.full((len(tiles), len(out), *own), np.nan) for own in (_ORDERS, ())))
-        spans, leaves = points.spans(tiles, first), []
+        numbers, above, jobs, done = points.occupied(first), None, [], [np.zeros((2, 0), np.intp)]
         for level in range(first, DEEPEST + 1):
             # A tile that serves all the batches is worth building for fewer of this one's points.
-            share = 0 if count < total and level <= _ALWAYS else max(count / total, 0.15)
-            lacking, sizes = np.isnan(held.grain), spans[1] - spans[0]
-            wanted = lacking.any(axis=1) & (sizes >= _WORTHWHILE * share)
-            if wanted.any():
-                corners = points.corners(spans[0, wanted], level)
-                built = self._built(exact, tiles[wanted], level, corners)
-                for own, new in zip(held, built, strict=True):
-                    own[lacking & wanted[:, None]] = new[lacking[wanted]]
-            deeper = wanted & np.isnan(held.grain).any(axis=1) & (level < DEEPEST)
-            if count == total or level >= _ALWAYS:
-                deeper &= sizes >= 4 * _WORTHWHILE * max(share, 0.4)
-            leaves.append((level, spans[:, ~deeper], held.pick(np.flatnonzero(~deeper))))
+            share = 0 if count < total and level <= _ALWAYS else max(count / total, _LEAST_SHARE)
+            spans = points.spans(numbers, level)
+            wanted = spans[1] - spans[0] > _WORTHWHILE * share
+            if above:
+                jobs += _stretches(level - 1, above, numbers[~wanted] >> 2, spans[:, ~wanted])
+            if not wanted.any():
+                break
+            numbers, spans = numbers[wanted], spans[:, wanted]
+            above = self._built(exact, level, numbers, points.corners(spans[0], level), above)
+            lacking = np.isnan(above.grain[above.holding(numbers)]).any(axis=1)
+            deeper = lacking & (level < DEEPEST)
+            done.append(spans[:, ~lacking])
+            jobs += _stretches(level, above, numbers[~deeper], spans[:, ~deeper])
             if not deeper.any():
                 break
-            children = (4 * tiles[deeper, None] + np.arange(4)).ravel()
-            spans = points.spans(children, level + 1)
-            used = spans[1] > spans[0]
-            tiles, spans = children[used], spans[:, used]
-            held = held.pick(np.flatnonzero(deeper).repeat(4)[used]).quartered(tiles & 3)
-        return _evaluate(points, leaves, out)
+            numbers = (4 * numbers[deeper, None] + np.arange(4)).ravel()
+        in_parallel(partial(_evaluate, points, out), jobs)
+        return points.places[~_within(np.hstack(done), count)]
 
-    def _built(self, exact: Exact, tiles: IntArray, level: int, corners: FloatArray) -> _Tiles:
-        keys = [(level, tile) for tile in tiles.tolist()]
-        if new := [i for i, key in enumerate(keys) if key not in self._known]:
-            x, y = (corners[:, new, None] + (_MESH[:, None] + 1) / (2 << level)).reshape(2, -1)
-            fresh = _checked(*exact(np.array([_from_lattice(x), y])))
-            for i, *tile in zip(new, *fresh, strict=True):
-                self._known.setdefault(keys[i], tuple(tile))
-        return _Tiles(*map(np.array, zip(*(self._known[key] for key in keys), strict=True)))
+    def _built(
+        self, exact: Exact, level: int, numbers: IntArray, corners: FloatArray, above: _Tiles | None
+    ) -> _Tiles:
+        """This level's tiles, these among them."""
+        known = self._levels.get(level)
+        new = known.numbers.take(known.holding(numbers), mode="clip") != numbers if known else EVERY
+        if known and not len(numbers[new]):
+            return known
+        x, y = (corners[:, new, None] + (_MESH[:, None] + 1) / (2 << level)).reshape(2, -1)
+        tiles = _Tiles(numbers[new], *_checked(*exact(np.array([_from_lattice(x), y]))))
+        if above:
+            tiles.inherit(above)
+        with _JOINING:  # another thread may have added some meanwhile
+            latest = self._levels.get(level)
+            self._levels[level] = tiles = latest.joined(tiles) if latest else tiles
+        return tiles
+
+
+def _within(spans: IntArray, count: int) -> BoolArray:
+    """A mask of the points in these spans, which do not overlap."""
+    edges = np.r_[0, np.sort(spans, axis=None), count]
+    return (np.arange(len(edges) - 1) % 2 == 1).repeat(np.diff(edges))
 
 
 @np.errstate(all="ignore")
-def _checked(values: FloatArray, allowed: FloatArray) -> _Tiles:
-    values, allowed = (a.reshape(len(a), -1, *_ORDERS).swapaxes(0, 1) for a in (values, allowed))
-    least = allowed.min(axis=(2, 3))
-    size = np.abs(_TO_SERIES[0] @ values @ _TO_SERIES[1].T)
+def _checked(values: FloatArray, allowed: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The coefficients and grain of each tile's outputs, from their values at its nodes."""
+    values, allowed = (a.reshape(len(a), -1, NODES).swapaxes(0, 1) for a in (values, allowed))
+    least, base = allowed.min(axis=2), values[..., :1]
+    rises = values - base  # measured from one node, a constant stays exactly so
+    size = np.abs(rises @ _TO_SERIES).reshape(*least.shape, *_ORDERS)
     error = _left_out(size.sum(axis=3)) + _left_out(size.sum(axis=2))
-    constant = np.ptp(values, axis=(2, 3)) == 0
-    passed = (error <= least) | constant
-    grain = np.where(constant, 0, 2 ** np.floor(np.log2(least) - 14))
-    return _Tiles(
-        np.where(passed[..., None, None], values, np.nan), np.where(passed, grain, np.nan)
-    )
+    grain = np.where(error <= least, 2 ** np.floor(np.log2(least) - 14), np.nan)
+    grain[~rises.any(axis=2)] = 0
+    powers = rises @ _TO_POWERS
+    powers[..., :1] += base
+    return np.ascontiguousarray(powers.reshape(*least.shape, *_ORDERS).mT), grain
 
 
 def _left_out(terms: FloatArray) -> FloatArray:
@@ -185,50 +215,45 @@ def _left_out(terms: FloatArray) -> FloatArray:
     return last * np.fmin(np.fmax(4 * last / before, 0.15), 1)
 
 
-def _evaluate(
-    points: Points, leaves: list[tuple[int, IntArray, _Tiles]], out: FloatArray
-) -> IntArray:
-    """Each point's value, from the tiles that share the points out, by level."""
-    levels = np.concatenate([np.full(spans.shape[1], level) for level, spans, _ in leaves])
-    starts = np.concatenate([spans[0] for _, spans, _ in leaves])
-    values, grain = map(np.concatenate, zip(*(tiles for *_, tiles in leaves), strict=True))
-    base = values[:, :, :1, :1]
-    powers = _TO_POWERS[0] @ (values - base) @ _TO_POWERS[1].T
-    powers[:, :, :1, :1] += base
-    powers = np.ascontiguousarray(powers.mT).reshape(len(values), -1, _ORDERS[0])
-    # Adding this and taking it away rounds to the grain, so that equal points tie exactly, though
-    # a matrix product rounds differently at its edges.
-    rounder = np.ascontiguousarray(grain.T) * 1.5 * 2.0**52
+class _Stretch(NamedTuple):
+    """Pieces of the sorted points, each in one of the tiles of a level."""
 
-    # A piece is some points of one tile, few enough for the cache. A stretch is several pieces.
-    order, count = np.argsort(starts), len(points)
-    cuts = np.union1d(np.append(starts, count), np.arange(0, count, _PIECE))
-    tile_of = order[np.searchsorted(starts[order], cuts[:-1], "right") - 1]
-    lacking = np.isnan(grain)
+    level: int
+    tiles: _Tiles
+    held: IntArray  # where each piece's tile is
+    starts: IntArray
+    lasts: IntArray  # a short piece repeats its last point
 
-    def stretch(pieces: tuple[int, int]) -> None:
-        first, last = pieces
-        tiles, ends = tile_of[first:last], cuts[first : last + 1] - cuts[first]
-        own, sizes = slice(cuts[first], cuts[last]), ends[1:] - ends[:-1]
-        scaled = points.lattice[:, own] * (1 << levels[tiles]).repeat(sizes)
-        x, y = _powers(2 * (scaled - np.floor(scaled)) - 1).swapaxes(0, 1)
-        found = np.zeros((len(out), ends[-1]))
-        for tile, (start, stop) in zip(tiles.tolist(), pairwise(ends.tolist()), strict=True):
-            if not empty[tile]:
-                along = (powers[tile] @ x[:, start:stop]).reshape(len(out), _ORDERS[1], -1)
-                np.einsum(
-                    "ojn,jn->on", along, y[: _ORDERS[1], start:stop], out=found[:, start:stop]
-                )
-        shift = rounder[:, tiles].repeat(sizes, axis=1)
-        found += shift
-        found -= shift
-        for line, new in zip(out, found, strict=True):
-            line[points.places[own]] = new
 
-    empty = lacking.all(axis=1).tolist()
-    firsts = cuts.searchsorted(np.append(np.arange(0, count, _STRETCH), count))
-    in_parallel(stretch, pairwise(firsts.tolist()))
-    return points.places[lacking.any(axis=1)[tile_of].repeat(np.diff(cuts))]
+def _stretches(level: int, tiles: _Tiles, numbers: IntArray, spans: IntArray) -> list[_Stretch]:
+    """The spans of points that these tiles serve, cut up for `_evaluate`."""
+    held = tiles.holding(numbers)
+    useful = ~np.isnan(tiles.grain[held]).all(axis=1)
+    counts = (spans[1] - spans[0] + _PIECE - 1) // _PIECE * useful
+    span = np.arange(len(counts)).repeat(counts)
+    starts = spans[0, span] + _PIECE * (np.arange(len(span)) - (counts.cumsum() - counts)[span])
+    pieces = held[span], starts, spans[1, span] - 1
+    cuts = range(0, len(span), _STRETCH)
+    return [_Stretch(level, tiles, *(own[i : i + _STRETCH] for own in pieces)) for i in cuts]
+
+
+def _evaluate(points: Points, out: FloatArray, stretch: _Stretch) -> None:
+    level, tiles, held, starts, lasts = stretch
+    index = np.minimum(starts[:, None] + np.arange(_PIECE), lasts[:, None])
+    scaled = points.lattice.take(index, axis=1) * (1 << level)
+    x, y = _powers(2 * (scaled - np.floor(scaled)) - 1).swapaxes(0, 1)
+    powers = tiles.powers.reshape(len(tiles.powers), -1, _ORDERS[0]).take(held, axis=0)
+    along = np.empty((powers.shape[1], *index.shape))
+    np.matmul(powers, x[: _ORDERS[0]].swapaxes(0, 1), out=along.swapaxes(0, 1))
+    found = np.einsum("ojpn,jpn->opn", along.reshape(len(out), -1, *index.shape), y[: _ORDERS[1]])
+    # Adding this and taking it away rounds to the grain, so that equal points tie exactly at
+    # whatever level they are looked up.
+    rounder = tiles.grain[held].T[..., None] * (1.5 * 2.0**52)
+    found += rounder
+    found -= rounder
+    places = points.places.take(index.ravel())
+    for line, values in zip(out, found, strict=True):
+        line[places] = values.ravel()
 
 
 def _powers(t: FloatArray) -> FloatArray:
