@@ -26,6 +26,7 @@ from .quadrature import integrate, log_integral
 _FEW = 4  # components, up to which each keeps its own posterior
 _IN_A_TABLE = 48  # components; each adds panels, on which all the others must be computed
 _TABLE_COST = 20
+_NEGLIGIBLE = 1e-9
 Layer = tuple[
     FloatArray, Mixture
 ]  # shares and distributions, with the batch (centres, nodes, rows)
@@ -91,6 +92,8 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
     """
     found, pooled, log_totals = [], [], []
     for shares, priors in layers:
+        if shares.max() < _NEGLIGIBLE:  # as is the far tail, which is there for new rows
+            continue
         closed = np.hstack([np.full(len(w), bool(data.cost(part))) for w, part in priors.split()])
         if closed.all():
             found.append((shares, condition(data, priors)[1]))

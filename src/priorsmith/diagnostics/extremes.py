@@ -170,7 +170,10 @@ class Uniforms:
         grid += [cut + self.step * steps for cut in cuts for steps in (0, 1.5, 5)]
         # An extreme often lies on a cut, at a kink, which the search would be slow to close in on.
         grid += [cut + side * 1e-11 * (self.step + cut) for cut in cuts for side in (-1, 1)]
-        self.grid = distinct(np.clip(np.vstack(grid), 0, self.limit).T).T.copy()
+        # Counted from the far end, so that a short grid is padded with distances of 0.
+        self.grid = np.ascontiguousarray(
+            -distinct(-np.clip(np.vstack(grid), 0, self.limit).T).T[::-1]
+        )
 
     @cached_property
     def _table(self) -> tuple[FloatArray, FloatArray]:
