@@ -15,8 +15,8 @@ from ..numerics.links import LOG, LOGIT
 _HUGE = 1e14  # stands in for an infinite shape, concentration or df while searching
 
 SHAPE = Hyperparameter("shape", "spread", power=-1)
-WEIGHT = Hyperparameter("weight", "share", high=1.0)
-DF = Hyperparameter("df", "tail", low=1.0, power=-1)
+WEIGHT = Hyperparameter("weight", "share", high=1.0, typical=lambda _: 0.5)
+DF = Hyperparameter("df", "tail", low=1.0, power=-1, typical=lambda _: 8.0)
 CONCENTRATION = Hyperparameter(
     "concentration", "spread", power=-1, gain=lambda f: expit(f.origin) * expit(-f.origin)
 )

@@ -177,3 +177,28 @@ def test_a_row_of_weight_zero_is_a_new_row():
     new = ps.posterior(SCHOOLS[:1], ps.fit(SCHOOLS[1:], "normal").prior)
     assert weighted.posterior.mean()[0] == pytest.approx(new.mean()[0], rel=1e-6)
     assert weighted.posterior.std()[0] == pytest.approx(new.std()[0], rel=1e-6)
+
+
+@pytest.mark.parametrize("rows", [5, 10])
+def test_a_derived_hyperparameter_follows_the_one_behind_it(rows):
+    fit, chances = ps.fit(TEN[:rows], "laplace"), [0.5, 0.025, 0.975]
+    expected = np.sqrt(2) * fit.hyperposterior["scale"].ppf(chances)
+    assert fit.hyperposterior["sd"].ppf(chances) == pytest.approx(expected, rel=0.02)
+    assert fit.overall().row(1)[1:] == pytest.approx(expected, rel=0.02)
+
+
+def test_student_t_agrees_with_a_brute_force_grid():
+    hyperprior = {"scale": stats.halfnorm(0, 2), "df": stats.gamma(2, loc=1, scale=10)}
+    nodes, weights = np.polynomial.legendre.leggauss(30)
+    scale, df = np.reshape(
+        np.meshgrid(*(own.ppf((nodes + 1) / 2) for own in hyperprior.values())), (2, -1)
+    )
+    rows, priors = [TEN[np.full(len(df), i)] for i in range(10)], ps.StudentT(df, 0, scale)
+    log_joint = sum(ps.log_marginal(row, priors) for row in rows)
+    log_joint += np.log(np.outer(weights, weights).ravel() / 4)
+    mass = np.exp(log_joint - logsumexp(log_joint))
+
+    fit = ps.fit(TEN, "student-t", fixed={"mean": 0}, hyperprior=hyperprior)
+    assert fit.log_evidence == pytest.approx(logsumexp(log_joint), abs=2e-3)
+    first = mass @ ps.posterior(rows[0], priors).mean()
+    assert fit.posterior.mean()[0] == pytest.approx(first, rel=1e-3)

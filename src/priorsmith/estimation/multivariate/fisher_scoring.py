@@ -67,18 +67,11 @@ def score(
         diagonal = np.einsum("kijn,kijn->kin", root, root)
         flat = root.reshape(count, size, -1)
         uneven = np.einsum("kin,kin->ki", diagonal, diagonal / shares[:, None])
-        return (
-            density,
-            scores,
-            counts,
-            weighted.sum(axis=2),
-            weighted @ scores.mT,
-            flat @ flat.mT,
-            uneven,
-        )
+        sums = counts, weighted.sum(axis=2), weighted @ scores.mT, flat @ flat.mT, uneven
+        return density, scores, *sums
 
     densities, scores, *sums = zip(*in_parallel(block, sample.rows.blocks(count)), strict=True)
-    totals = (np.sum(own, axis=0) for own in sums)
+    totals = (sum(rest, first) for first, *rest in sums)
     return Scores(np.hstack(densities), np.concatenate(scores, axis=2), *totals)
 
 

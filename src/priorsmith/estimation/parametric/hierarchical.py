@@ -19,13 +19,11 @@ from .integration import (
     condensed,
     directions,
     integrate,
-    normal_grid,
     over_coefficients,
     pruned,
     standard_grid,
 )
 from .marginal_likelihood import MarginalLikelihood
-from .ml2 import placement, reported_values
 from .search import maximise
 from .specification import make_model
 
@@ -54,6 +52,7 @@ class _Effort(NamedTuple):
         """The finest grid that is affordable. Many rows are nearly normal, and need no more."""
         few, d = rows <= FEW_ROWS, len(model.axes)
         steps = 2 if model.gaussian else 1 if rows > BIN_FROM else 12 if few and d < 2 else 3
+        steps = 0 if rows > NORMAL_FROM and sharp.all() else steps
         centres = 3 if model.gaussian or not few else 11 if d < 2 else 5
         if model.gaussian and d == 1 and not sharp[0]:  # enough for a heavy tail's fourth moment
             return cls([101], 1e-16, centres, steps)
@@ -86,10 +85,7 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
         standard_grid(-own.reach[0], own.reach[1], count)
         for own, count in zip(extents, effort.nodes, strict=True)
     ]
-    if sharp.all() and training.count > NORMAL_FROM:
-        grid = normal_grid(model, optimum, rules)
-    else:
-        grid = integrate(model, optimum, rules, effort.centres, effort.steps)
+    grid = integrate(model, optimum, rules, effort.centres, effort.steps)
     failures = [note for own in extents for note in own.failures]
     if model.prior is not None and not sample.data.link.linear:
         curvature = np.diagonal(-optimum.hessian, 0, 1, 2)[:, len(model.axes) :]
@@ -98,18 +94,12 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
     log_evidence = grid.log_evidence
     failures.append(GroupNote(~np.isfinite(log_evidence), "the hyperpriors rule these data out"))
     log_evidence = np.where(np.isfinite(log_evidence), log_evidence, 0)
-
-    around = np.repeat(grid.point[None], len(grid.offsets), axis=0)
-    if model.intercept and sample.covariates is None:
-        around[..., -1] += grid.offsets[:, None, None] * np.sqrt(grid.covariance[..., 0, 0])
-    values, tails = reported_values(model, around, request), [own.tail for own in extents]
-    hyperposterior = GridHyperposterior.of(model, grid, effort.nodes, tails, values)
+    tails = [own.tail for own in extents]
+    hyperposterior = GridHyperposterior.of(model, grid, effort.nodes, tails)
 
     if training.count > (BIN_FROM if model.gaussian else FEW_ROWS):
         grid = condensed(grid, len(model.axes))
-    grid, weights = pruned(grid, log_evidence, effort.least)
-    weights /= np.maximum(weights.sum(axis=(0, 1)), 1e-300)
-    nodes = model.nodes(grid.point, grid.covariance, grid.offsets, weights)
+    nodes = model.nodes(*pruned(grid, effort.least))
     if sample is not training.rows and training.rows is not None:
         # Binning misses the same small amount at every node: measure it at the mode.
         exact = model.on(training.rows).log_likelihood(optimum.point)
@@ -119,7 +109,7 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
         for axis, tail in zip(model.axes, tails, strict=True)
         if axis.name == "sd" and not axis.proper
     ]
-    return Solution([nodes], {}, notes, failures, hyperposterior, log_evidence, **placement(model))
+    return Solution([nodes], {}, notes, failures, hyperposterior, log_evidence, **model.placement)
 
 
 def _stages(training: TrainingSet) -> tuple[Sample, Sample]:

@@ -25,7 +25,7 @@ class Hyperparameter(NamedTuple):
     high: float = np.inf
     power: float = 1.0
     gain: Callable[[DataScale], Floats] = lambda data_scale: 1.0
-    typical: Callable[[DataScale], FloatArray] | None = None  # of a plain one, to start from
+    typical: Callable[[DataScale], Floats] | None = None  # to start from, if it is no spread
     square: str | None = None  # another name that it answers to, for its square
 
 
@@ -54,4 +54,4 @@ class Parametric:
 
 SD = Hyperparameter("sd", "spread", power=2, square="variance")
 SCALE = Hyperparameter("scale", "spread", power=2)
-POWER = Hyperparameter("power", "slope", low=-np.inf)  # on log se
+POWER = Hyperparameter("power", "slope", low=-np.inf, typical=lambda _: 0.0)  # on log se

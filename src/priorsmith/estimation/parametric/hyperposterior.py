@@ -61,9 +61,12 @@ class GridHyperposterior:
         grid: QuadratureGrid,
         counts: Sequence[int],
         tails: Sequence[FloatArray],
-        values: Mapping[str, FloatArray],
     ) -> "GridHyperposterior":
-        """`values` are all the reported hyperparameters, (centres, nodes, groups)."""
+        """The grid has `counts` nodes along its axes, whose densities end with these `tails`."""
+        around = np.repeat(grid.point[None], len(grid.offsets), axis=0)
+        if model.intercept and model.sample.covariates is None:
+            around[..., -1] += grid.offsets[:, None, None] * np.sqrt(grid.covariance[..., 0, 0])
+        values = model.reported(around)
         log_mass, groups = log_sum_exp(grid.log_weights), grid.point.shape[1]
         marginals: dict[str, _Along | _Across] = {}
         for i, axis in enumerate(model.axes):

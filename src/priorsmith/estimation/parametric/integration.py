@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray, Floats, IntArray, log_sum_exp, present
+from ...numerics.arrays import FloatArray, Floats, log_sum_exp, present
 from ...numerics.newton import Optimum, ascend, inverse_root
 from ...numerics.quadrature import normal_rule
 from ...numerics.special import LOG_ROOT_2PI
@@ -22,24 +22,18 @@ _WIDEST = 3.0  # the most that one standard deviation may span on an axis
 
 @dataclass(frozen=True, eq=False)
 class QuadratureGrid:
-    """Weighted points. The batch is the groups', perhaps after an axis of candidates."""
-
-    point: FloatArray  # (nodes, *batch, dimensions), with coefficients at their conditional mode
-    covariance: FloatArray  # (nodes, *batch, coefficients, coefficients)
+    point: FloatArray  # (nodes, groups, dimensions), with coefficients at their conditional mode
+    covariance: FloatArray  # (nodes, groups, coefficients, coefficients)
     offsets: FloatArray  # (centres,)
-    log_weights: FloatArray  # (centres, nodes, *batch); their sum is the evidence
+    log_weights: FloatArray  # (centres, nodes, groups); their sum is the evidence
 
     @property
     def log_evidence(self) -> FloatArray:
         return log_sum_exp(log_sum_exp(self.log_weights))
 
-    def take(self, nodes: IntArray) -> "QuadratureGrid":
-        weights = self.log_weights[:, nodes]
-        return QuadratureGrid(self.point[nodes], self.covariance[nodes], self.offsets, weights)
-
 
 def directions(model: MarginalLikelihood, optimum: Optimum) -> FloatArray:
-    """One standard deviation along each axis given the earlier ones, (*batch, axes, dimensions)."""
+    """One standard deviation along each axis given the earlier ones, (groups, axes, dimensions)."""
     d = len(model.axes)
     root = inverse_root(-optimum.hessian[..., ::-1, ::-1])[..., ::-1, ::-1][..., :d, :]
     on_line = np.array([axis.link.linear for axis in model.axes], bool)
@@ -48,7 +42,7 @@ def directions(model: MarginalLikelihood, optimum: Optimum) -> FloatArray:
 
 
 def standard_grid(low: Floats, high: Floats, count: int) -> tuple[FloatArray, FloatArray]:
-    """Nodes from `low` to `high` standard deviations, (count, *batch), and their log spacings."""
+    """Nodes from `low` to `high` standard deviations, (count, groups), and their log spacings."""
     t = np.linspace(np.arcsinh(low / _STRAIGHT), np.arcsinh(high / _STRAIGHT), count)
     return _STRAIGHT * np.sinh(t), np.log(_STRAIGHT * np.cosh(t) * (t[1] - t[0]))
 
@@ -60,35 +54,23 @@ def integrate(
     centres: int,
     steps: int,
 ) -> QuadratureGrid:
-    """The product of a `standard_grid` for each axis, the first varying slowest."""
-    point, log_volume, _ = _product(model, optimum, rules)
-    grid = over_coefficients(model, optimum, point, centres, steps)
-    return replace(grid, log_weights=grid.log_weights + log_volume)
+    """The product of a `standard_grid` for each axis, the first varying slowest.
 
-
-def _product(
-    model: MarginalLikelihood, optimum: Optimum, rules: list[tuple[FloatArray, FloatArray]]
-) -> list[FloatArray]:
-    """Each node's point, its log volume, and its squared distance in standard deviations."""
-    along, point = directions(model, optimum), optimum.point[None]
-    columns = [point, np.zeros(point.shape[:-1]), np.zeros(point.shape[:-1])]
+    With no `steps`, it is from the curvature at the mode alone: enough rows make that exact.
+    """
+    d, along = len(rules), directions(model, optimum)
+    places = np.array(list(product(*(range(len(z)) for z, _ in rules))), np.intp)
+    z, log_spacings = np.zeros((2, len(places), len(along), d))
     for i, rule in enumerate(rules):
-        z, log_spacing = (a.reshape(a.shape + (1,) * (point.ndim - 1 - a.ndim)) for a in rule)
-        moves = z[..., None] * along[..., i, :], log_spacing + np.log(along[..., i, i]), z * z
-        columns = [old[:, None] + move for old, move in zip(columns, moves, strict=True)]
-        columns = [column.reshape(-1, *column.shape[2:]) for column in columns]
-    return columns
-
-
-def normal_grid(
-    model: MarginalLikelihood, optimum: Optimum, rules: list[tuple[FloatArray, FloatArray]]
-) -> QuadratureGrid:
-    """The same grid from the curvature at the mode alone, for rows enough to make that exact."""
-    d = len(model.axes)
-    point, log_volume, square = _product(model, optimum, rules)
+        z[..., i], log_spacings[..., i] = (own[places[:, i]] for own in rule)
+    point = optimum.point + np.einsum("ngi,gij->ngj", z, along)
+    log_volume = (log_spacings + np.log(np.diagonal(along, axis1=1, axis2=2))).sum(axis=-1)
+    if steps:
+        grid = over_coefficients(model, optimum, point, centres, steps)
+        return replace(grid, log_weights=grid.log_weights + log_volume)
     root = inverse_root(-optimum.hessian[..., d:, d:])
-    offsets, weights = normal_rule(3 if root.shape[-1] else 1)
-    density = optimum.value - square / 2 + log_volume + _log_volume(root)
+    offsets, weights = normal_rule(centres if root.shape[-1] else 1)
+    density = optimum.value - (z * z).sum(axis=-1) / 2 + log_volume + _log_volume(root)
     covariance = np.broadcast_to(root.mT @ root, (len(point), *root.shape))
     return QuadratureGrid(point, covariance, offsets, np.log(weights)[:, None, None] + density)
 
@@ -150,7 +132,7 @@ def _trusted_root(
     root = inverse_root(-hessian)
     if not (model.family.peaked and model.prior):
         return root
-    x, width = model.design, model.width(model.values(coordinates))
+    x, width = model.design, model.width(coordinates)
     precision = model.sample.weights / (model.sample.approximation.se**2 + width[..., None] ** 2)
     precision = precision.sum(-1, keepdims=True) if x.shape[1] == 1 else precision
     usual = inverse_root((x * precision[..., None]).mT @ x - model.prior.local(0 * root[..., 0])[2])
@@ -170,9 +152,8 @@ def coefficient_moments(grid: QuadratureGrid, axes: int) -> tuple[FloatArray, Fl
     weights = np.exp(grid.log_weights - np.where(np.isfinite(total), total, 0))
     first = np.tensordot(grid.offsets, weights, 1)
     second = np.maximum(np.tensordot(grid.offsets**2, weights, 1) - first**2, 1e-6)
-    return mean + first[..., None] * np.sqrt(covariance[..., 0]), covariance * second[
-        ..., None, None
-    ]
+    mean = mean + first[..., None] * np.sqrt(covariance[..., 0])
+    return mean, covariance * second[..., None, None]
 
 
 def condensed(grid: QuadratureGrid, axes: int) -> QuadratureGrid:
@@ -200,19 +181,15 @@ def condensed(grid: QuadratureGrid, axes: int) -> QuadratureGrid:
     return QuadratureGrid(point[:, None], covariance[:, None], offsets, log_weights[..., None])
 
 
-def pruned(
-    grid: QuadratureGrid, log_total: FloatArray, least: float
-) -> tuple[QuadratureGrid, FloatArray]:
-    """The nodes that hold at least this share for some group, and their weights."""
-    weights = np.exp(grid.log_weights - log_total)
-    kept = weights.sum(axis=0) >= least
+def pruned(grid: QuadratureGrid, least: float) -> tuple[FloatArray, ...]:
+    """The points, covariances, offsets and weights of nodes that hold this share for some group."""
+    total = grid.log_evidence
+    weights = np.exp(grid.log_weights - np.where(np.isfinite(total), total, 0))
+    mass = weights.sum(axis=0)
+    kept = mass >= least
     nodes = np.flatnonzero(kept.any(axis=-1))
-    grid, weights = grid.take(nodes), (weights * kept)[:, nodes]
-    if len(nodes) and not kept[nodes].all():
-        # A node that one group drops may be wild for it: park it on that group's best node.
-        best = weights.sum(axis=0).argmax(axis=0), np.arange(weights.shape[-1])
-        idle = ~kept[nodes][..., None]
-        point = np.where(idle, grid.point[best], grid.point)
-        covariance = np.where(idle[..., None], grid.covariance[best], grid.covariance)
-        grid = replace(grid, point=point, covariance=covariance)
-    return grid, weights
+    # A node that one group drops may be wild for it: park it on that group's best node.
+    at = np.where(kept[nodes], nodes[:, None], mass.argmax(axis=0)), np.arange(len(total))
+    weights = (weights * kept)[:, nodes]
+    weights /= np.maximum(weights.sum(axis=(0, 1)), 1e-300)
+    return grid.point[at], grid.covariance[at], grid.offsets, weights

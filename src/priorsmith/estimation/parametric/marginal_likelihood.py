@@ -13,7 +13,7 @@ import numpy as np
 
 from ...bayes.rule import marginal_cost, mixture_log_marginal
 from ...distributions import Distribution, Mixture, Point
-from ...numerics.arrays import BLOCK, FloatArray, Floats, blocks, present
+from ...numerics.arrays import BLOCK, BoolArray, FloatArray, Floats, blocks, present
 from ...numerics.caching import cached_property
 from ...numerics.newton import Taylor, stencil
 from ...numerics.special import LOG_ROOT_2PI
@@ -48,7 +48,7 @@ class MarginalLikelihood:
     sample: Sample
     data_scale: DataScale
     axes: tuple[Transform, ...]
-    fixed: Mapping[str, Any]
+    fixed: Mapping[str, float]
     base: FloatArray  # (groups,): the centre when all coefficients are 0
     intercept: bool  # whether the first coefficient is one
     intercept_limits: tuple[Floats, Floats] = (-np.inf, np.inf)
@@ -87,17 +87,43 @@ class MarginalLikelihood:
             ends[0, :, len(self.axes)], ends[1, :, len(self.axes)] = self.intercept_limits
         return ends[0], ends[1]
 
-    def values(self, coordinates: FloatArray) -> dict[str, FloatArray]:
+    def values(self, coordinates: FloatArray) -> dict[str, Floats]:
         free = {axis.name: axis.value(coordinates[..., i]) for i, axis in enumerate(self.axes)}
         return {**self.fixed, **free}
 
-    def width(self, values: Mapping[str, Floats]) -> FloatArray:
-        spread = self.family.hyperparameters[0]
+    def width(self, coordinates: FloatArray) -> FloatArray:
+        """The prior's, on the link scale; 0 if no one hyperparameter sets it."""
+        spread, zeros = self.family.hyperparameters[0], np.zeros(coordinates.shape[:-1])
         if spread.kind != "spread":
-            return np.zeros(())
-        return width_of(spread, values[spread.name], self.data_scale)
+            return zeros
+        fixed = self.fixed.get(spread.name)
+        value = self.axes[0].value(coordinates[..., 0]) if fixed is None else fixed
+        return width_of(spread, value, self.data_scale) + zeros
 
-    def _shapes(self, values: Mapping[str, FloatArray]) -> tuple[Distribution, FloatArray]:
+    def is_point(self, coordinates: FloatArray) -> BoolArray:
+        return (self.family.hyperparameters[0].kind == "spread") & (self.width(coordinates) == 0)
+
+    def reported(self, point: FloatArray) -> dict[str, FloatArray]:
+        """Every hyperparameter at these points, fixed and derived ones too, the centre first."""
+        zeros, centre = np.zeros(point.shape[:-1]), self.family.centre
+        values = {name: value + zeros for name, value in self.values(point).items()}
+        coefficients = list(np.moveaxis(point[..., len(self.axes) :], -1, 0))
+        if centre:
+            position = self.base + (coefficients.pop(0) if self.intercept else zeros)
+            values = {centre.name: centre.link.inverse(position), **values}
+        with np.errstate(all="ignore"):
+            derived = self.family.derived(**values)
+        return {**values, **derived, **dict(zip(self.slopes, coefficients, strict=True))}
+
+    @property
+    def placement(self) -> dict[str, Any]:
+        """For a `Solution`: where the centre was held, if it was; and if a spike was let go."""
+        centre, names = self.family.centre, [axis.name for axis in self.axes]
+        moving = self.design.shape[-1] > 0 or bool(centre and centre.name in names)
+        held = float(self.base[0]) if centre and not moving else None
+        return {"fixed_centre": held, "freed_spike": self.family.spiked and moving}
+
+    def _shapes(self, values: Mapping[str, Floats]) -> tuple[Distribution, FloatArray]:
         """The priors about 0 and their base centre, each with a last axis for the rows."""
         rank = max(1, *map(np.ndim, values.values()))
         own = {name: np.array(value, ndmin=rank)[..., None] for name, value in values.items()}
@@ -196,7 +222,7 @@ class MarginalLikelihood:
         if d:
             around = np.repeat(around, len(offsets), axis=0)
             around[..., :d] += _STEP * offsets[..., :d]
-        width = self.width(self.values(point)) + np.zeros(point.shape[:-1])
+        width = self.width(point)
         nudge = self._nudge(width)
 
         def reduce(terms: FloatArray, x: FloatArray) -> tuple:
@@ -265,8 +291,7 @@ class MarginalLikelihood:
         values = self.values(point)
         shapes, base = self._shapes(values)
         shapes = Mixture.lift(shapes, 3).map_parts(lambda value: value[:, :, :, 0])
-        spread = self.family.hyperparameters[0]
-        flat = (spread.kind == "spread") & (self.width(values) == np.zeros(point.shape[:-1]))
+        flat = self.is_point(point)
         if flat.any() and self.family.name != "normal":
             centre = Point.of(self.sample.data.link.inverse(0.0))
             shapes = Mixture.join([1.0 * flat, 1.0 * ~flat], [centre, shapes])

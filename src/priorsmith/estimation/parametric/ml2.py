@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray
+from ...numerics.arrays import FloatArray, present
 from ...numerics.newton import ascend
 from ..nodes import GroupNote, Solution
 from ..request import Request
@@ -40,12 +40,11 @@ def _onto_boundaries(model: MarginalLikelihood, point: FloatArray) -> FloatArray
     """Where a spike has all the weight or a slab no width, the other setting is idle: zero both."""
     if not model.family.spiked:
         return point
-    values = model.values(point)
-    idle = (model.width(values) == 0) | (values["weight"] == 0)
+    idle = model.is_point(point) | (model.values(point)["weight"] == 0)
     point = point.copy()
     for i, axis in enumerate(model.axes):
         if axis.hyperparameter.kind in ("spread", "share"):
-            point[..., i] = np.where(idle, model.box[0][:, i], point[..., i])
+            point[idle, i] = model.box[0][idle, i]
     return point
 
 
@@ -63,10 +62,13 @@ def plug_in(
     groups, k = len(point), model.design.shape[-1]
     error = np.zeros((groups, k, k)) if covariance is None else covariance
     nodes = model.nodes(point[None], error[None], np.zeros(1), np.ones((1, 1, groups)))
-    values = reported_values(model, point, request)
-    flat = (model.family.hyperparameters[0].kind == "spread") & (
-        model.width(values) == np.zeros(groups)
-    )
+    values = model.reported(point)
+    if model.intercept:
+        centre = present(model.family.centre)
+        for limit in request.bounds.get(centre.name, ()):  # undo the rounding of base + intercept
+            on_it = point[:, len(model.axes)] == centre.link.forward(limit) - model.base
+            values[centre.name] = np.where(on_it, limit, values[centre.name])
+    flat = model.is_point(point)
     estimated = any(axis.hyperparameter.kind == "spread" for axis in model.axes)
     notes = [GroupNote(flat & estimated, ALL_POOLED if error.any() else ZERO_WIDTH)]
     names = [axis.name for axis in model.axes] + model.family.names[:1] * model.intercept
@@ -76,32 +78,4 @@ def plug_in(
         for end, side in zip(model.box, sides, strict=True):
             touching = (point[:, i] == end[:, i]) & ~(flat & is_axis)
             notes.append(GroupNote(touching, f"the best {name} lies on its {side} boundary"))
-    return Solution([nodes], {**values, **extra}, notes, **placement(model))
-
-
-def placement(model: MarginalLikelihood) -> dict:
-    """Whether the centre was held, and whether a spike was let go."""
-    centre = model.family.centre
-    moving = model.design.shape[-1] > 0 or bool(
-        centre and centre.name in model.values(model.box[0])
-    )
-    held = float(model.base[0]) if centre and not moving else None
-    return {"fixed_centre": held, "freed_spike": model.family.spiked and moving}
-
-
-def reported_values(
-    model: MarginalLikelihood, point: FloatArray, request: Request
-) -> dict[str, FloatArray]:
-    """Every hyperparameter at these points, fixed and derived ones too, the centre first."""
-    zeros, centre = np.zeros(point.shape[:-1]), model.family.centre
-    values = {name: value + zeros for name, value in model.values(point).items()}
-    coefficients = list(np.moveaxis(point[..., len(model.axes) :], -1, 0))
-    if centre:
-        position = model.base + (coefficients.pop(0) if model.intercept else zeros)
-        values = {centre.name: centre.link.inverse(position), **values}
-        for limit in request.bounds.get(centre.name, ()):  # undo the rounding of base + intercept
-            near = np.abs(centre.link.forward(limit) - position) < 1e-15 * np.abs(model.base)
-            values[centre.name] = np.where(near, limit, values[centre.name])
-    with np.errstate(all="ignore"):
-        derived = model.family.derived(**values)
-    return {**values, **derived, **dict(zip(model.slopes, coefficients, strict=True))}
+    return Solution([nodes], {**values, **extra}, notes, **model.placement)

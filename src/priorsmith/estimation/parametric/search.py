@@ -15,9 +15,9 @@ def maximise(model: MarginalLikelihood, stages: list[Sample]) -> Optimum:
     """The best point for each group, found on the first sample and refined on the others."""
     first, *finer = {id(sample): sample for sample in stages}.values()
     rough = model.on(first)
-    optimum = climb(rough, _starts(rough), 1e-3 if finer else 1e-10)
+    optimum = _climb(rough, _starts(rough), 1e-3 if finer else 1e-10)
     for sample in finer:
-        optimum = climb(model.on(sample), _leaders(optimum, 5 + 1e-3 * model.data_scale.count))
+        optimum = _climb(model.on(sample), _leaders(optimum, 5 + 1e-3 * model.data_scale.count))
     best = optimum.value.argmax(axis=0), np.arange(optimum.value.shape[1])
     return Optimum(*(column[best] for column in optimum))
 
@@ -30,12 +30,10 @@ def _leaders(optimum: Optimum, margin: FloatArray) -> FloatArray:
     return optimum.point[order[distinct][:3]]
 
 
-def climb(
-    model: MarginalLikelihood, start: FloatArray, tolerance: float = 1e-10, steps: int = 100
-) -> Optimum:
+def _climb(model: MarginalLikelihood, start: FloatArray, tolerance: float = 1e-10) -> Optimum:
     if start.shape[-1] == 0:
         return Optimum(start, model.objective(start), np.zeros((*start.shape, 0)))
-    return ascend(model.local, start, *model.box, tolerance, steps)
+    return ascend(model.local, start, *model.box, tolerance)
 
 
 def _starts(model: MarginalLikelihood) -> FloatArray:
@@ -44,9 +42,9 @@ def _starts(model: MarginalLikelihood) -> FloatArray:
     """
     groups = np.arange(len(model.base))
     if not model.axes:
-        return with_centres(model, np.zeros((len(groups), 0)))
+        return _with_centres(model, np.zeros((len(groups), 0)))
     ladders = [np.clip(_ladder(model, axis), *axis.box()) for axis in model.axes]
-    points = with_centres(model, np.array([*product(*ladders)]).mT)
+    points = _with_centres(model, np.array([*product(*ladders)]).mT)
     values = model.objective(points)  # (trial centres, nodes of the scan, groups)
     starts = [own[value.argmax(axis=0), groups] for own, value in zip(points, values, strict=True)]
 
@@ -69,13 +67,11 @@ def _ladder(model: MarginalLikelihood, axis: Transform) -> FloatArray:
         widest = 1.5 * (data_scale.reach + np.abs(data_scale.origin - model.base))
         widths = np.geomspace(np.minimum(data_scale.resolution, data_scale.noise / 2), widest, 9)
         widths[0] *= axis.log_prior is not None  # a maximum may lie at 0
-        values = spread_of(
-            parameter, np.sort(np.vstack([widths, data_scale.unit]), axis=0), data_scale
-        )
+        widths = np.sort(np.vstack([widths, data_scale.unit]), axis=0)
+        values = spread_of(parameter, widths, data_scale)
     elif parameter.kind == "share":
-        values = np.vstack(
-            [np.geomspace(np.minimum(1 / data_scale.count, 0.02), 0.3, 4), 0.9 * ones]
-        )
+        least = np.minimum(1 / data_scale.count, 0.02)
+        values = np.vstack([np.geomspace(least, 0.3, 4), 0.9 * ones])
     elif parameter.kind == "tail":
         values = np.vstack([2 * ones, 12 * ones])
     else:
@@ -84,22 +80,19 @@ def _ladder(model: MarginalLikelihood, axis: Transform) -> FloatArray:
     return axis.coordinate(np.clip(values, *axis.limits))
 
 
-def with_centres(
-    model: MarginalLikelihood, coordinates: FloatArray, several: bool = True
-) -> FloatArray:
+def _with_centres(model: MarginalLikelihood, coordinates: FloatArray) -> FloatArray:
     """Coordinates (..., groups, axes) as points (trials, ..., groups, dimensions)."""
     if model.design.shape[-1] == 0:
         return coordinates[None]
     estimate, se, _ = model.sample.approximation
     residual = estimate - model.sample.offset - model.base[:, None]
-    width = model.width(model.values(coordinates)) + np.zeros(coordinates.shape[:-1])
+    width = model.width(coordinates)
     precision = model.sample.weights / (se**2 + width[..., None] ** 2)
     trials = [least_squares(model.design, residual, precision)[0]]
-    if model.sample.covariates is not None and (
-        model.family.peaked or not model.sample.data.gaussian
-    ):
-        trials = [_robust_coefficients(model, residual) + 0 * trials[0], *trials[:several]]
-    if several and model.family.peaked and model.intercept:
+    robust = model.family.peaked or not model.sample.data.gaussian
+    if robust and model.sample.covariates is not None:
+        trials = [_robust_coefficients(model, residual) + 0 * trials[0], *trials]
+    if model.family.peaked and model.intercept:
         slopes = trials[0].reshape(-1, *trials[0].shape[-2:])[-1, :, 1:]
         residual = residual - np.einsum("gnk,gk->gn", model.design[..., 1:], slopes)
         for centre in _likely_centres(residual, se, model.sample.weights, model.family.spiked):

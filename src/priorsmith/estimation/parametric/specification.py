@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from ...distributions import Distribution, Normal
+from ...distributions import Normal
 from ...errors import InputError
 from ...numerics.arrays import FloatArray, Floats, present, weighted_median
 from ...numerics.links import Link
@@ -50,8 +50,8 @@ def make_model(
             raise InputError(f"{centre.name} cannot be fixed at {request.fixed[centre.name]:g}")
     elif centre and (centre.free or request.frees(centre.name)):
         given = request.hyperprior.get(centre.name)
-        gaussian = given is None or (_is_gaussian(given) and centre.link.linear)
-        if bayes and (centre.name in request.bounds or not gaussian):
+        normal = centre.link.linear and (given == "flat" or isinstance(given, Normal))
+        if bayes and (centre.name in request.bounds or not (given is None or normal)):
             low, high = float(centre.link.low), float(centre.link.high)
             typical = centre.link.inverse(data_scale.origin)
             parameters.append(
@@ -68,9 +68,8 @@ def make_model(
     unit = np.hypot(data_scale.unit, data_scale.origin - base) if held else data_scale.unit
     if not link.linear:
         # Rare events have a huge se on the link scale, which is no sign of a huge spread.
-        unit = np.maximum(
-            np.sqrt(np.maximum(unit**2 - data_scale.noise**2, 0)), np.minimum(unit, 0.45)
-        )
+        beyond_noise = np.sqrt(np.maximum(unit**2 - data_scale.noise**2, 0))
+        unit = np.maximum(beyond_noise, np.minimum(unit, 0.45))
     fixed = {p.name: v for p in parameters if (v := fixed_value(p, request)) is not None}
     axes = tuple(
         make_transform(p, request, data_scale, unit, link, bayes)
@@ -83,20 +82,8 @@ def make_model(
         pivot = weighted_median(present(sample.data.log_se), sample.weights)
         line = log_se_line(request.covariates, pivot)
     slopes, coding = _coding(family, names, intercept, base, line)
-    model = MarginalLikelihood(
-        family,
-        sample,
-        data_scale,
-        axes,
-        fixed,
-        base,
-        intercept,
-        limits,
-        None,
-        slopes,
-        coding,
-        line if stretching else None,
-    )
+    model = MarginalLikelihood(family, sample, data_scale, axes, fixed, base, intercept, limits)
+    model = replace(model, slopes=slopes, coding=coding, spread_coding=line if stretching else None)
     if not bayes or model.design.shape[-1] == 0:
         return model
     spread = np.maximum(unit, data_scale.spread)
@@ -123,10 +110,6 @@ def _coding(
         coding[:, 0, 1 + names.index(_LOG_SE)] = present(line)[:, 0]
     slopes = tuple(name for name in names if not (family.spiked and name == _LOG_SE))
     return slopes, coding[..., [1 + names.index(name) for name in slopes]]
-
-
-def _is_gaussian(given: Distribution | str) -> bool:
-    return given == "flat" or isinstance(given, Normal)
 
 
 def _coefficient_prior(

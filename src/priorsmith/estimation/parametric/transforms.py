@@ -1,8 +1,7 @@
 """Free hyperparameters as coordinates to search and integrate over."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import erfcx
@@ -30,10 +29,10 @@ class Transform:
     power: float
     limits: tuple[float, float]  # of the value
     typical: FloatArray
-    shift: Floats = 0.0
-    stretch: Floats = 1.0
     log_prior: LogDensity | None = None  # of the value; None when maximising
     proper: bool = True
+    shift: Floats = 0.0
+    stretch: Floats = 1.0
 
     @property
     def name(self) -> str:
@@ -118,60 +117,48 @@ def make_transform(
     squared = parameter.square in request.names
     name = parameter.square if squared and parameter.square else parameter.name
     given = request.hyperprior.get(name)
-    ranges: list[Any] = [
-        (parameter.low, parameter.high),
-        request.bounds.get(name, (-np.inf, np.inf)),
-    ]
-    ranges += [given.support()] if isinstance(given, Distribution) else []
-    lows, highs = zip(*ranges, strict=True)
-    low, high = float(max(lows)), float(min(highs))
+    low, high = request.bounds.get(name, (-np.inf, np.inf))
+    least, most = given.support() if isinstance(given, Distribution) else (low, high)
+    low, high = max(parameter.low, low, float(least)), min(parameter.high, high, float(most))
     if low >= high:
         raise InputError(f"the bounds and hyperprior on {name} leave it no possible value")
     log_prior = _given_density(given, low, high, squared) if given is not None else None
     low, high = (low**0.5, high**0.5) if squared else (low, high)
 
-    ones = np.ones_like(unit)
-    typical = {"share": 0.5 * ones, "tail": 8 * ones, "slope": 0 * ones}.get(parameter.kind)
+    typical = _inside(_typical(parameter, data_scale, unit), low, high)
+    limits = low, high
+    if bayes:
+        if log_prior is None:
+            log_prior = _default_density(parameter, data_scale, unit, link, typical, limits)
+        proper = not isinstance(given, str) or (given == "flat" and np.isfinite(high - low))
+        axis = Transform(parameter, Link(*limits), 1.0, limits, typical, log_prior, proper)
+    else:
+        softened = _softened(parameter, data_scale)
+        axis = Transform(parameter, softened, parameter.power, limits, typical)
+    if not axis.link.linear:
+        return axis
+    stretch = _SLOPE_SD if parameter.kind == "slope" else data_scale.unit
+    return replace(axis, shift=typical, stretch=stretch)
+
+
+def _softened(parameter: Hyperparameter, data_scale: DataScale) -> Link:
+    """A link that makes a boundary an ordinary point, which Newton's method can reach."""
     if parameter.kind == "spread":
-        typical = spread_of(parameter, unit, data_scale)
-    elif typical is None:
-        typical = _typical_plain(parameter, data_scale, low, high)
-    typical = _inside(typical, low, high)
-    if bayes and log_prior is None:
-        log_prior = _default_density(parameter, data_scale, unit, link, typical, (low, high))
-    proper = not isinstance(given, str) or (given == "flat" and np.isfinite(high - low))
-    scale, power = Link(low, high), 1.0
-    if not bayes:
-        # Softened logs: a boundary is then an ordinary point, which Newton's method can reach.
-        power = parameter.power
-        if parameter.kind == "spread":
-            scale = Link(-parameter.gain(data_scale) * data_scale.resolution**2)
-        elif parameter.kind == "share":
-            scale = Link(-0.5 / data_scale.count, 1 + 0.5 / data_scale.count)
-        elif parameter.kind == "tail":
-            scale = Link(-0.05)
-        else:
-            scale = Link(parameter.low, parameter.high)
-    if scale.linear:
-        stretch = _SLOPE_SD if parameter.kind == "slope" else data_scale.unit
-        return Transform(
-            parameter, scale, power, (low, high), typical, typical, stretch, log_prior, proper
-        )
-    return Transform(
-        parameter, scale, power, (low, high), typical, log_prior=log_prior, proper=proper
-    )
+        return Link(-parameter.gain(data_scale) * data_scale.resolution**2)
+    if parameter.kind == "share":
+        return Link(-0.5 / data_scale.count, 1 + 0.5 / data_scale.count)
+    return Link(-0.05) if parameter.kind == "tail" else Link(parameter.low, parameter.high)
 
 
-def _typical_plain(
-    parameter: Hyperparameter, data_scale: DataScale, low: float, high: float
-) -> FloatArray:
+def _typical(parameter: Hyperparameter, data_scale: DataScale, unit: FloatArray) -> FloatArray:
+    if parameter.kind == "spread":
+        return spread_of(parameter, unit, data_scale)
     if parameter.typical is not None:
-        return parameter.typical(data_scale)
-    if np.isfinite(parameter.low) or np.isfinite(parameter.high):
-        return Link(parameter.low, parameter.high).inverse(
-            np.log(data_scale.unit) * np.isinf(parameter.high - parameter.low)
-        )
-    return data_scale.origin
+        return parameter.typical(data_scale) + np.zeros_like(unit)
+    link = Link(parameter.low, parameter.high)
+    if link.linear:
+        return data_scale.origin
+    return link.inverse(np.log(data_scale.unit) * link.half_line)
 
 
 def _inside(value: FloatArray, low: float, high: float) -> FloatArray:

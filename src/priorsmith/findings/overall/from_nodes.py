@@ -13,7 +13,7 @@ from ...estimation.request import Request
 from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS
 from ...likelihoods.base import NORMAL_ON_LINK
-from ...numerics.arrays import TINY, FloatArray, IntArray
+from ...numerics.arrays import TINY, FloatArray, IntArray, present
 from ...numerics.links import Link
 from .intervals import AnyShape, AtNodes, Capped, Central, ISquared, NullShare, OverallTerm
 
@@ -96,14 +96,12 @@ def _average(priors: Mixture, shares: FloatArray, link: Link, has_centres: bool)
 
 
 def _sd(priors: Mixture, shares: FloatArray, solution: Solution, link: Link) -> OverallTerm:
-    if link.linear and solution.hyperposterior is not None:
-        marginals = solution.hyperposterior.distributions()
-        if "variance" in marginals:  # the sd was itself integrated
-            return Central(marginals["sd"])
     sds = np.nan_to_num(priors.std() + 0 * shares, nan=np.inf, posinf=np.inf)
-    if link.linear:  # it is the same at all of a node's centres, which would make steps
-        return AtNodes(sds[0], shares.sum(axis=0))
-    return AtNodes(_flat(sds), _flat(shares))
+    if not link.linear:
+        return AtNodes(_flat(sds), _flat(shares))
+    marginals = present(solution.hyperposterior).distributions()
+    # It is the same at all of a node's centres, and ties would make steps.
+    return Central(marginals["sd"]) if "sd" in marginals else AtNodes(sds[0], shares.sum(axis=0))
 
 
 def _flat(values: FloatArray) -> FloatArray:
