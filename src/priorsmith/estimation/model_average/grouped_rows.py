@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...bayes.rule import cost, mixture_log_marginal
+from ...bayes.rule import marginal_cost, mixture_log_marginal
 from ...distributions import Mixture
 from ...distributions.mixture import stack_rows
 from ...numerics.arrays import FloatArray, IntArray, blocks, log, sliced
@@ -47,7 +47,8 @@ class GroupedRows:
                 terms = mixture_log_marginal(data[index], prior) * sample.weights[index]
             return terms.sum(axis=-1, keepdims=True) if alike else terms
 
-        each = cost(data, shapes) * shapes.batch_shape[0] * (1 if centres is None else len(centres))
+        each = marginal_cost(data, shapes) * shapes.batch_shape[0]
+        each *= 1 if centres is None else len(centres)
         parts, spans = blocks(len(groups), each * count // 2), blocks(count, each // 2)
         pieces = iter(in_parallel(block, [(some, span) for some in parts for span in spans]))
         found = np.block([[next(pieces) for _ in spans] for _ in parts])
