@@ -44,14 +44,12 @@ def solve_weights(
     tolerance: float,
     grid: Continuum | None = None,
     start: FloatArray | None = None,
-    least_gain: float = 0.0,
 ) -> Weights:
     """An active-set Newton method that stops when the optimality gap is below `tolerance`.
 
     `log_likelihoods` is (components, rows), and is overwritten. Each step adds the local maxima
     of the gradient function D and solves one non-negative least-squares problem. With a `grid`,
-    those maxima are refined between its positions. `start` is a guess at the weights. The gap is
-    far above the true loss, so a search may rather stop once a step promises under `least_gain`.
+    those maxima are refined between its positions. `start` is a guess at the weights.
     """
     total = frequencies.sum()
     shares = frequencies / total
@@ -102,8 +100,6 @@ def solve_weights(
         keep = weights > 0
         active, weights, columns = active[keep], weights[keep], columns[keep]
         positions, marginal = positions[keep], weights @ active
-        if turn and total * promised < least_gain and columns[0] != _BLEND:
-            break
         if promised < 1e-24 and (searched or turn > 1):
             break
     if columns[0] == _BLEND:  # it is optimal too, as when all columns are in use: take it apart

@@ -28,13 +28,16 @@ class Flexible(NamedTuple):
     sketch_offset: float  # what the sketch adds to its log likelihood, and so to any good prior's
 
 
-def flexible(training: TrainingSet, symmetric: bool, nulls: bool) -> Flexible:
-    """With `nulls`, it may have a spike at 0 if some rows lie near it."""
+def flexible(training: TrainingSet, symmetric: bool, nulls: bool, ratio: float = 1.12) -> Flexible:
+    """With `nulls`, it may have a spike at 0 if some rows lie near it.
+
+    The width of its bumps is found to within this `ratio`.
+    """
     sample, data_scale, count = training.rough, training.data_scale, training.count
     data, (estimate, se, _) = sample.data, sample.approximation
     near = data.selected or sample.total(np.abs(estimate) < se)[0] > 0.02 * count
     spikes = candidates.spikes(data, data_scale) if nulls and near else []
-    found = smoothest(sample, data_scale, spikes, symmetric)
+    found = smoothest(sample, data_scale, spikes, symmetric, ratio)
 
     def log_likelihood(rows: Sample) -> float:
         if rows is sample:
@@ -59,7 +62,7 @@ class Smoothest(NamedTuple):
 
 
 def smoothest(
-    sample: Sample, data_scale: DataScale, spikes: list[Mixture], symmetric: bool = False
+    sample: Sample, data_scale: DataScale, spikes: list[Mixture], symmetric: bool, ratio: float
 ) -> Smoothest:
     """Bumps of one width anywhere, wider ones at the centre for the tails, and any spikes.
 
@@ -92,7 +95,7 @@ def smoothest(
 
         matrix = np.vstack([mirrored(columns, centres) if symmetric else columns(centres), *extra])
         start = near.weights_at(labels) if near else None
-        found = best_weights(sample, matrix, tolerance, start=start, least_gain=tolerance)
+        found = best_weights(sample, matrix, tolerance, start=start)
         weights = found.by_column(len(matrix))
         # Neighbouring bumps belong to one cluster, and so do neighbouring rungs, and the spikes.
         index = np.concatenate([steps / stride, _APART**2 + np.arange(len(ladder))])
@@ -102,7 +105,7 @@ def smoothest(
 
     crowded = spacing > data_scale.noise[0]
     narrowest = spacing / 2 if crowded else min(data_scale.resolution[0], data_scale.noise[0] / 4)
-    trial = _widest(solve, narrowest, 1.2 * data_scale.unit[0])
+    trial = _widest(solve, narrowest, 1.2 * data_scale.unit[0], ratio)
     smooth, shares = np.split(trial.weights, [len(trial.centres)])
     centres, widths = trial.centres, trial.widths
     if symmetric:
@@ -136,11 +139,13 @@ class _Trial(NamedTuple):
         return np.bincount(nearest, self.weights, len(labels)).astype(float)
 
 
-def _widest(solve: Callable[[float, _Trial | None], _Trial], low: float, high: float) -> _Trial:
+def _widest(
+    solve: Callable[[float, _Trial | None], _Trial], low: float, high: float, ratio: float
+) -> _Trial:
     """Bisect on the width."""
     kept = solve(low, None)
     best = kept.score
-    while high / low > 1.12:
+    while high / low > ratio:
         middle = np.sqrt(low * high) if high / low > 20 else ((low**0.5 + high**0.5) / 2) ** 2
         trial = solve(middle, kept)
         best = max(best, trial.score)

@@ -55,7 +55,6 @@ def best_weights(
     tolerance: float,
     grid: Continuum | None = None,
     start: FloatArray | None = None,
-    least_gain: float = 0.0,
 ) -> Weights:
     """The likeliest mixture of the components that `columns_of` gave this matrix for.
 
@@ -64,7 +63,7 @@ def best_weights(
     """
     frequencies = np.ascontiguousarray(sample.weights[0])
     if not sample.data.selected:
-        return solve_weights(matrix, frequencies, tolerance, grid, start, least_gain)
+        return solve_weights(matrix, frequencies, tolerance, grid, start)
     rows, best = len(frequencies), -np.inf
     pull = frequencies / frequencies.sum()
 
@@ -73,7 +72,7 @@ def best_weights(
 
     between = grid and grid._replace(log_likelihoods=lambda at: scaled(grid.log_likelihoods(at)))
     for _ in range(_MOST_TANGENTS):
-        found = solve_weights(scaled(matrix), frequencies, tolerance, between, start, least_gain)
+        found = solve_weights(scaled(matrix), frequencies, tolerance, between, start)
         start = None if grid else found.by_column(len(matrix))
         used, off = matrix[found.columns], found.columns < 0
         if grid and off.any():

@@ -12,7 +12,8 @@ from ...likelihoods.base import NormalApproximation
 from ...numerics.arrays import FloatArray
 from ..model_average import candidates
 from ..model_average.averaging import average
-from ..nodes import NodePriors, Solution
+from ..model_average.smoothed_npmle import flexible
+from ..nodes import NodePriors
 from ..request import Request
 from ..sample import Sample, TrainingSet, scattered
 from .kernels import as_kernels
@@ -21,6 +22,7 @@ from .regression import Regression
 from .shape import FAR, FREE, NULL, KernelMixture, Moves, RowScores, scored
 
 _LEAST_ROWS = 12  # that a shape is learnt from
+_FLEXIBLE_ALONE = 15_000  # real effects, from which no named shape is worth weighing
 _BELLS = "normal", "with-outliers"  # the names of the shapes that a search starts with
 _LEAST_NULLS = 0.2  # the plain prior's mass near 0, from which a spike there is tried
 
@@ -91,19 +93,19 @@ def learn_shape(regression: Regression, symmetric: bool) -> Mapping[str, FloatAr
     real = frame.weights * scores.shares[before.roles != NULL].sum(axis=0)
     plain = is_a_bell(regression, scores)
     if not (plain or frame.data.selected) and real.sum() > _LEAST_ROWS:
-        solution, learnt = _default_for(frame, moves, real, before[before.roles == FAR], symmetric)
+        shares, learnt = _default_for(frame, moves, real, before[before.roles == FAR], symmetric)
         shapes += [before[before.roles == NULL] + own for own in learnt]
     best = 0 if plain else _best_paid(frame, shapes, moves, scores.value)
     regression.reshape(shapes[best])
     if before.has_nulls or best < len(_BELLS):
         return {f"weight_{'mostly-null' if before.has_nulls else _BELLS[best]}": np.ones(1)}
-    return solution.values
+    return shares
 
 
 def _default_for(
     frame: ModelFrame, moves: Moves, weights: FloatArray, far: KernelMixture, symmetric: bool
-) -> tuple[Solution, list[KernelMixture]]:
-    """The default's fit to the standardised rows; and its prior about 0, in ever more kernels."""
+) -> tuple[Mapping[str, FloatArray], list[KernelMixture]]:
+    """The default for the standardised rows: its shares, and its prior in ever more kernels."""
     data = frame.data
     if data.additive:
         (estimate, se, stratum), stretch = data.normal_approximation(), np.exp(moves.log_spread)
@@ -113,18 +115,23 @@ def _default_for(
     else:  # rates can only be shifted, so the doubt about their centres widens the shape
         sample = Sample(data[None, :], weights[None], offset=moves.centre[None] - frame.origin)
         excess = np.average(moves.variance, weights=weights)
-    asked = Request(symmetric=symmetric, independent=True)
-    solution = average(TrainingSet(sample, symmetric=symmetric), asked, nulls=False)
-    prior = KernelMixture.of(NodePriors(solution.nodes, data.link).prior(np.zeros(1, np.intp)))
+    training = TrainingSet(sample, symmetric=symmetric)
+    if weights.sum() < _FLEXIBLE_ALONE:
+        solution = average(training, Request(symmetric=symmetric, independent=True), nulls=False)
+        prior = NodePriors(solution.nodes, data.link).prior(np.zeros(1, np.intp))
+        shares = solution.values
+    else:  # merging its bumps will blur their width, so a rough one serves
+        prior = flexible(training, symmetric, nulls=False, ratio=1.6).prior
+        shares = {"weight_flexible": np.ones(1)}
     found = []
-    for shape in prior.condensed(0.2 * frame.noise):
+    for shape in KernelMixture.of(prior).condensed(0.2 * frame.noise):
         near = (shape.widths <= 4 * frame.unit) | (shape.weights >= 0.2)
         if not near.all():  # the regression's own kernels for outliers take the others' place
             share = (1 - far.weights.sum()) / shape.weights[near].sum()
             shape = replace(shape, weights=share * shape.weights)[near] + far
         mean, sd = shape.moments
         found.append(shape.moved(-mean, np.sqrt(max(1 - excess / sd**2, 0.1))))
-    return solution, found
+    return shares, found
 
 
 def _best_paid(
