@@ -306,3 +306,10 @@ def test_the_account_survives_pickling_and_stays_off_derived_values():
     prior = ps.elicit("normal", mean=0, sd=1)
     assert str(pickle.loads(pickle.dumps(prior))) == str(prior)
     assert type(ps.posterior(ps.Estimates(1, 1), prior)) is ps.Normal
+
+
+def test_the_ranking_gives_each_familys_entropy_even_with_a_kink():
+    ranking = ps.elicit(quantiles={0.25: 1, 0.75: 3}).ranking
+    assert {"laplace", "normal", "gamma", "cauchy"} <= {each.family for each in ranking}
+    for each in ranking:
+        assert each.entropy == pytest.approx(ps.to_scipy(each.prior).entropy(), abs=1e-5)

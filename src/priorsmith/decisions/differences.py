@@ -11,7 +11,7 @@ from ..distributions.mixture import stack_rows
 from ..errors import InputError
 from ..numerics.arrays import FloatArray, Floats, blocks, log
 from ..numerics.caching import cached_property
-from .expectations import landmarks, quadrature
+from .expectations import expectation_rule, quantile_edges
 
 _MOST_PAIRS = 2000  # of normal components, beyond which quadrature is the quicker
 
@@ -94,19 +94,19 @@ class Difference(Distribution):
         return self.a.var() + self.b.var()
 
     @cached_property
-    def _landmarks(self) -> tuple[FloatArray, FloatArray]:
-        return landmarks(self.a), landmarks(self.b)
+    def _edges(self) -> tuple[FloatArray, FloatArray]:
+        return quantile_edges(self.a), quantile_edges(self.b)
 
     def _over_b(self, x: FloatArray, of_a: Callable[[FloatArray], FloatArray]) -> FloatArray:
         """The average over b of a function of x + b."""
         shape = np.broadcast_shapes(x.shape, self.batch_shape)
         points = np.broadcast_to(np.clip(x, -1e300, 1e300), shape).reshape(-1, *self.batch_shape)
-        of_first, of_second = (marks[:, None] for marks in self._landmarks)
+        of_first, of_second = (marks[:, None] for marks in self._edges)
         cost = (len(of_first) + len(of_second)) * points[0].size
         found = []
         for block in blocks(len(points), cost):
             edges = stack_rows([of_second, of_first - points[block]])
-            nodes, weights = quadrature(self.b, edges)
+            nodes, weights = expectation_rule(self.b, edges)
             found.append(np.where(weights == 0, 0, weights * of_a(nodes + points[block])).sum(0))
         return np.concatenate(found).reshape(shape)
 
@@ -122,7 +122,7 @@ class Difference(Distribution):
 
     def _over_atoms(self, x: FloatArray, of_b: Callable[[FloatArray], FloatArray]) -> FloatArray:
         """The sum over a's point masses of a function of a − x."""
-        places = np.sort(self._landmarks[0], axis=0)
+        places = np.sort(self._edges[0], axis=0)
         masses = self.a.pmf(places)
         masses[1:] *= places[1:] > places[:-1]
         total = np.zeros(np.broadcast_shapes(x.shape, self.batch_shape))

@@ -14,7 +14,7 @@ STEPS = np.r_[-_STEPS[::-1], 0, _STEPS]  # in standard deviations
 _MOST_COUNTS = 20_000
 
 
-def landmarks(distribution: Distribution) -> FloatArray:
+def quantile_edges(distribution: Distribution) -> FloatArray:
     """Points between which the cdf is smooth and changes gently, as (points, *batch)."""
     mixture = Mixture.lift(distribution)
     down = (-1,) + (1,) * len(mixture.batch_shape)
@@ -30,10 +30,12 @@ def landmarks(distribution: Distribution) -> FloatArray:
     return quantiles[0] + np.arange(span + 1).reshape(down)
 
 
-def quadrature(distribution: Distribution, edges: FloatArray) -> tuple[FloatArray, FloatArray]:
+def expectation_rule(
+    distribution: Distribution, edges: FloatArray
+) -> tuple[FloatArray, FloatArray]:
     """Nodes and weights, (nodes, *batch), for a function that is smooth between the `edges`.
 
-    The edges include the distribution's `landmarks`. Each panel gets its exact mass from the cdf,
+    The edges include its `quantile_edges`. Each panel gets its exact mass from the cdf,
     and the density only shares that out, so a pole or a kink in the density costs little.
     """
     if isinstance(distribution, Point):
@@ -52,6 +54,5 @@ def quadrature(distribution: Distribution, edges: FloatArray) -> tuple[FloatArra
     shares = np.clip(distribution.pdf(nodes), 1e-300, 1e300) * PANEL_WEIGHTS.reshape(down)
     weights = shares / shares.sum(axis=0) * masses
     flat = (-1, *edges.shape[1:])
-    return np.concatenate([edges, nodes.reshape(flat)]), np.concatenate(
-        [atoms, weights.reshape(flat)]
-    )
+    nodes, weights = nodes.reshape(flat), weights.reshape(flat)
+    return np.concatenate([edges, nodes]), np.concatenate([atoms, weights])

@@ -23,7 +23,7 @@ from ..likelihoods.validation import as_column
 from ..numerics.arrays import FloatArray, Floats, IntArray
 from ..numerics.roots import solve_increasing
 from .differences import difference
-from .expectations import STEPS, landmarks, quadrature
+from .expectations import STEPS, expectation_rule, quantile_edges
 
 if TYPE_CHECKING:
     import polars as pl
@@ -205,7 +205,7 @@ class _Question:
 
     def answers(self, arm: _Arm, baseline: _Baseline, size: IntArray) -> dict[str, FloatArray]:
         """The columns of a plan. Studies of one `size` differ only in their truth."""
-        marks = landmarks(arm.truth)
+        marks = quantile_edges(arm.truth)
         cases = arm[baseline.study]
         marks = marks if marks.shape[1] == 1 else marks[:, baseline.study]
         keys = np.stack([size[baseline.study], baseline.raw])
@@ -214,8 +214,8 @@ class _Question:
         rows = cases.rows.observing(critical[same.ravel()])
 
         near = rows.raw + STEPS[:, None] * _noise(rows, rows.raw)
-        edges = stack_rows([marks, near, landmarks(baseline.truth) + self.threshold])
-        theta, weights = quadrature(cases.truth.simplest(), edges)
+        edges = stack_rows([marks, near, quantile_edges(baseline.truth) + self.threshold])
+        theta, weights = expectation_rule(cases.truth.simplest(), edges)
         passing = self._passing(rows, theta)
         short = self._short(baseline.truth, theta - self.threshold)
         effect = theta - baseline.truth.mean()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import MISSING, fields
 from functools import cache, lru_cache
+from math import prod
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
@@ -251,15 +252,21 @@ class Distribution(GoesToSamplers):
 
     def _solve(self, p: FloatArray, upper: bool) -> FloatArray:
         """The least x with P(X <= x) >= p or, if `upper`, with P(X > x) <= p."""
-        shape = np.broadcast_shapes(p.shape, self.batch_shape)
         if self.integer:
             return self._whole_quantile(p, upper)
-        rows = self if shape == self.batch_shape else self.map(lambda value: value, shape)
-        if len(shape) != 1:
-            rows = rows.map(lambda value: value.reshape(-1, *value.shape[len(shape) :]), shape)
+        shape = np.broadcast_shapes(p.shape, self.batch_shape)
+        batch, flat = shape[len(shape) - len(self.batch_shape) :], self
+        if len(batch) != 1 or batch != self.batch_shape:
+            flat = self.map(lambda value: value.reshape(-1, *value.shape[len(batch) :]), batch)
         if not upper and (p > 0.5).all():  # the smaller tail has the more digits
             p, upper = 1 - p, True
-        return rows._invert(np.broadcast_to(p, shape).ravel(), upper).reshape(shape)
+        levels = np.broadcast_to(p, shape).reshape(-1, prod(batch))
+        return flat._quantiles(levels, upper).reshape(shape)
+
+    def _quantiles(self, p: FloatArray, upper: bool) -> FloatArray:
+        """Of a flat batch, at (levels, rows)."""
+        rows = self if len(p) == 1 else self[np.arange(p.size) % p.shape[1]]
+        return rows._invert(p.ravel(), upper)
 
     def _whole_quantile(self, p: FloatArray, upper: bool) -> FloatArray:
         """Walk from a normal guess one count at a time, if that is near; a cdf is far dearer."""

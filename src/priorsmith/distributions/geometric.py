@@ -77,11 +77,8 @@ class Geometric(Mixture):
     def _log_sf(self, x: FloatArray) -> FloatArray:
         return np.maximum(np.floor(x) - self.low + 1, 0) * self._decay
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return 0 - np.expm1(self._log_sf(x))
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return np.exp(self._log_sf(x))
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return np.exp(self._log_sf(x)) if upper else 0 - np.expm1(self._log_sf(x))
 
     def _ppf(self, p: FloatArray) -> FloatArray:
         return self.low + np.ceil(np.log1p(-p) / self._decay * (1 - 1e-12)) - 1

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -282,11 +281,8 @@ class Mixture(Distribution):
     def _pdf(self, x: FloatArray) -> FloatArray:
         return self._average_at("_pdf", x)
 
-    def _cdf(self, x: FloatArray) -> FloatArray:
-        return np.minimum(self._average_at("_cdf", x), 1)
-
-    def _sf(self, x: FloatArray) -> FloatArray:
-        return np.minimum(self._average_at("_sf", x), 1)
+    def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
+        return np.minimum(self._average_at("_sf" if upper else "_cdf", x), 1)
 
     def _log_far_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         return self._log_average(lambda part: part._log_tail(x, upper), x.ndim)
@@ -314,22 +310,13 @@ class Mixture(Distribution):
         return first if isinstance(first, Normal) and not others else None
 
     def _solve(self, p: FloatArray, upper: bool) -> FloatArray:
-        if len(self.weights) == 1:
-            only = self.simplest()  # a missing row has weight NaN
-            return (only._isf(p) if upper else only._ppf(p)) * self.weights[0]
-        if self.integer:
+        if len(self.weights) > 1:
             return super()._solve(p, upper)
-        shape = np.broadcast_shapes(p.shape, self.batch_shape)
-        batch, flat = shape[len(shape) - len(self.batch_shape) :], self
-        if len(batch) != 1 or batch != self.batch_shape:
-            flat = self.map(lambda value: value.reshape(-1, *value.shape[len(batch) :]), batch)
-        if not upper and (p > 0.5).all():  # the smaller tail has the more digits
-            p, upper = 1 - p, True
-        levels = np.broadcast_to(p, shape).reshape(-1, prod(batch))
-        return flat._quantiles(levels, upper).reshape(shape)
+        only = self.simplest()  # a missing row has weight NaN
+        return (only._isf(p) if upper else only._ppf(p)) * self.weights[0]
 
     def _quantiles(self, p: FloatArray, upper: bool) -> FloatArray:
-        """Of a flat batch, at (levels, rows). Those that fall on a point mass are read off."""
+        """Those that fall on a point mass are read off."""
         places, masses, smooth = self._apart
         quantile = np.full(p.shape, np.inf)
 

@@ -1,26 +1,26 @@
-"""Nonlinear least squares from many starts at once, and the best among exact solutions."""
+"""Nonlinear least squares from many starts at once, and the best among exact solutions.
+
+`newton.ascend` needs a regular top. Here there may be fewer equations than unknowns, so that the
+solutions are a whole surface, and the misses must vanish to the last digit.
+"""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
 from .arrays import FloatArray
+from .newton import stencil
 
 # From coordinates (size, count) to values (values, count).
 Batched = Callable[[FloatArray], FloatArray]
 _NUDGE = 1e-6
 
 
-@cache
-def _stencil(size: int) -> FloatArray:
-    return _NUDGE * np.hstack([np.zeros((size, 1)), np.eye(size), -np.eye(size)])[:, None]
-
-
 def with_slopes(function: Batched, points: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Values (count, values) and central differences (count, values, size), from one call."""
     count, size = points.shape
-    values = function((points.T[..., None] + _stencil(size)).reshape(size, -1))
+    nudges = _NUDGE * stencil(size)[0][: 2 * size + 1].T
+    values = function((points.T[..., None] + nudges[:, None]).reshape(size, -1))
     values = values.reshape(-1, count, 2 * size + 1).transpose(1, 0, 2)
     return values[..., 0], (values[..., 1 : size + 1] - values[..., size + 1 :]) / (2 * _NUDGE)
 
@@ -49,8 +49,9 @@ def levenberg_marquardt(
         moved = going[better]
         points[moved], cost[moved] = trial[better], new_cost[better]
         miss[moved], slope[moved] = new_miss[better], new_slope[better]
+        # It falls more slowly than it rises, or in a bent valley it would swing between two sizes.
         damping[going] *= 30
-        damping[moved] = np.maximum(damping[moved] / 900, 1e-14)
+        damping[moved] = np.maximum(damping[moved] / 300, 1e-14)
     miss[lost] = np.inf
     return points, miss, slope
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...distributions import Distribution, Mixture
 from ...distributions.registry import names
 from ...numerics.arrays import FloatArray, normalise
-from ...numerics.newton import Taylor, ascend
+from ...numerics.newton import Taylor, ascend, stencil
 
 # The families that a short mixture may be made of.
 KERNELS = {
@@ -16,7 +16,7 @@ KERNELS = {
     for name, entry in names().items()
     if entry.coordinates and entry.coordinates.mixes
 }
-_NUDGE = 1e-6
+_NUDGE = 1e-3
 _DAMPING = 0.08  # times the gradient's length
 
 
@@ -113,10 +113,10 @@ class MixtureFitter:
         """For Fisher scoring, which takes tens of steps where EM takes thousands."""
         log_weights, centre, log_width = points.reshape(len(points), 3, -1).transpose(1, 2, 0)
         weights, width = normalise(log_weights)[0], np.exp(log_width)
-        nudges = _NUDGE * np.eye(3)[1:, :, None, None]
+        nudges = _NUDGE * stencil(2)[0][:5].T[..., None, None]
         logs = self._log_densities(centre + nudges[0] * width, log_width + nudges[1])
         shares, log_density = normalise(np.log(weights)[..., None] + logs[0])
-        slopes = np.where(shares > 0, (logs[1:] - logs[0]) * (shares / _NUDGE), 0)
+        slopes = np.where(shares > 0, (logs[1:3] - logs[3:]) * (shares / (2 * _NUDGE)), 0)
         scores = np.concatenate([shares - weights[..., None], *slopes]).swapaxes(0, 1)
         information = (scores * self.mass) @ scores.mT
         if len(width) == 1:  # stray points swamp the scores' product; the model's is known

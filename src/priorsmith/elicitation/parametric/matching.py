@@ -9,17 +9,20 @@ from scipy.special import ndtr, ndtri
 
 from ...distributions import Distribution
 from ...errors import InputError, listed
-from ...numerics.arrays import FloatArray
+from ...numerics.arrays import FloatArray, normalise
 from ...numerics.caching import cached_property
 from ...numerics.least_squares import highest, levenberg_marquardt
+from ...numerics.quadrature import legendre_rule
 from ..judgements import Judgements
 from .search_space import SearchSpace
 
 EXACT = 1e-7  # a miss, in normal scores, that counts as none
 _REACH = 12.0  # coordinates beyond this are running away
 _CENTRES, _WIDTHS, _SHAPES = (0, -1, 1, -3, 3), (0, -1, 1, -2.5, 2.5), (0, -1.5, 1.5, 3)
-_Z = np.linspace(-6.5, 6.5, 53)
-_BELL = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
+# Normal scores and their weights, in a panel to each side of the median, where a kink may lie.
+_NODES, _WEIGHTS = legendre_rule(14)
+_Z = 6.5 * np.r_[-_NODES, _NODES]
+_BELL = normalise(np.log(np.tile(_WEIGHTS, 2)) - _Z**2 / 2)[0]
 
 
 class TooVague(InputError):
@@ -188,5 +191,7 @@ def entropy(priors: Any) -> FloatArray:
     if hasattr(priors, "dist") and hasattr(priors.dist, "pmf"):
         return np.atleast_1d(priors.entropy())
     log_density = priors.logpdf(priors.ppf(ndtr(_Z)[:, None]))
-    # The outermost quantiles may round onto an end of the range, where the density is no number.
-    return -_BELL @ np.where(np.isfinite(log_density) | (np.abs(_Z) < 3)[:, None], log_density, 0)
+    # Quantiles may round onto an end of the range, where the density is no number. The outermost
+    # do not matter. Others show mass piled up there, which has no entropy to speak of.
+    rounded = np.where(np.abs(_Z) < 3, np.inf, 0)[:, None]
+    return -_BELL @ np.where(np.isfinite(log_density), log_density, rounded)
