@@ -104,10 +104,11 @@ def _series(ratio: FloatArray, *cells: FloatArray) -> FloatArray:
     """By Horner's rule, the chances of the tables in which the first two cells are smaller."""
     b, c, a, d = cells
     total = np.zeros(np.broadcast_shapes(np.shape(ratio), b.shape))
-    for j in reversed(range(int(np.nanmax(np.minimum(b, c))))):
+    j = np.arange(int(np.nanmax(np.minimum(b, c))))[::-1].reshape(-1, *[1] * b.ndim)
+    for step in np.maximum(b - j, 0) * np.maximum(c - j, 0) / ((a + j + 1) * (d + j + 1)):
         total += 1
         total *= ratio
-        total *= np.maximum(b - j, 0) * np.maximum(c - j, 0) / ((a + j + 1) * (d + j + 1))
+        total *= step
     return total
 
 

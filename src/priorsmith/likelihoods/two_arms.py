@@ -278,7 +278,7 @@ class TwoArms(Likelihood):
 
         peak = scale * (self.estimate - loc) / (scale**2 + self.se**2)
         stride = 2 / np.maximum(scale, 1e-3)
-        for _ in range(3 if brief else 7):
+        for _ in range(2 if brief else 7):
             slope, curvature = slopes(peak)
             peak = peak + np.clip(slope / curvature, -stride, stride)
         width, axis = curvature**-0.5, (-1, *[1] * peak.ndim)
