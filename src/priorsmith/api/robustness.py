@@ -123,6 +123,6 @@ def _under(prior: Any, data: Any, pooled: bool, options: dict[str, Any]) -> Resu
 
 
 def _scalar(result: Result) -> Result:
-    if result.outcomes or isinstance(result.scorer.prior, OutcomePriors):
+    if result.outcomes or isinstance(getattr(result.scorer.prior, "priors", None), OutcomePriors):
         raise InputError("bounds are for one outcome at a time; choose one column of estimates")
     return result

@@ -50,23 +50,25 @@ def s_values(
     lfsr: FloatArray, weights: FloatArray | None = None, groups: IntArray | None = None
 ) -> FloatArray:
     """The mean lfsr of the rows that are at least as sure of their sign, within each group."""
-    order = np.argsort(lfsr)  # rows with no lfsr come last
+    count = len(lfsr) - np.count_nonzero(np.isnan(lfsr))
+    order = np.argsort(np.fmin(lfsr, np.inf))[:count]  # with a NaN it is five times as slow
     if groups is not None:
         order = order[np.argsort(groups[order], kind="stable")]
     ranked = lfsr[order]
-    known = ~np.isnan(ranked)
-    counts = known * 1.0 if weights is None else np.where(known, weights[order], 0)
-    terms = np.where(known, ranked, 0) * counts
-    last = np.r_[ranked[1:] != ranked[:-1], True]  # the last of each run of ties
+    last = np.ones(count, bool)  # the last of each run of ties
+    last[:-1] = ranked[1:] != ranked[:-1]
+    counts = np.ones(count) if weights is None else weights[order]
     if groups is None:
-        errors, calls = np.cumsum(terms), np.cumsum(counts)
+        errors, calls = np.cumsum(ranked * counts), np.cumsum(counts)
     else:
-        fresh = np.r_[True, np.diff(groups[order]) != 0]
+        fresh = np.diff(groups[order], prepend=-2) != 0
         last[:-1] |= fresh[1:]
-        errors, calls = (_restarted_sum(column, fresh) for column in (terms, counts))
-    running = np.divide(errors, calls, out=ranked.copy(), where=known & (calls > 0))
-    result = np.empty_like(lfsr)
-    result[order] = running if last.all() else running[last][np.cumsum(last) - last]
+        errors, calls = (_restarted_sum(column, fresh) for column in (ranked * counts, counts))
+    running = np.divide(errors, calls, out=ranked, where=calls > 0)
+    ends, result = np.flatnonzero(last), np.full(len(lfsr), np.nan)
+    result[order] = (
+        running if len(ends) == count else running[ends].repeat(np.diff(ends, prepend=-1))
+    )
     return result
 
 
@@ -74,7 +76,7 @@ def _restarted_sum(terms: FloatArray, fresh: BoolArray) -> FloatArray:
     """Running sums that restart, by doubling: differences of one long sum would lose tiny terms."""
     total, index = terms.copy(), np.arange(len(terms))
     depth = index - np.maximum.accumulate(index * fresh)
-    for shift in 2 ** np.arange(int(depth.max()).bit_length()):
+    for shift in 2 ** np.arange(int(depth.max(initial=0)).bit_length()):
         total[shift:] += total[:-shift] * (depth[shift:] >= shift)
     return total
 

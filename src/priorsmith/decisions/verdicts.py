@@ -8,7 +8,7 @@ stays under 1 − level. Three guards keep that from saying more than the rows d
 - An interval of no width comes from a plugged-in prior or a broken row, and decides nothing.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
@@ -28,7 +28,9 @@ def stated_marks(data: Likelihood, threshold: float) -> tuple[float, float] | No
     return (mark, mark) if mark else None
 
 
-def chances_beyond(posteriors: Posteriors, marks: FloatArray) -> tuple[FloatArray, FloatArray]:
+def chances_beyond(
+    posteriors: Posteriors, marks: FloatArray, key: Hashable | None = None
+) -> tuple[FloatArray, FloatArray]:
     """Each row's chance of lying above its own mark, and below it."""
 
     def statistic(
@@ -41,7 +43,7 @@ def chances_beyond(posteriors: Posteriors, marks: FloatArray) -> tuple[FloatArra
 
     # A lookup's made-up rows take the first row's mark, so it serves only where all have that one.
     alike = all(np.ptp(marks[rows]) == 0 for rows, _ in posteriors.segments)
-    above, below = np.clip(posteriors.evaluate(statistic, 2, effort=4 * alike), 0, 1)
+    above, below = np.clip(posteriors.evaluate(statistic, 2, 12 * alike, key), 0, 1)
     return above, below
 
 

@@ -70,7 +70,7 @@ def _losses(scorer: Scorer, threshold: float, rows: Rows) -> Columns:
 
 def _nulls(scorer: Scorer, rows: Rows) -> Columns:
     """A stated family with no mass at 0 cannot weigh a null, so its rows get no q-value."""
-    if not rows.data.signed or scorer.freed_spike:
+    if not rows.data.signed or scorer.prior.freed_spike:
         return dict.fromkeys(("prob_null", "qvalue"), np.full(len(rows), np.nan))
 
     def log_mass(posterior: Mixture) -> tuple[FloatArray, FloatArray]:
@@ -81,7 +81,7 @@ def _nulls(scorer: Scorer, rows: Rows) -> Columns:
     (chance,) = chances_from_logs(posteriors.measure(log_mass, 1, effort=2, key="null"))
     share = scorer.of_priors(rows, lambda prior: prior.pmf(0.0))
     weighed = np.where(share > 0, chance, np.nan)
-    if getattr(scorer.prior, "adaptive", False):
+    if scorer.prior.adaptive:
         ratio = chance / np.maximum(share, TINY)  # of a row's density as a null to its marginal
         if (share < 0.01).any():
             as_null = with_ordinary_rows(rows.data).log_density(0.0)

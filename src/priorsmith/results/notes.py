@@ -40,10 +40,11 @@ def note_column(notes: Sequence[RowNote], rows: int) -> "pl.Series":
     """Each row's notes, joined. Few combinations occur, so each is spelt out once."""
     import polars as pl
 
-    codes = np.zeros(rows, np.intp)
+    codes = np.zeros(rows, np.uint32)
     texts: list[str | None] = [None]
     for mask, text in notes:
         before, codes[mask] = np.unique(codes[mask], return_inverse=True)
         codes[mask] += len(texts)
         texts += [f"{texts[i]}; {text}" if i else text for i in before]
-    return pl.Series(texts, dtype=pl.String).gather(codes)
+    spelt = pl.Series(texts, dtype=pl.String)
+    return spelt.gather(codes) if notes else spelt.new_from_index(0, rows)

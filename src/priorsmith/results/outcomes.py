@@ -14,7 +14,6 @@ from ..diagnostics.conflict import FALSE_ALARMS
 from ..distributions import Distribution
 from ..distributions.multivariate import normals
 from ..errors import InputError, RowNote
-from ..estimation.fitted import FittedPrior
 from ..estimation.multivariate.fitted import FittedVectors
 from ..execution.inputs import Source
 from ..execution.row_source import Columns, InMemory, RunningMean
@@ -22,7 +21,7 @@ from ..execution.rows import Part, Rows
 from ..likelihoods import Likelihood
 from ..likelihoods.vectors import Vectors
 from ..numerics.arrays import FloatArray
-from .scoring import Question, Scorer
+from .scoring import Question, Scorer, StatedPrior
 
 _DESCRIBED = (
     *(f"posterior_{name}" for name in ("mean", "sd", "lower", "upper")),
@@ -43,7 +42,7 @@ class VectorScorer(Scorer):
     def given(cls, prior: Any, specimen: Source) -> Scorer:
         data = cast(Vectors, specimen.data)
         if not isinstance(prior, FittedVectors):
-            return cls(VectorPriors.of(prior, data))
+            return cls(StatedPrior(VectorPriors.of(prior, data)))
         if prior.outcomes != data.outcomes:
             sizes = f"{prior.outcomes} outcomes, and the data have {data.outcomes}"
             raise InputError(f"the prior has {sizes}")
@@ -71,9 +70,7 @@ class VectorScorer(Scorer):
         return {**columns, **self._candidates(question, rows, posteriors, columns)}
 
     def notes(self, part: Part) -> list[RowNote]:
-        if not (
-            self.fitted and isinstance(self.prior, FittedPrior) and self.prior.family == "normal"
-        ):
+        if not (self.fitted and self.prior.family == "normal"):
             return super().notes(part)
         far = RowNote(
             np.zeros(len(part.rows), bool), "too far out for a normal prior; auto allows it"
@@ -141,7 +138,9 @@ def one_outcome(whole: Part, scorer: Scorer, outcome: str | int) -> tuple[InMemo
     if scorer.failures:
         lost = np.isin(whole.rows.groups, list(scorer.failures))
         design = replace(design, groups=np.where(lost, -1, whole.rows.groups))
-    return InMemory.of(replace(source, data=data, observed=observed), design), Scorer(priors)
+    return InMemory.of(replace(source, data=data, observed=observed), design), Scorer(
+        StatedPrior(priors)
+    )
 
 
 def each_outcome(whole: Part, scorer: Scorer) -> Iterator[tuple[str, InMemory, Scorer]]:

@@ -34,16 +34,31 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class StatedPrior:
+    """Priors that were not learnt. It answers a `Scorer`'s questions as a `FittedPrior` does."""
+
+    priors: Any  # the `RowPriors` of all the rows, or their `VectorPriors`
+    noise: tuple[NoiseModel, ...] = ()
+    family = selection = caution = None
+    adaptive = freed_spike = False
+    covariates = ()
+
+    def segments(
+        self, data: Likelihood, groups: IntArray | None, columns: FloatArray | None, fitted: bool
+    ) -> list[tuple[IntArray, Any]]:
+        own = np.arange(len(data)) if groups is None else np.flatnonzero(groups >= 0)
+        return [(own, self.priors)] if len(own) else []
+
+
+@dataclass(frozen=True, eq=False)
 class Scorer:
     """A prior, and all that it says of any batch of rows. A row's answer is the same in each."""
 
-    prior: Any  # a `FittedPrior`, or the `RowPriors` of all the rows
+    prior: FittedPrior | StatedPrior
     fitted: bool = False  # whether it was learnt from these rows
     failures: Mapping[int, str] = field(default_factory=dict)  # why a group has no prior
     lookups: Mapping[int, Lookup] = field(default_factory=dict)  # for groups that span batches
     complete: bool = False  # the user's word that no row was left out for its result
-
-    stated_noise: tuple[NoiseModel, ...] = field(default=(), kw_only=True)  # under a given prior
 
     @classmethod
     def given(cls, prior: Any, specimen: Source) -> "Scorer":
@@ -51,7 +66,7 @@ class Scorer:
         if not isinstance(prior, FittedPrior):
             given = GivenPrior(prior_for_rows(specimen.data, prior))
             noise = specimen.data.noise_under(given.mixture) if given.shared else ()
-            return cls(given, stated_noise=noise)
+            return cls(StatedPrior(given, noise))
         if isinstance(prior, FittedVectors):
             raise specimen.error(f"this prior is for {prior.outcomes} outcomes, and these have one")
         if not prior.link.matches(specimen.data.link):
@@ -68,13 +83,8 @@ class Scorer:
         return cls(prior, failures=dict.fromkeys(unfitted, reason))
 
     @property
-    def freed_spike(self) -> bool:
-        """Whether a spike has landed just off 0, and would give null rows a confident sign."""
-        return isinstance(self.prior, FittedPrior) and self.prior.freed_spike
-
-    @property
     def noise(self) -> tuple[NoiseModel, ...]:
-        return self.prior.noise if isinstance(self.prior, FittedPrior) else self.stated_noise
+        return self.prior.noise
 
     def posteriors(self, rows: Rows) -> Posteriors:
         segments = self.segments(rows)
@@ -82,11 +92,8 @@ class Scorer:
         return Posteriors(rows.data, segments, lookups)
 
     def segments(self, rows: Rows) -> list[tuple[IntArray, Any]]:
-        prior, design = self.prior, rows.design
-        if isinstance(prior, FittedPrior):
-            return prior.segments(rows.data, design.groups, design.covariates, self.fitted)
-        own = np.flatnonzero(rows.groups >= 0)
-        return [(own, prior)] if len(own) else []
+        design = rows.design
+        return self.prior.segments(rows.data, design.groups, design.covariates, self.fitted)
 
     def log_marginals(self, rows: Rows) -> Columns:
         effort = 4 if self.lookups else 0  # only a table too large to hold is worth looking up
@@ -99,7 +106,7 @@ class Scorer:
 
     def seen(self, rows: Rows) -> Likelihood:
         """The rows, given any selection that the fit found."""
-        selection = self.prior.selection if isinstance(self.prior, FittedPrior) else None
+        selection = self.prior.selection
         return selection.of(rows.data, rows.design.groups) if selection else rows.data
 
     def tails(self, rows: Rows) -> Columns:
@@ -119,8 +126,8 @@ class Scorer:
         """The columns that a row's own posterior gives, or asks of its group."""
         posteriors = self.posteriors(rows)
         columns: Columns = describe(posteriors, question.level, question.threshold)
-        if "lfsr" in columns and not (self.freed_spike or rows.data.effect_scale.signless):
-            if isinstance(self.prior, FittedPrior) and (caution := self.prior.caution):
+        if "lfsr" in columns and not (self.prior.freed_spike or rows.data.effect_scale.signless):
+            if caution := self.prior.caution:
                 columns["lfsr"] = caution.lfsr(columns["lfsr"], rows.data, rows.design.groups)
             columns["lfsr"][rows.data.exact] = np.nan  # an se of 0 is a fault, and no discovery
             columns["svalue"] = RunningMean(columns["lfsr"])
@@ -139,7 +146,7 @@ class Scorer:
             tails = columns["prob_above"], columns["prob_below"]
         else:
             marks = np.full(len(rows), stated[1]) if stated else self.typical(rows)
-            tails = verdicts.chances_beyond(posteriors, marks)
+            tails = verdicts.chances_beyond(posteriors, marks, key=("beyond", stated))
         side, error = verdicts.candidates(columns, *tails)
         if rows.data.effect_scale.signless:
             error = np.full(len(rows), np.nan)
@@ -149,7 +156,7 @@ class Scorer:
             return {"verdict": side, "_error": error, "_running_error": RunningMean(error)}
         # Against 0 the error is the lfsr, whose running mean is there already.
         error = np.where(np.isnan(error), np.nan, columns["lfsr"])
-        if getattr(self.prior, "adaptive", False) and not rows.data.event_shape:
+        if self.prior.adaptive and not rows.data.event_shape:
             # Some of its nulls pass for tiny effects: the more so, the fewer it has found.
             found = 0.5 if self.prior.covariates else self.of_priors(rows, lambda own: own.pmf(0.0))
             error += (1 - found) * np.maximum(1 - tails[0] - tails[1], 0)
@@ -164,22 +171,23 @@ class Scorer:
         A prior may follow precision, or `within` labels. This one is their average.
         """
         prior, found = self.prior, np.full(len(rows), np.nan)
-        learnt = isinstance(prior, FittedPrior)
+
+        def each(priors: RowPriors, own: IntArray) -> FloatArray:
+            pieces = (own[block] for block in blocks(len(own), 100))
+            return np.concatenate([figure(priors.prior(p)) + np.zeros(len(p)) for p in pieces])
+
         for own, priors in self.segments(rows):
-            models, which = own, np.arange(len(own))
             if priors.shared:
-                models, which = own[:1], 0 * which
-            elif learnt and not prior.covariates:
-                groups, first, which = np.unique(
-                    rows.groups[own], return_index=True, return_inverse=True
-                )
-                models = own[first]
-                if len(groups) == 1:
-                    found[own] = figure(prior.prior_for(prior.labels and prior.labels[groups[0]]))
-                    continue
-            pieces = (models[block] for block in blocks(len(models), 100))
-            values = [figure(priors.prior(piece)) + np.zeros(len(piece)) for piece in pieces]
-            found[own] = np.concatenate(values)[which]
+                found[own] = each(priors, own[:1])
+            elif isinstance(prior, StatedPrior) or prior.covariates:
+                found[own] = each(priors, own)
+            elif prior.labels is None:
+                found[own] = figure(prior.prior)
+            elif np.ptp(groups := rows.groups[own]) == 0:
+                found[own] = figure(prior.prior_for(prior.labels[groups[0]]))
+            else:
+                _, first, which = np.unique(groups, return_index=True, return_inverse=True)
+                found[own] = each(priors, own[first])[which]
         return found
 
     def doubts(self, specimen: Source) -> list[str]:

@@ -90,7 +90,10 @@ def _typed(data: Likelihood, columns: Columns) -> Columns:
     typed = {}
     for kind, values in columns.items():
         for name, column in laid_out(data, {kind: values}).items():
-            if kind in ("verdict", "rank", "rank_lower", "rank_upper"):
+            if kind == "verdict":
+                sides = np.fmin(column + 1, len(WORDS)).astype(np.uint32)  # NaN is past the words
+                column = pl.Series([*WORDS, None]).gather(sides)
+            elif kind in ("rank", "rank_lower", "rank_upper"):
                 column = pl.Series(column, nan_to_null=True).round().cast(pl.Int64)
-            typed[name] = pl.Series(WORDS).gather(column + 1) if kind == "verdict" else column
+            typed[name] = column
     return {name: typed[name] for name in laid_out(data, columns)}

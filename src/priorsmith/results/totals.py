@@ -30,7 +30,7 @@ def total(whole: Part, scorer: Scorer, launched: Any, level: float, weights: Any
     chosen, rule = _launched(source, launched)
     prior = scorer.prior  # one that was applied is taken as given
     learnt = prior if scorer.fitted and isinstance(prior, FittedPrior) else None
-    seen = learnt.selection.of(data, design.groups) if learnt and learnt.selection else data
+    seen = scorer.seen(whole.rows) if learnt else data
     asked = {"launched": launched, "weights": weights}
     blank = Total(
         level,

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ...bayes.vectors import VectorPriors
 from ...display import aligned
 from ...estimation.multivariate.method import correlation
 from ...execution.row_source import Columns
 from ...execution.rows import Part
 from ...results.result import Result
-from ...results.scoring import Question
+from ...results.scoring import Question, StatedPrior
 from .numbers import number
 
 _MOST_CORRELATIONS = 8  # outcomes whose whole matrix fits a terminal
@@ -48,8 +47,9 @@ def overview(result: Result, question: Question) -> list[str]:
 def _one_prior(result: Result) -> Any:
     """The prior of all the rows, if they have only one."""
     prior: Any = result.scorer.prior
-    if isinstance(prior, VectorPriors):
-        return prior.mixture[0] if prior.mixture.batch_shape == (1,) else None
+    if isinstance(prior, StatedPrior):
+        mixture = prior.priors.mixture
+        return mixture[0] if mixture.batch_shape == (1,) else None
     return prior.as_distribution() if prior.labels is None else None
 
 

@@ -127,8 +127,9 @@ def typical_name(result: Result, wording: Wording) -> str:
     prior = result.scorer.prior
     if isinstance(prior, FittedPrior):
         return f"the typical {wording.value(float(prior.prior.median()))}"
-    if prior.shared:
-        return f"the typical {wording.value(prior.prior(np.zeros(1, np.intp)).median().item())}"
+    if prior.priors.shared:
+        median = prior.priors.prior(np.zeros(1, np.intp)).median().item()
+        return f"the typical {wording.value(median)}"
     return "their priors' medians"
 
 
