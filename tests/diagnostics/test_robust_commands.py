@@ -144,3 +144,8 @@ def test_a_totals_row_is_not_a_value(tmp_path, capsys):
 def test_bad_input_exits_2_with_its_cause(arguments, cause, rows, capsys):
     assert main([rows if word == "ROWS" else word for word in arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_statement_names_the_scale_of_its_figures():
+    bounds = ps.sensitivity({"HR": [0.5, 0.9], "se": [0.1, 0.2]}, ps.Normal(0, 1))
+    assert bounds.statements()[0].startswith("The log hazard ratio is below 0 ")

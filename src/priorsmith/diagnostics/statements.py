@@ -35,7 +35,8 @@ class Claim(NamedTuple):
         if not (threshold == 0 or low < threshold < high):
             raise InputError(f"threshold must lie between {low:g} and {high:g}, got {threshold:g}")
         below = 0.0 - abs(threshold) if low < 0 else threshold
-        return cls(data.noun, threshold, below, level, bool(threshold > low))
+        noun = str(data.effect_scale) if data.effect_scale.effect else data.noun
+        return cls(noun, threshold, below, level, bool(threshold > low))
 
     def verdicts(self) -> dict[str, str]:
         sure = f"with at least {100 * self.level:g}% probability"

@@ -20,7 +20,7 @@ def approximate(
     components: int | None = None,
     tolerance: float = 5e-4,
     width: float | None = None,
-    format: FileFormat = FileFormat(),
+    file_format: FileFormat = FileFormat(),
     result: PriorOutput = PriorOutput(),
 ) -> None:
     """Turn posterior draws into the next model's prior, or shorten a saved prior.
@@ -50,7 +50,6 @@ def approximate(
     width
         For a saved prior, the sd that its point masses are spread to.
     """
-
     from ...columns.draws import read_draws
     from ...io.paths import protect
 
@@ -64,7 +63,7 @@ def approximate(
     if len(files) == 1 and is_prior(files[0]):
         data = parse_distribution(files[0])
     else:
-        data = read_draws(files, column, weights, **format.keywords())
+        data = read_draws(files, column, weights, **file_format.keywords())
         column, weights = None, None
         for remark in data.remarks:
             print(f"Note: {remark}", file=sys.stderr)

@@ -19,7 +19,7 @@ def denoise(
     level: float = 0.95,
     out: Out = None,
     json: bool = False,
-    format: FileFormat = FileFormat(),
+    file_format: FileFormat = FileFormat(),
 ) -> None:
     """Remove white noise from a signal, with priors on its wavelet coefficients.
 
@@ -47,7 +47,7 @@ def denoise(
     from ...io.writing import write
 
     check_outputs(out, json)
-    table = format.read(file)
+    table = file_format.read(file)
     if out:
         table.protect(out)
     name, samples, notes = read_signal(table, column)

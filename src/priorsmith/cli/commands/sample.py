@@ -18,7 +18,7 @@ def sample(
     level: float = 0.95,
     json: bool = False,
     keep_totals: bool = False,
-    format: FileFormat = FileFormat(),
+    file_format: FileFormat = FileFormat(),
 ) -> None:
     """Infer the mean, the spread and the next value from a column of normal measurements.
 
@@ -40,13 +40,12 @@ def sample(
     keep_totals
         Use a row that looks like a total or a mean of the others, which is left out by default.
     """
-
+    from ...bayes.describe import check_reporting
     from ...columns.one_column import read_sample
     from ...output.words.numbers import figures
 
-    if not 0 < level < 1:
-        raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
-    stated, table = _parse_prior(prior), format.read(file)
+    check_reporting(level, 0)
+    stated, table = _parse_prior(prior), file_format.read(file)
     name, values, notes = read_sample(table, column, keep_totals)
     with table.blaming(name):
         posterior = ps.normal_posterior(values, stated)
