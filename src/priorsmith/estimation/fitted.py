@@ -15,7 +15,8 @@ from ..numerics.arrays import FloatArray, IntArray, present
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from .coding import LOG_SE, Term, linear_design
-from .nodes import AnyNodes, NodePriors, Nodes, RowDesign, Selection
+from .merging import MergedPriors
+from .nodes import AnyNodes, NodePriors, Nodes, RowDesign, Selection, merged_priors
 from .predictors.nodes import PredictedNodes
 from .signs.caution import Caution
 
@@ -118,7 +119,12 @@ class FittedPrior:
         ]
 
     def _priors(self, nodes: Sequence[AnyNodes], design: RowDesign, fitted: bool) -> NodePriors:
-        return NodePriors(nodes, self.link, design, fitted)
+        return NodePriors(nodes, self.link, design, fitted, self._merged[nodes[0]])
+
+    @cached_property
+    def _merged(self) -> dict[AnyNodes, MergedPriors | None]:
+        """For each batch, by its first nodes. They are kept, since every column needs them."""
+        return {nodes[0]: merged_priors(nodes, self.link) for nodes in self.batches}
 
     @cached_property
     def group_numbers(self) -> dict[str, int]:

@@ -33,10 +33,12 @@ from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from ..numerics.quadrature import normal_rule
 from .dependence import Dependence, GroupEffects
+from .merging import MergedPriors
 from .signs.caution import Caution
 
 _NEGLIGIBLE = 1e-3  # a solution's share in a blend
 
+_MERGED_COST = 40  # about how many components are left
 _SETTLED_CENTRE = 0.04  # its variance, as a share of the prior's, on a log or logit scale
 
 
@@ -56,6 +58,7 @@ class Nodes:
     offsets: FloatArray  # (centres,)
     weights: FloatArray  # (centres, nodes, groups); they sum to 1 over all of a group's Nodes
     spread: FloatArray | None = None  # (nodes, groups, 1 + covariates)
+    mergeable: bool = False  # whether like components may become one, as the default's may
     precision = None
 
     @classmethod
@@ -174,6 +177,7 @@ class NodePriors:
     link: Link
     design: RowDesign = field(default_factory=RowDesign)
     fitted: bool = True  # whether the nodes were learnt from these very rows
+    merged: MergedPriors | None = None  # the same priors, in fewer components
 
     @property
     def shared(self) -> bool:
@@ -211,13 +215,12 @@ class NodePriors:
         first, *others = self.nodes
         if not others and isinstance(first, Nodes) and first.weights.size == 1 and first.anchored:
             return first.shapes.map_parts(lambda value: value[:, 0])
-        return _average(self._shared_layers)
+        return self.merged.average if self.merged else _average(self._shared_layers)
 
     @cached_property
     def average(self) -> Mixture:
         """Each group's prior for a unit of which nothing else is known."""
-        groups = RowDesign(np.arange(self.nodes[0].weights.shape[-1]))
-        return _average([nodes.at(self.link, groups) for nodes in self.nodes])
+        return self.merged.average if self.merged else _average(_by_group(self.nodes, self.link))
 
     def prior(self, rows: IntArray) -> Mixture:
         return self.prior_given(None, rows)
@@ -242,9 +245,12 @@ class NodePriors:
         own = self._for_fitted_rows
         if not self.fitted or (len(own.nodes) == 1 and own.nodes[0].weights[..., 0].size == 1):
             return condition(data, self.prior_given(data, rows))[1]
-        layers = own.layers_of(rows, data)
-        layers = [_fewer_centres(data, *layer) for layer in layers]
-        updated = _average(condition_each(data, layers))
+        if self.merged and self.merged.suits(data):
+            groups = np.zeros(len(data), np.intp) if self.shared else self.design.take(rows).groups
+            updated = self.merged.posterior(data, present(groups))
+        else:
+            layers = [_fewer_centres(data, *layer) for layer in own.layers_of(rows, data)]
+            updated = _average(condition_each(data, layers))
         if data.weights is None or data.weights.all():
             return updated
         new = 1.0 * (data.weights == 0)
@@ -253,10 +259,23 @@ class NodePriors:
         )
 
     def cost(self, data: Likelihood, row: IntArray) -> int:
+        if self.merged and self.merged.suits(data):
+            return _MERGED_COST
         if "cost_" not in vars(self):  # it needs a trial update, and is the same for every row
             layers = self.layers_of(row)
             vars(self)["cost_"] = sum(cost(data, prior) * w[..., 0].size for w, prior in layers)
         return vars(self)["cost_"]
+
+
+def merged_priors(nodes: Sequence[AnyNodes], link: Link) -> MergedPriors | None:
+    if not all(isinstance(own, Nodes) and own.mergeable for own in nodes):
+        return None
+    return MergedPriors(_by_group(nodes, link), link)
+
+
+def _by_group(nodes: Sequence[AnyNodes], link: Link) -> list[tuple[FloatArray, Mixture]]:
+    groups = RowDesign(np.arange(nodes[0].weights.shape[-1]))
+    return [own.at(link, groups) for own in nodes]
 
 
 def _fewer_centres(

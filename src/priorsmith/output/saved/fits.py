@@ -64,21 +64,22 @@ class _Nodes(Record):
     # Earlier files have these in place of `spread`.
     power: ArrayRecord | None = None
     pivot: ArrayRecord | None = None
+    mergeable: bool = False
 
     @classmethod
     def of(cls, nodes: Nodes) -> Self:
-        arrays = {f.name: getattr(nodes, f.name) for f in fields(nodes)[1:]}
+        arrays = {f.name: getattr(nodes, f.name) for f in fields(nodes)[1:-1]}
         packed = {name: pack(value) for name, value in arrays.items() if value is not None}
-        return cls(DistributionRecord.of(nodes.shapes), **packed)
+        return cls(DistributionRecord.of(nodes.shapes), **packed, mergeable=nodes.mergeable)
 
     def restored(self, terms: tuple[Term, ...]) -> Nodes:
-        stored = {name: getattr(self, name) for name in self.__struct_fields__[1:]}
+        stored = {name: getattr(self, name) for name in self.__struct_fields__[1:-1]}
         arrays = {name: unpack(value) for name, value in stored.items() if value is not None}
         if arrays.keys() & {"power", "pivot"}:
             arrays = _power_as_spread(arrays, terms)
         shapes = self.shapes.restored()
         require(isinstance(shapes, Mixture) and shapes.weights.ndim == 3, "shapes are mixtures")
-        nodes = Nodes(cast(Mixture, shapes), **arrays)
+        nodes = Nodes(cast(Mixture, shapes), **arrays, mergeable=self.mergeable)
         centres, count, groups = nodes.weights.shape
         size = 1 + len(slope_names(terms)) * nodes.sloped
         needed = {
