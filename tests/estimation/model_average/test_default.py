@@ -107,3 +107,9 @@ def test_compare_scores_each_row_under_a_prior_that_did_not_see_it():
     assert ps.compare(ps.Estimates(x, 1), "normal", "ml2")["log_score"][0] == pytest.approx(
         expected
     )
+
+
+def test_a_candidate_that_wins_on_the_rows_is_not_dropped_on_their_sketch():
+    rng = np.random.default_rng(2027)
+    se = 10 ** rng.uniform(-0.3, 0.3, 100_000)
+    assert ps.fit(ps.Estimates(rng.normal(0, se), se)).hyperparameters["weight_mostly-null"] > 0.9

@@ -32,7 +32,8 @@ def average(training: TrainingSet, request: Request, nulls: bool = True) -> Solu
     parametric, integrals, evidence = np.full(len(data_scale.count), -np.inf), [], []
     rival = free.log_evidence if free else -np.inf
     for model in models:
-        integrals.append(model.integrals(np.maximum(parametric, rival if grown == 1 else -np.inf)))
+        best = np.maximum(parametric, rival if grown == 1 else -np.inf)
+        integrals.append(model.integrals(best, free.sketch_offset if free else 0.0))
         evidence.append(model.log_evidence(integrals[-1]))
         parametric = np.logaddexp(parametric, log_sum_exp(evidence[-1]))
     divisor = log_total = np.logaddexp(parametric, rival)

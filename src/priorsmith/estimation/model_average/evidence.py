@@ -95,12 +95,16 @@ class CandidateModel:
             working,
         )
 
-    def integrals(self, best: FloatArray) -> Integrals:
-        """Those that may come near the `best` log evidence known for their group."""
+    def integrals(self, best: FloatArray, sketch_offset: float = 0.0) -> Integrals:
+        """Those that may come near the `best` log evidence known for their group.
+
+        A good prior's log likelihood on the sketch is higher by about the offset.
+        """
         problems, grid = self._start()
         if self.sketch is not self.working:
             error = 5e-4 * self.model.data_scale.count.max()  # a sketch errs a little in each row
-            problems, grid, _ = rough = self._settled(self.sketch, problems, grid, best, error)
+            rough = self._settled(self.sketch, problems, grid, best + sketch_offset, error)
+            problems, grid, _ = rough
             if not len(problems.group):
                 return rough
         return self._settled(self.working, problems, grid, best, 0.0)
