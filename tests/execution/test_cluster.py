@@ -39,6 +39,14 @@ def test_a_dask_frame_gives_a_lazy_table(client, effects, agree):
     agree(pl.from_pandas(found), ps.fit(table, "normal", by="site").table())
 
 
+def test_results_stay_with_rows_whose_order_is_not_repeatable(client, effects):
+    frame = dd.from_pandas(effects(200).to_pandas(), npartitions=2)
+    shuffled = frame.map_partitions(lambda rows: rows.sample(frac=1))
+    found = ps.apply(ps.Normal(0, 1), shuffled).table().compute()
+    expected = found["beta"] / (1 + found["se"] ** 2)
+    assert found["posterior_mean"].to_numpy() == pytest.approx(expected.to_numpy())
+
+
 @pytest.mark.parametrize("partitions", [1, 3])
 def test_rows_with_no_results_leave_the_types_alike(client, effects, partitions):
     frame = effects(90).to_pandas()

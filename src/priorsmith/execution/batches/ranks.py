@@ -6,7 +6,7 @@ does not depend on how the rows were ordered or cut.
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -55,6 +55,7 @@ def _known_order(values: FloatArray) -> IntArray:
 class _Counts(NamedTuple):
     """For each edge: the weight and sum of the values up to it, and the nearest on each side."""
 
+    edges: FloatArray
     weight: FloatArray
     total: FloatArray
     below: FloatArray
@@ -69,11 +70,18 @@ class _Counts(NamedTuple):
         known = values if len(values) else np.zeros(1)
         below = np.where(at > 0, known.take(at - 1, mode="clip"), -np.inf)
         above = np.where(at < len(values), known.take(at, mode="clip"), np.inf)
-        return cls(weight, total, below, above)
+        return cls(edges, weight, total, below, above)
 
     def plus(self, other: "_Counts") -> "_Counts":
-        ways = (np.add, np.add, np.maximum, np.minimum)
-        return _Counts(*(way(a, b) for way, a, b in zip(ways, self, other, strict=True)))
+        """Those of both sets of values, at the same edges."""
+        below, above = np.maximum(self.below, other.below), np.minimum(self.above, other.above)
+        weight, total = self.weight + other.weight, self.total + other.total
+        return _Counts(self.edges, weight, total, below, above)
+
+    def with_edges_of(self, other: "_Counts") -> "_Counts":
+        """Those of the same values, at both sets of edges."""
+        _, order = np.unique(np.r_[self.edges, other.edges], return_index=True)
+        return _Counts(*np.hstack([self, other])[:, order])
 
     @property
     def spans(self) -> tuple[FloatArray, FloatArray]:
@@ -82,8 +90,13 @@ class _Counts(NamedTuple):
 
 
 def _sums_before(terms: FloatArray, places: IntArray) -> FloatArray:
-    """The sum of the terms before each of these places."""
-    return np.r_[0, np.cumsum(terms)][places]
+    """The sum of the terms before each of these places, which are in order."""
+    ends = np.r_[0, places]
+    fresh = np.diff(ends) > 0
+    sums = np.zeros(len(places))
+    if fresh.any():
+        sums[fresh] = np.add.reduceat(terms[: ends[-1]], ends[:-1][fresh])
+    return np.cumsum(sums)
 
 
 def merged_by_key(merge: Callable, first: Mapping, second: Mapping) -> dict:
@@ -101,22 +114,25 @@ def _refined(
 
     Each of `columns` is a dict of `Sorted`, by a key such as the group.
     """
-    first = np.r_[-np.inf, start, np.inf]
     found: dict[Hashable, _Counts] = {}
-    edges: dict | None = None
-    while edges is None or edges:
-        nodes = engine.map(partial(_count, edges, first), columns)
-        counted = engine.total(nodes, partial(merged_by_key, _Counts.plus), title)
-        found |= counted
-        added = {key: _splits(own.spans, ways(own)) for key, own in counted.items()}
-        old: Any = edges or {}
-        edges = {k: np.union1d(old.get(k, first), new) for k, new in added.items() if len(new)}
-    return found
+    count = partial(_count_all, np.r_[-np.inf, start, np.inf])
+    while True:
+        counted = engine.total(
+            engine.map(count, columns), partial(merged_by_key, _Counts.plus), title
+        )
+        found = merged_by_key(_Counts.with_edges_of, found, counted)
+        added = {key: _splits(found[key].spans, ways(found[key])) for key in counted}
+        if not (added := {key: edges for key, edges in added.items() if len(edges)}):
+            return found
+        count = partial(_count_some, added)
 
 
-def _count(edges: dict | None, first: FloatArray, columns: Mapping) -> dict[Hashable, _Counts]:
-    wanted = dict.fromkeys(columns, first) if edges is None else edges
-    return {key: _Counts.of(own, wanted[key]) for key, own in columns.items() if key in wanted}
+def _count_all(edges: FloatArray, columns: Mapping) -> dict[Hashable, _Counts]:
+    return _count_some(dict.fromkeys(columns, edges), columns)
+
+
+def _count_some(edges: Mapping, columns: Mapping) -> dict[Hashable, _Counts]:
+    return {key: _Counts.of(own, edges[key]) for key, own in columns.items() if key in edges}
 
 
 def _splits(spans: tuple[FloatArray, FloatArray], ways: IntArray) -> FloatArray:

@@ -93,7 +93,8 @@ def open_stream(
         raise InputError(f"decimal must be '.' or ',', got {options['decimal']!r}")
     engine = _cluster(address) if lazy or address else Local()
     if path is None:
-        tables = engine.map(partial(_partition, options), data.to_delayed())
+        # Computed twice, a shuffled frame would have its rows in another order.
+        tables = engine.map(partial(_partition, options), engine.keep(data.to_delayed()))
         return Stream(engine, "the data frame", tables, roles, keywords, [0] * len(tables))
     name = os.fspath(data)
     files = _batches(engine, name, path, options.get("decimal"))
@@ -122,7 +123,8 @@ def _cluster(address: str | None) -> Local:
 def _batches(engine: Local, name: str, path: Path, decimal: str | None) -> list[list["FileBatch"]]:
     from ...io.batches import BatchSize, split_file
 
-    names, size = files_in(name), BatchSize(BATCH_ROWS, BATCH_BYTES)
+    scale = 2 if engine.remote else 1  # a cluster spends milliseconds on each task
+    names, size = files_in(name), BatchSize(scale * BATCH_ROWS, scale * BATCH_BYTES)
     paths = [Path(own).expanduser().absolute() for own in names]
     nodes = engine.map(partial(split_file, top=path, decimal=decimal, size=size), names, paths)
     return list(engine.each(nodes, "Measuring", slow=len(nodes) == 1))

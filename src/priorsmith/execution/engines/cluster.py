@@ -8,12 +8,12 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from io import BytesIO
-from itertools import chain
+from importlib import import_module
+from io import BytesIO, IOBase
 from operator import attrgetter, call, getitem
 from pathlib import Path
 from threading import get_ident
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -33,8 +33,7 @@ except ImportError as error:
     raise InputError("a cluster needs Dask: pip install 'priorsmith[cluster]'") from error
 
 _CONNECT_SECONDS = 10
-_FETCHED_TOGETHER = 8
-_MOST_WAITING = 32
+_AHEAD = 16  # batches for each thread, if their values are small
 _MOST_MERGED = 200  # values that the client merges; the workers bring more down to this many
 
 
@@ -44,24 +43,14 @@ class Cluster(Local):
     remote = True
 
     def __init__(self, address: str | None = None) -> None:
-        self.client: Any
-        if address is None:
-            try:
-                self.client = distributed.get_client()
-            except ValueError:
-                self.client = None
-            return
-        try:
-            self.client = distributed.Client(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
-        except (OSError, ValueError) as error:
-            problem = f"cannot reach a Dask scheduler at {address}: {error}"
-        else:
+        self.client = _default_client() if address is None else _connected(address)
+        if address is not None:
             weakref.finalize(self, self.client.close)
-            return
-        gc.collect()  # left until exit, the half-made client would hang in closing
-        raise InputError(problem)
+        if self.client:
+            try:
+                self.client.run(_import_readers)
+            except ImportError as error:
+                raise InputError(f"the cluster's workers need priorsmith too: {error}") from None
 
     def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
         return super().map(_Shared(work), *columns)
@@ -72,18 +61,7 @@ class Cluster(Local):
         return super().map(attrgetter("value"), held)
 
     def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
-        if self.client is None:
-            yield from dask.compute(*_for_dask(nodes))
-            return
-        try:
-            futures = self.client.compute(_for_dask(nodes))
-            lots = (self.client.gather(lot) for lot in _lots(futures, _FETCHED_TOGETHER))
-            yield from tracked(chain.from_iterable(lots), title, len(nodes))
-        except distributed.KilledWorker as error:
-            problem = "workers died each time they ran one batch; give each thread 1 GB of memory"
-            raise InputError(f"the cluster failed: {problem}") from error
-        except distributed.CancelledError as error:
-            raise InputError(f"the cluster failed: {error}") from error
+        yield from tracked(self._computed(nodes, _AHEAD), title, len(nodes))
 
     def total(self, nodes: Nodes, merge: Callable[[T, T], T], title: str) -> T:
         if len(nodes) > _MOST_MERGED:
@@ -93,16 +71,15 @@ class Cluster(Local):
 
     def bulky(self, nodes: Nodes, title: str, shared: Path | None) -> Values:
         """Texts and frames go by way of the shared disk, and not through the scheduler."""
-        if shared is None:  # a pipe, whose reader must not be outrun
-            for lot in _lots(nodes, _MOST_WAITING):
-                yield from self.each(lot, title)
+        if shared is None:
+            yield from tracked(self._computed(nodes, 1), title, len(nodes))
             return
         with tempfile.TemporaryDirectory(
             prefix=".priorsmith-", dir=shared, ignore_cleanup_errors=True
         ) as folder:
             paths = [Path(folder, str(number)) for number in range(len(nodes))]
-            readers = self.each(self.map(_put, nodes, paths), title)
-            for read, path in zip(readers, paths, strict=True):
+            readers = self._computed(self.map(_put, nodes, paths), 1)
+            for read, path in zip(tracked(readers, title, len(nodes)), paths, strict=True):
                 yield read(path)
                 path.unlink()
 
@@ -116,6 +93,44 @@ class Cluster(Local):
         for (_, number), part in zip(places, parts, strict=True):
             members[number].append(part)
         return self.keep([Task(_listed, own) for own in members])
+
+    def _computed(self, nodes: Nodes, ahead: int) -> Values:
+        """In lots of so many for each thread. The workers are never more than a lot ahead."""
+        if self.client is None:
+            yield from dask.compute(*_for_dask(nodes))
+            return
+        threads, started = sum(self.client.nthreads().values()), []
+        try:
+            for lot in _lots(_for_dask(nodes), ahead * max(threads, 1)):
+                earlier, started = started, self.client.compute(lot)
+                yield from self.client.gather(earlier)
+            yield from self.client.gather(started)
+        except distributed.KilledWorker as error:
+            problem = "workers died each time they ran one batch; give each thread 1 GB of memory"
+            raise InputError(f"the cluster failed: {problem}") from error
+        except distributed.CancelledError as error:
+            raise InputError(f"the cluster failed: {error}") from error
+
+
+def _default_client() -> Any:
+    try:
+        return distributed.get_client()
+    except ValueError:
+        return None
+
+
+def _connected(address: str) -> Any:
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        problem = f"cannot reach a Dask scheduler at {address}: {error}"
+    gc.collect()  # left until exit, the half-made client would hang in closing
+    raise InputError(problem)
+
+
+def _import_readers() -> None:
+    """All the workers do so at once, and not each in turn as it is first given a batch."""
+    import_module("..batches.scan", __package__)
 
 
 def lazy_frame(engine: Local, partitions: Nodes) -> Any:
@@ -210,5 +225,5 @@ def _put(rows: bytes | pl.DataFrame, path: Path) -> Callable[[Path], Any]:
         if isinstance(rows, bytes):
             file.write(rows)
             return Path.read_bytes
-        rows.serialize(file)
+        rows.serialize(cast(IOBase, file))
         return pl.DataFrame.deserialize
