@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..distributions import Beta, Distribution, Gamma, HalfNormal, InverseGamma, LogNormal, Mixture
-from ..distributions.line import LocationScale, Point, Uniform
+from ..distributions import Distribution, Mixture, Uniform
 from ..distributions.mixture import stack_rows
+from ..distributions.modes import mode_by_formula
 from ..numerics.arrays import FloatArray, present
 from ..numerics.maxima import maximise
 
@@ -51,26 +51,9 @@ def mode_of(prior: Mixture) -> FloatArray:
 
 def _own_mode(part: Distribution) -> tuple[FloatArray, FloatArray] | None:
     """The lowest and highest mode of each component, where a formula gives them."""
-    match part:
-        case Uniform():
-            low, high = np.broadcast_arrays(part.low, part.high)
-            return low, high
-        case LocationScale():
-            mode = part.loc
-        case Point():
-            mode = part.mean()
-        case Gamma():
-            mode = np.maximum(part.shape - 1, 0) / part.rate
-        case InverseGamma():
-            mode = part.scale / (part.shape + 1)
-        case LogNormal():
-            mode = np.exp(part.loc - part.scale**2)
-        case HalfNormal():
-            mode = 0 * part.scale
-        case Beta():  # one that is flat, or U-shaped, has its mean for a centre
-            a, b = np.maximum(part.a - 1, 0), np.maximum(part.b - 1, 0)
-            edge = np.where((part.a < 1) == (part.b < 1), part.mean(), part.a >= 1)
-            mode = np.where(a + b > 0, a / np.maximum(a + b, 1e-300), edge)
-        case _:
-            return None
-    return (np.broadcast_to(mode, part.batch_shape),) * 2
+    if isinstance(part, Uniform):
+        low, high = np.broadcast_arrays(part.low, part.high)
+        return low, high
+    if (mode := mode_by_formula(part)) is None:
+        return None
+    return (np.where(np.isnan(mode), part.mean(), mode),) * 2

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..distributions.modes import modes
 from ..errors import InputError, listed
 from ..numerics.arrays import FloatArray
 from .account import Comparison
-from .modes import modes
 
 
 def number(value: Any, name: str) -> float:

@@ -116,7 +116,6 @@ class MixtureFitter:
         nudges = _NUDGE * stencil(2)[0][:5].T[..., None, None]
         logs = self._log_densities(centre + nudges[0] * width, log_width + nudges[1])
         shares, log_density = normalise(np.log(weights)[..., None] + logs[0])
-        shares[shares < 1e-100] = 0  # products would be subnormal, and ten times slower
         slopes = np.where(shares > 0, (logs[1:3] - logs[3:]) * (shares / (2 * _NUDGE)), 0)
         scores = np.concatenate([shares - weights[..., None], *slopes]).swapaxes(0, 1)
         information = (scores * self.mass) @ scores.mT

@@ -12,6 +12,7 @@ from ...distributions.atoms import atoms_of, single
 from ...errors import InputError, refuse_rows
 from ...numerics.arrays import FloatArray, log, weighted_median
 from ...numerics.links import Link
+from ...numerics.threads import computing
 from ..account import explained, plain
 from .discretise import condensed, quadrature
 from .short_mixture import KERNELS, MixtureFitter
@@ -53,6 +54,7 @@ def _family_for(low: float, high: float) -> str:
     return "normal" if low < 0 else "beta" if high <= 1 else "gamma"
 
 
+@computing()
 def approximate_prior(
     prior: Any,
     family: str | None = None,
@@ -129,6 +131,7 @@ def _spikes(places: FloatArray, width: float, link: Link) -> Distribution:
     return kind.matching(centres, np.full(len(places), width**2))
 
 
+@computing()
 def approximate_draws(
     draws: Any, weights: Any, family: str | None, count: int | None, tolerance: float
 ) -> Any:

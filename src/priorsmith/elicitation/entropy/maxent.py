@@ -12,6 +12,7 @@ from ...distributions.atoms import atoms_of, single
 from ...distributions.geometric import Geometric
 from ...errors import InputError, listed
 from ...numerics.arrays import FloatArray, log
+from ...numerics.threads import computing
 from ..account import Comparison, explained, plain
 from ..judgements import Judgements, bounds, number, sorted_quantiles
 from .closed_forms import density_of
@@ -40,6 +41,7 @@ class MaximumEntropy:
         )
 
 
+@computing()
 def maxent(
     support: tuple[float | None, float | None] | None = None,
     points: Any = None,

@@ -164,10 +164,9 @@ class Matching:
             points, miss, _ = levenberg_marquardt(self._probability_misses, starts)
         best = np.argmin((miss**2).sum(1))
         if not np.isfinite(miss[best]).all():
-            reason = "it has no finite mean or sd; state quantiles instead"
-            reason = (
-                reason if (stated.mean, stated.sd) != (None, None) else "they are out of its reach"
-            )
+            reason = "they are out of its reach"
+            if not np.isfinite(stated.achieved(self.space.members(starts.T))).all(0).any():
+                reason = "it has no finite mean or sd; state quantiles instead"
             raise InputError(f"no {name} prior has {listed(stated.phrases)}: {reason}")
         prior, worst = self.space.prior(points[best]), float(np.abs(miss[best]).max(initial=0))
         if len(stated) > starts.shape[1] or not len(stated) or self.lenient:
