@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..distributions import Distribution, Mixture
+from ..distributions import Distribution, Mixture, Normal, Point
 from ..distributions.lifts import in_per_cent
 from ..errors import InputError
 from ..likelihoods import Likelihood
@@ -21,7 +21,9 @@ from .rule import condition, cost, with_ordinary_rows, with_special_rows
 ACCURACY = 4e-5  # the error allowed in an interpolated value, in posterior sds
 _LARGE = 10_000  # rows
 _FEW = 400  # rows; a block of fewer is mostly overhead
-_LEAST_WORK = 24  # a row that takes less, in components times effort, is as quick to compute
+# Work is elements times effort. A row that takes less is as quick to compute as to look up, and
+# so is a table of normal mixtures, whose formulas are cheap.
+_LEAST_ROW_WORK, _LEAST_NORMAL_WORK = 24, 6e6
 
 
 class RowPriors(Protocol):
@@ -278,20 +280,28 @@ class Posteriors(Distribution):
             for i, (rows, priors) in enumerate(self.segments):
                 size, needs = priors.cost(self.data, rows[:1]), [(parts, rows)]
                 lookup = self.lookups[i] if self.lookups else Lookup()
-                if size * effort > _LEAST_WORK and self._can_look_up(rows, priors, lookup):
+                prior = self._worth_tabulating(rows, priors, lookup, size * effort)
+                if prior is not None:
                     exact = partial(_at_made_up_rows, statistic_of(parts), priors, rows[:1], size)
-                    typical = priors.prior(rows[:1]) if priors.shared else priors.average
-                    left = lookup.fill(out, exact, key, self.data, rows, typical)
+                    left = lookup.fill(out, exact, key, self.data, rows, prior)
                     needs = _lacking(np.isnan(out.take(left, axis=1)), part_of, left)
                 for own, left in needs:
                     jobs += [(own, np.sort(left[b]), priors) for b in _blocks(len(left), size)]
             in_parallel(compute, jobs)
         return out
 
-    def _can_look_up(self, rows: IntArray, priors: RowPriors, lookup: Lookup) -> bool:
-        one_prior = priors.shared or getattr(priors, "by_row_data", False)
-        many = max(len(rows), lookup.total or 0) >= FEWEST_ROWS
-        return one_prior and many and self.data.supports_binning
+    def _worth_tabulating(
+        self, rows: IntArray, priors: Any, lookup: Lookup, work: float
+    ) -> Mixture | None:
+        """A typical prior of these rows, if looking them up is possible and would save time."""
+        total = max(len(rows), lookup.total or 0)
+        if work <= _LEAST_ROW_WORK or total < FEWEST_ROWS or not self.data.supports_binning:
+            return None
+        if not (priors.shared or getattr(priors, "by_row_data", False)):
+            return None
+        prior = priors.prior(rows[:1]) if priors.shared else priors.average
+        normal = self.data.gaussian and all(isinstance(own, Normal | Point) for own in prior.parts)
+        return None if normal and total * work < _LEAST_NORMAL_WORK else prior
 
     @cached_property
     def _moments(self) -> FloatArray:

@@ -15,7 +15,7 @@ from .sketches import Sketches
 
 COLUMNS = ("rank", "rank_lower", "rank_upper", "prob_best")
 _BUDGET = 100_000  # points that stand for all the posteriors together
-_FARTHEST = 6.0  # the probit beyond which a posterior is taken to have nothing
+_FARTHEST, _LOWEST = 6.0, -4.5  # the probits beyond which a posterior is taken to have nothing
 _GOLDEN = 0.6180339887498949
 
 
@@ -41,13 +41,18 @@ def ranks(
         place = _places(mean[rows], groups, counts)
         best, worst = _true_ranks(sketch, level, groups, counts)
         top = _chance_of_top(sketch, groups, counts)
-        found[:, rows] = place, np.minimum(best, place), np.maximum(worst, place), top
+        each = place, np.minimum(best, place), np.maximum(worst, place), top
+        for line, values in zip(found, each, strict=True):
+            line[rows] = values
     return dict(zip(COLUMNS, found, strict=True))
 
 
 def _order(groups: IntArray, values: FloatArray) -> IntArray:
-    order = np.argsort(values)
-    return order[np.argsort(groups[order], kind="stable")] if groups.any() else order
+    """By group and then by value. Lines of values share the rows' groups."""
+    order = np.argsort(values, axis=None)
+    if groups.any():
+        order = order[np.argsort(groups[order % len(groups)], kind="stable")]
+    return order
 
 
 def _numbered(groups: IntArray) -> IntArray:
@@ -76,7 +81,8 @@ def _true_ranks(
     z, tail = ndtri((1 + level) / 2), (1 - level) / 2
     low, middle, high = (sketch.quantile(probit) for probit in (-z, 0.0, z))
     # Rows that tie with an end, as exact nulls do, could lie on either side of it.
-    places = np.nextafter([low, middle, high], [[-np.inf], [np.inf], [np.inf]])
+    places = np.array([low, middle, high])
+    places += [[-1], [1], [1]] * (3e-16 * np.abs(places) + TINY)
     own = np.array([[1 - tail], [0.5], [tail]]) * (high > low)
     above, variance = _rows_above(sketch, places, groups, counts)
     above[0] -= high == low
@@ -105,16 +111,19 @@ def _rows_above(
     tails = (np.arange(slices)[:, None] + np.clip(stagger, 1e-6, 1 - 1e-6)) / slices
     points = sketch.quantile(-ndtri(tails))
     edges = np.arange(slices + 1)[:, None] / slices
-    steps = np.array([np.diff(edges, axis=0), np.diff(edges * (1 - edges), axis=0)]) * counts
-    values = -np.concatenate([places, points]).ravel()
-    members = np.tile(groups, len(places) + slices)
-    order = _order(members, values)
-    found = np.empty((2, len(order)))
-    for total, step in zip(found, steps, strict=True):
-        total[order] = np.cumsum(np.r_[np.zeros(places.size), step.ravel()][order])
-    found = found[:, : places.size].reshape(2, *places.shape)
+    values = np.concatenate([points, places])
+    order = _order(groups, np.negative(values, out=values))
+    is_place = order >= points.size
+    passed = np.flatnonzero(is_place)
+    which, order = order[passed] - points.size, order[np.flatnonzero(~is_place)]
+    before = np.empty(places.size, np.intp)  # how many points come before each place
+    before[which] = passed - np.arange(places.size)
+    mean, variance = (
+        np.r_[0, np.cumsum((np.diff(moment, axis=0) * counts).take(order))][before]
+        for moment in (edges, edges * (1 - edges))
+    )
     sizes = np.bincount(groups, counts)
-    return found[0] - (np.cumsum(sizes) - sizes)[groups], found[1]
+    return mean.reshape(-1, rows) - (np.cumsum(sizes) - sizes)[groups], variance.reshape(-1, rows)
 
 
 def _chance_of_top(sketch: Sketches, groups: IntArray, counts: FloatArray) -> FloatArray:
@@ -123,10 +132,18 @@ def _chance_of_top(sketch: Sketches, groups: IntArray, counts: FloatArray) -> Fl
     The chance that it lies within a step is the fall in the product of the rows' cdfs. The rows
     share that by how far the log of each one's cdf falls, so the chances add up to 1.
     """
+    probits = np.linspace(_FARTHEST, _LOWEST, int(np.clip(2 * _BUDGET / len(groups), 30, 120)))
+    reach, found = sketch.quantile(_FARTHEST), np.zeros(len(groups))
+    floor = np.maximum.reduceat(sketch.quantile(_LOWEST), _starts(groups))
+    rivals = np.flatnonzero(reach >= floor[groups])
+    sketch, groups, counts, reach = (
+        sketch.take(rivals),
+        groups[rivals],
+        counts[rivals],
+        reach[rivals],
+    )
     starts, chance = _starts(groups), np.zeros(len(groups))
     log_cdf, below = np.zeros(len(groups)), np.ones(len(starts))
-    reach = sketch.quantile(_FARTHEST)
-    probits = np.linspace(_FARTHEST, -4.5, int(np.clip(2 * _BUDGET / len(groups), 30, 120)))
     for probit in probits:
         value = np.maximum.reduceat(sketch.quantile(probit), starts)[groups]
         if probit == probits[-1]:  # what is left lies on point masses at this value
@@ -141,4 +158,5 @@ def _chance_of_top(sketch: Sketches, groups: IntArray, counts: FloatArray) -> Fl
         below -= within
         if below.max() < 1e-4:
             break
-    return chance / np.add.reduceat(chance * counts, starts)[groups]
+    found[rivals] = chance / np.add.reduceat(chance * counts, starts)[groups]
+    return found

@@ -20,7 +20,7 @@ _STEP = 0.04  # how finely the other rows' shapes are told apart
 class Sketches:
     """A row's quantile is offset + gain × its shape's, which is straight between the knots."""
 
-    knots: FloatArray  # the probits at which a sketch is exact
+    knots: FloatArray  # the evenly spaced probits at which a sketch is exact
     shapes: FloatArray  # (knots, shapes)
     shape: IntArray  # this and the rest are (rows,)
     offset: FloatArray
@@ -46,8 +46,10 @@ class Sketches:
             keys = ((low + 1000) * 2000 + high + 1000).astype(np.intp)
             highest = np.argpartition(upper, -_EXACT_ROWS // 4)[-_EXACT_ROWS // 4 :]
             keys[highest] = -1 - highest
-            _, shape, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-            model = np.argsort(shape, kind="stable")[np.cumsum(sizes) - sizes // 2 - 1]
+            keys, order = np.divmod(np.sort(keys * len(rows) + np.arange(len(rows))), len(rows))
+            ends = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True])
+            model, shape = order[(ends[:-1] + ends[1:] - 1) // 2], np.empty_like(order)
+            shape[order] = np.arange(len(model)).repeat(np.diff(ends))
         knots = np.linspace(-3.6, 4.5, 55 if len(rows) <= _FINE_UP_TO else 19)
         shapes = _quantiles(posteriors, rows[model], ndtr(knots))
         gain = scale / scale[model][shape]
@@ -62,14 +64,10 @@ class Sketches:
 
     def quantile(self, probit: Floats) -> FloatArray:
         """Each row's value at this probit. A point mass at 0 stays where it is."""
-        piece = np.searchsorted(self.knots[1:-1], probit)
-        if np.ndim(probit):
-            own = self.shapes[piece, self.shape]
-            own += self._slopes[piece, self.shape] * (probit - self.knots[piece])
-        else:
-            own = (self.shapes[piece] + self._slopes[piece] * (probit - self.knots[piece]))[
-                self.shape
-            ]
+        step = self.knots[1] - self.knots[0]
+        piece = np.clip((probit - self.knots[0]) / step, 0, len(self.knots) - 2).astype(np.intp)
+        cell, beyond = piece * self.shapes.shape[1] + self.shape, probit - self.knots[piece]
+        own = self.shapes.take(cell) + self._slopes.take(cell) * beyond
         return (self.offset + self.gain * own) * (own != 0)
 
     def probit(self, value: FloatArray) -> FloatArray:
@@ -87,7 +85,8 @@ def _quantiles(posteriors: Posteriors, rows: IntArray, chances: FloatArray) -> F
     place[rows] = np.arange(len(rows))
     for own, priors in posteriors.segments:
         own = own[place[own] >= 0]
-        for block in blocks(len(own), 50 * len(chances)) if len(own) else ():
+        for block in blocks(len(own), 5 * len(chances)) if len(own) else ():
             posterior = posterior_of(posteriors.data[own[block]], priors, own[block])
+            posterior = posterior.roughened() if posteriors.large else posterior
             found[:, place[own[block]]] = posterior.ppf(chances[:, None])
     return found

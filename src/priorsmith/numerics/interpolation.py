@@ -34,11 +34,10 @@ _TO_HALVES = [
     for own in map(range, _ORDERS)
 ]
 
-DEEPEST = 7
+_FIRST, DEEPEST = 1, 7  # levels; tiles of level 0 would seldom pass
 _PIECE = 32  # points of one tile in one matrix product
 _STRETCH = 125  # pieces at a time; a power of 2 would make the cache's lines collide
 _ALWAYS = 3  # down to this level, a table in batches gets a tile wherever it has a point
-_SMALL = 20_000  # a larger table skips level 0, whose tiles seldom pass
 _WORTHWHILE = 3 * NODES  # a tile with fewer points is cheaper to compute outright
 _LEAST_SHARE = 0.04  # a batch vouches for no more of its table than it would at this share
 _X_BITS, _Y_BITS = 12, 9  # number the tiles of level 0, which span all that floats can hold
@@ -146,9 +145,9 @@ class Interpolant:
         The points are a batch of a table of `total`. What a point gets does not depend on which
         batches came before; nor, for an output that passes by level `_ALWAYS`, on its own batch.
         """
-        count, first = len(points), int(total > _SMALL)
-        numbers, above, jobs, done = points.occupied(first), None, [], [np.zeros((2, 0), np.intp)]
-        for level in range(first, DEEPEST + 1):
+        count = len(points)
+        numbers, above, jobs, done = points.occupied(_FIRST), None, [], [np.zeros((2, 0), np.intp)]
+        for level in range(_FIRST, DEEPEST + 1):
             # A tile that serves all the batches is worth building for fewer of this one's points.
             share = 0 if count < total and level <= _ALWAYS else max(count / total, _LEAST_SHARE)
             spans = points.spans(numbers, level)

@@ -94,6 +94,6 @@ def _typed(data: Likelihood, columns: Columns) -> Columns:
                 sides = np.fmin(column + 1, len(WORDS)).astype(np.uint32)  # NaN is past the words
                 column = pl.Series([*WORDS, None]).gather(sides)
             elif kind in ("rank", "rank_lower", "rank_upper"):
-                column = pl.Series(column, nan_to_null=True).round().cast(pl.Int64)
+                column = pl.Series(np.rint(column), nan_to_null=True).cast(pl.Int64)
             typed[name] = column
     return {name: typed[name] for name in laid_out(data, columns)}
