@@ -159,3 +159,29 @@ def test_groups_that_cannot_be_used_are_named(options, message):
     rows = table(60, 12)[0].with_columns(one=pl.lit("a"), each=pl.int_range(pl.len()))
     with pytest.raises(ps.InputError, match=message):
         ps.fit(rows, **options)
+
+
+def sparse_rows(rows, noise):
+    """Mostly nulls, with groups, levels and a covariate that mean nothing."""
+    rng = np.random.default_rng(rows)
+    se = rng.lognormal(0, 0.5, rows)
+    theta = np.where(rng.random(rows) < 0.7, 0, 2 * rng.standard_t(4, rows))
+    errors = {"normal": rng.normal(0, se), "laplace": rng.laplace(0, 0.707 * se)}[noise]
+    rng = np.random.default_rng(rows)
+    group, level = rng.integers(0, max(rows // 8, 3), rows), rng.integers(0, 5, rows)
+    x = np.where(np.arange(rows) == 3, 0, rng.normal(size=rows))
+    return ps.Estimates(theta + errors, se, noise=noise), group, np.array(list("abcde"))[level], x
+
+
+def test_rows_that_may_be_null_do_not_carry_their_groups_off():
+    data, group, _, x = sparse_rows(100, "normal")
+    fit = ps.fit(data, "point-laplace", within=group, covariates=x)
+    assert fit.hyperparameters["sd_group"] < np.abs(data.estimate).max()
+    assert fit.log_likelihood > ps.fit(data, "point-laplace").log_likelihood - 5
+
+
+def test_a_row_in_a_straight_tail_does_not_carry_its_level_off():
+    data, _, level, x = sparse_rows(22, "laplace")
+    found = ps.fit(data, covariates={"x": x, "f": level}).hyperparameters
+    slopes = [value for name, value in found.items() if name.startswith("slope_")]
+    assert np.abs(slopes).max() < 2 * np.ptp(data.estimate)

@@ -41,6 +41,7 @@ class Expansion(NamedTuple):
     value: FloatArray  # with the kernel's log weight
     slope: FloatArray
     curvature: FloatArray  # minus the second derivative
+    gap: FloatArray | None = None  # from the kernel to the row's estimate, unless it was selected
     seen: "Expansion | None" = None  # the same of the chance of being seen, for selected rows
 
 
@@ -154,17 +155,17 @@ class KernelMixture:
         """
         log_weights, centres, widths = self.placed(moves)
         free = (self.roles == FREE)[:, None]
-        if data.gaussian and not data.selected:
-            approximation = data.normal_approximation()
-            curvature = 1 / (approximation.se**2 + widths**2)
-            gap = approximation.estimate - centres
+        estimate, se, _ = data.normal_approximation()
+        gap = None if data.selected else estimate - centres
+        if data.gaussian and gap is not None:
+            curvature = 1 / (se**2 + widths**2)
             slope = gap * curvature
             value = 0.5 * (np.log(curvature) - gap * slope) + (log_weights - LOG_ROOT_2PI)
             if not free.all():
                 slope, curvature = slope * free, curvature * free
-            return Expansion(moves.centre, value, slope, curvature)
+            return Expansion(moves.centre, value, slope, curvature, gap)
         # Gauss-Hermite's three points, which are also those of a finite difference.
-        scale = np.hypot(data.normal_approximation().se, widths)
+        scale = np.hypot(se, widths)
         scale = scale if data.link.linear else np.minimum(scale, 1)
         blur = moves.variance if data.selected else 0.0
         step = np.clip(np.sqrt(3 * (moves.variance - blur)), 0.01 * scale, 2 * scale)
@@ -173,7 +174,7 @@ class KernelMixture:
         def through(logs: FloatArray) -> Expansion:
             below, value, above = np.fmax(logs, -1e200)
             slope, curvature = (above - below) / (2 * step), (2 * value - above - below) / step**2
-            return Expansion(moves.centre, value + log_weights, slope, curvature)
+            return Expansion(moves.centre, value + log_weights, slope, curvature, gap)
 
         with np.errstate(all="ignore"):
             seen = through(np.log(data.chance_seen(around) + TINY)) if data.selected else None
@@ -235,7 +236,7 @@ def scored(expansion: Expansion, centre: FloatArray, variance: FloatArray) -> Ro
         # Far in a tail a row says next to nothing, and Newton's steps would have no end.
         curvature = np.maximum(curvature, 0.15 * joint.curvature)
         return RowScores(value, slope, curvature, *joint[3:6], seen)
-    about, value, slopes, curvatures, _ = expansion
+    about, value, slopes, curvatures, *_ = expansion
     if centre is not about:
         apart = centre - about
         moved = slopes - curvatures * apart
@@ -251,4 +252,9 @@ def scored(expansion: Expansion, centre: FloatArray, variance: FloatArray) -> Ro
     shares, total = normalise(value)
     slope = np.einsum("kn,kn->n", shares, slopes)
     curvature = np.einsum("kn,kn->n", shares, curvatures - (slopes - slope) ** 2)
+    if expansion.gap is not None:
+        # A row gains no more than its kernels would on reaching it. With too little curvature, its
+        # parabola would promise far more, and carry a small group's effect off without end.
+        most = 1 + np.einsum("kn,kn->n", shares, np.abs(slopes * expansion.gap))
+        curvature = np.maximum(curvature, slope**2 / (2 * most))
     return RowScores(total, slope, curvature, shares, slopes, curvatures)
