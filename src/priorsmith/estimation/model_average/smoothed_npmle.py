@@ -142,18 +142,24 @@ class _Trial(NamedTuple):
 def _widest(
     solve: Callable[[float, _Trial | None], _Trial], low: float, high: float, ratio: float
 ) -> _Trial:
-    """Bisect on the width."""
-    kept = solve(low, None)
-    best = kept.score
-    while high / low > ratio:
+    """Bisect on the width. Scores are noisy, so it looks beyond a near miss before turning back."""
+    first = solve(low, None)
+    best = first.score
+
+    def widest(kept: _Trial, low: float, high: float) -> _Trial:
+        nonlocal best
+        if high / low <= ratio:
+            return kept
         middle = np.sqrt(low * high) if high / low > 20 else ((low**0.5 + high**0.5) / 2) ** 2
         trial = solve(middle, kept)
         best = max(best, trial.score)
-        if trial.score >= best - SLACK:
-            kept, low = trial, middle
-        else:
-            high = middle
-    return kept
+        if (miss := best - SLACK - trial.score) <= 0:
+            return widest(trial, middle, high)
+        near = miss < np.sqrt(trial.clusters) and high > 1.8 * middle
+        beyond = widest(kept, middle, high) if near else kept
+        return widest(kept, low, middle) if beyond is kept else beyond
+
+    return widest(first, low, high)
 
 
 def _places(sample: Sample, data_scale: DataScale) -> tuple[FloatArray, float]:
