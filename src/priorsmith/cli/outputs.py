@@ -128,7 +128,7 @@ class ReportedOutput(Output):
 
     def check(self, file: str, *others: str | None) -> None:
         """Refuse, before a long fit, whatever could not be made from this file."""
-        from ..execution.batches.stream import MOST_WHOLE_ROWS, rows_if_large
+        from ..execution.batches.stream import check_fits_in_memory
         from ..io.writing import rehearse
         from ..results.extras import checked
 
@@ -143,9 +143,8 @@ class ReportedOutput(Output):
             raise InputError("--out - prints the table alone; for the total, use --out FILE")
         if self.report is not None:
             rehearse(self.report, table=False)
-        if (self.report or self._adds_up) and (rows := rows_if_large(file)) > MOST_WHOLE_ROWS:
-            limit = f"the limit for that is {MOST_WHOLE_ROWS:,}, and {file} has {rows:,}"
-            raise InputError(f"a report or a total needs all the rows in memory; {limit}")
+        if self.report or self._adds_up:
+            check_fits_in_memory(file, "a report or a total")
 
     def deliver_all(
         self, result: "Result", save: str | None = None, written: str | None = None

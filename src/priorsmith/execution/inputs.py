@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
+from os import PathLike
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -70,11 +71,17 @@ class Source:
     def implied(self) -> Implied:
         return self.observed.implied if self.observed else Implied()
 
+    @property
+    def _input(self) -> "Table | None":
+        return self.observed.table if self.table is None and self.observed else self.table
+
     def error(self, problem: str, row: int | None = None, column: str | None = None) -> InputError:
-        table = self.observed.table if self.table is None and self.observed else self.table
-        if table is None:
-            return InputError(problem, row, column)
-        return table.error(problem, row, column)
+        return (InputError if self._input is None else self._input.error)(problem, row, column)
+
+    def protect(self, path: str | PathLike[str]) -> None:
+        """Refuse a path for any output if it is the input."""
+        if (table := (self.pooled_from or self)._input) is not None:
+            table.protect(path)
 
     def column(self, name: str) -> "Column":
         if self.observed is None:

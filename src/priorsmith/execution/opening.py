@@ -6,7 +6,7 @@ from typing import Any
 
 from ..columns.roles import Purpose
 from ..errors import InputError
-from .batches.stream import open_stream, rows_if_large
+from ..likelihoods import Likelihood
 from .design import Design, Structure, make_design
 from .inputs import Source
 from .row_source import InMemory, RowSource
@@ -36,14 +36,19 @@ def open_rows(
     purpose = (purpose or Purpose())._replace(columns=columns)
     if given.by is not None or given.within is not None:
         purpose = purpose._replace(grouping=False)
-    if stream := open_stream(data, keywords, cluster, obstacle):
+    stream = None
+    if cluster or not isinstance(data, Likelihood | Source):  # arrays do without Polars
+        from .batches.stream import open_stream
+
+        stream = open_stream(data, keywords, cluster, obstacle)
+    if stream:
         from .batches.scan import first_reading, scan
 
         if named is None:
             raise InputError(f"{obstacle} needs all the rows in memory: pass one file, or a frame")
         reading = first_reading(stream, purpose)
         doubtful = reading.implied.may_pair_rows and stream.path and not cluster
-        if not (reading.obstacle or (doubtful and rows_if_large(stream.name) <= _MOST_IN_DOUBT)):
+        if not (reading.obstacle or (doubtful and stream.rows <= _MOST_IN_DOUBT)):
             header = [*reading.header, *([reading.stack.column] if reading.stack else [])]
             if _lacks_groups(known, given, keywords, header):
                 named, known = Structure(), None

@@ -102,10 +102,6 @@ class RowSource(ABC):
         """Each batch of the input, as it was typed."""
 
     @abstractmethod
-    def protect(self, path: Path) -> None:
-        """Refuse a path for any output if it is the input."""
-
-    @abstractmethod
     def write(self, tables: Callable[[], Nodes], path: Path) -> None:
         """Write these batches of output, whole or not at all."""
 
@@ -116,9 +112,9 @@ class RowSource(ABC):
     def whole(self) -> Part:
         """All the batches as one."""
 
-    @abstractmethod
     def load(self, nodes: Nodes) -> list[Any]:
         """Every batch's value."""
+        return list(self.engine.each(nodes, "Loading"))
 
     @abstractmethod
     def joined(self, tables: Nodes) -> "Table":
@@ -180,10 +176,6 @@ class InMemory(RowSource):
         source = self.specimen
         return [source.table or table_of({**source.data.inputs, **self.design.extra})]
 
-    def protect(self, path: Path) -> None:
-        if table := (self.specimen.pooled_from or self.specimen).table:
-            table.protect(path)
-
     def write(self, tables: Callable[[], Nodes], path: Path) -> None:
         from ..io.writing import write
 
@@ -194,9 +186,6 @@ class InMemory(RowSource):
     @property
     def whole(self) -> Part:
         return self.parts[0]
-
-    def load(self, nodes: Nodes) -> list[Any]:
-        return list(nodes)
 
     def joined(self, tables: Nodes) -> "Table":
         return tables[0]

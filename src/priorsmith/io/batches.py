@@ -27,6 +27,7 @@ from .layout import MAX_LINE_BYTES, Layout, find_layout
 from .reading import GZIP, PARQUET, WORKBOOKS, read_table, reading_errors, typed_table
 from .table import Place, Table
 
+_MOST_UNCUT_BYTES = 2 << 30
 _UTF16 = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -82,6 +83,9 @@ def split_file(
         text = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file
         head = text.read(MAX_LINE_BYTES)
         if magic in WORKBOOKS or head[:2] in _UTF16 or (b"\r" in head and b"\n" not in head):
+            if path.stat().st_size > _MOST_UNCUT_BYTES:
+                limit = f"may pass {_MOST_UNCUT_BYTES >> 30} GB"
+                raise InputError(f"only Parquet, and text that is not UTF-16, {limit}")
             return [whole]
         text.seek(0)
         return list(_split_text(whole, text, _unzipped if zipped else _plain, size))

@@ -72,6 +72,8 @@ class NumberStyle:
         cls, columns: Iterable[Sequence[str]], decimal: str | None, semicolons: bool = False
     ) -> "NumberStyle":
         """The style that the user stated, or else the one shown by the first cells of columns."""
+        if decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
         if decimal is not None:
             return cls(decimal, stated=True)
         shown = set()

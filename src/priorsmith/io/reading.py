@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -32,8 +32,6 @@ def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | No
     `sheet` is a workbook's sheet, by name or by number from 1. `decimal` is "." or ",".
     """
     require_threads()
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
     if not isinstance(source, str | os.PathLike):
         return _frame_table(source, decimal)
     name = "standard input" if source == "-" else os.fspath(source)
@@ -45,8 +43,9 @@ def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | No
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped in")
         stream = sys.stdin.buffer
-        status = None if isinstance(stream, BytesIO) else os.fstat(stream.fileno())
-        return _file_table(stream, Place(name, file=status), sheet, decimal)
+        if isinstance(stream, BytesIO):  # a program has put its own bytes there
+            return _file_table(BufferedReader(stream), Place(name), sheet, decimal)
+        return _file_table(stream, Place(name, file=os.fstat(stream.fileno())), sheet, decimal)
 
 
 @contextmanager
@@ -90,7 +89,7 @@ def typed_table(frame: pl.DataFrame, place: Place, decimal: str | None = None) -
 
 
 def _file_table(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) -> Table:
-    magic = cast(Any, file).peek(4)[:4] if hasattr(file, "peek") else _rewound(file)
+    magic = cast(Any, file).peek(4)[:4]
     if magic in WORKBOOKS:
         return read_workbook(file, place, sheet, decimal)
     if sheet is not None:
@@ -105,12 +104,6 @@ def _file_table(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) 
     text = text[layout.bytes_above :]
     place = replace(place, first_line=layout.lines_above + 1)
     return read_rows(text, layout, place).without_empty_columns()
-
-
-def _rewound(file: IO[bytes]) -> bytes:
-    magic = file.read(4)
-    file.seek(0)
-    return magic
 
 
 def _frame_table(source: Any, decimal: str | None) -> Table:

@@ -305,7 +305,7 @@ class Result:
 
     def protect(self, path: Path) -> None:
         """Refuse a path for any output if it is the input."""
-        self.row_source.protect(path)
+        self.specimen.protect(path)
 
     def write(
         self, path: Path, level: float = 0.95, threshold: float = 0, extra: Extra = ()

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, RowNote
-from ...io.paths import protect
 from ...io.table import Table, joined
 from ...numerics.arrays import IntArray
 from ...numerics.caching import cached_property
@@ -24,7 +23,7 @@ from . import stream as limits
 from . import writing
 from .buckets import Buckets, with_small_groups
 from .large_groups import gathered
-from .running_means import with_running_means
+from .ranks import with_running_means
 from .stream import Stream
 
 
@@ -57,9 +56,6 @@ class InBatches(RowSource):
     def tables(self) -> Nodes:
         return self.stream.tables
 
-    def protect(self, path: Path) -> None:
-        protect(path, self.stream.inputs)
-
     def write(self, tables: Callable[[], Nodes], path: Path) -> None:
         writing.write(self.stream, len(self), tables, path)
 
@@ -87,7 +83,7 @@ class InBatches(RowSource):
         if len(self) > limits.MOST_WHOLE_ROWS:
             limit = f"{len(self):,} rows are more than the {limits.MOST_WHOLE_ROWS:,} that are held"
             raise InputError(f"{limit} in memory at once; write the table to a file")
-        return list(self.engine.each(nodes, "Loading"))
+        return super().load(nodes)
 
     def joined(self, tables: Nodes) -> Table:
         return joined(self.load(tables))

@@ -4,15 +4,19 @@ Each pass counts every batch's sorted values below a set of edges. The counts ad
 does not depend on how the rows were ordered or cut.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
+from itertools import product
+from operator import or_
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from ...numerics.arrays import BoolArray, FloatArray, IntArray
 from ..engines.base import Engine, Nodes
+from ..row_source import Columns, RunningMean
+from ..rows import Rows, runs
 
 _STEP = 6e-5  # the most that an s-value changes within a bin
 _TIED = 1e-14  # values that differ by less than this share differ by rounding
@@ -34,13 +38,6 @@ class Sorted(NamedTuple):
             return cls(values[: np.searchsorted(values, np.nan)], None)
         order = _known_order(values)
         return cls(values[order], weights[order])
-
-
-def interpolated(values: FloatArray, points: FloatArray, heights: FloatArray) -> FloatArray:
-    """`np.interp`, which is ten times as fast for values that are in order."""
-    found, order = np.full(len(values), np.nan), _known_order(values)
-    found[order] = np.interp(values[order], points, heights)
-    return found
 
 
 def _known_order(values: FloatArray) -> IntArray:
@@ -115,24 +112,19 @@ def _refined(
     Each of `columns` is a dict of `Sorted`, by a key such as the group.
     """
     found: dict[Hashable, _Counts] = {}
-    count = partial(_count_all, np.r_[-np.inf, start, np.inf])
-    while True:
-        counted = engine.total(
-            engine.map(count, columns), partial(merged_by_key, _Counts.plus), title
-        )
+    first, edges = np.r_[-np.inf, start, np.inf], None
+    while edges is None or edges:
+        each = engine.map(partial(_count, first, edges), columns)
+        counted = engine.total(each, partial(merged_by_key, _Counts.plus), title)
         found = merged_by_key(_Counts.with_edges_of, found, counted)
         added = {key: _splits(found[key].spans, ways(found[key])) for key in counted}
-        if not (added := {key: edges for key, edges in added.items() if len(edges)}):
-            return found
-        count = partial(_count_some, added)
+        edges = {key: new for key, new in added.items() if len(new)}
+    return found
 
 
-def _count_all(edges: FloatArray, columns: Mapping) -> dict[Hashable, _Counts]:
-    return _count_some(dict.fromkeys(columns, edges), columns)
-
-
-def _count_some(edges: Mapping, columns: Mapping) -> dict[Hashable, _Counts]:
-    return {key: _Counts.of(own, edges[key]) for key, own in columns.items() if key in edges}
+def _count(first: FloatArray, edges: Mapping | None, columns: Mapping) -> dict[Hashable, _Counts]:
+    wanted = dict.fromkeys(columns, first) if edges is None else edges
+    return {key: _Counts.of(own, wanted[key]) for key, own in columns.items() if key in wanted}
 
 
 def _splits(spans: tuple[FloatArray, FloatArray], ways: IntArray) -> FloatArray:
@@ -185,3 +177,40 @@ def s_value_curves(
             start = np.where(apart(counts), s[:-1], s[1:])
             curves[key] = np.c_[low, high][filled].ravel(), np.c_[start, s[1:]][filled].ravel()
     return curves
+
+
+def with_running_means(engine: Engine, rows: Nodes, columns: Nodes, title: str) -> Nodes:
+    """Each batch's columns, with every `RunningMean` worked out over the whole table."""
+    columns = engine.keep(columns)
+    curves = s_value_curves(engine, engine.map(_sorted, rows, columns), title)
+    means = engine.map(partial(_running_means, curves), rows, columns)
+    return engine.map(or_, columns, engine.keep(means))
+
+
+def _to_rank(
+    rows: Rows, columns: Columns
+) -> Iterator[tuple[tuple[str, int, int], Any, FloatArray]]:
+    """The values that are ranked together, by column, outcome and group, with their rows."""
+    asked = {name: own for name, own in columns.items() if isinstance(own, RunningMean)}
+    for (name, column), (group, own) in product(asked.items(), runs(rows.groups)):
+        for line, values in enumerate(column.lines):
+            yield (name, line, group), own, values[own]
+
+
+def _sorted(rows: Rows, columns: Columns) -> dict[Hashable, Sorted]:
+    weights = rows.data.weights
+    return {
+        key: Sorted.of(values, None if weights is None else weights[own])
+        for key, own, values in _to_rank(rows, columns)
+    }
+
+
+def _running_means(curves: Mapping, rows: Rows, columns: Columns) -> Columns:
+    asked = {name: own for name, own in columns.items() if isinstance(own, RunningMean)}
+    means = {name: np.full(own.lines.shape, np.nan) for name, own in asked.items()}
+    for key, own, values in _to_rank(rows, columns):
+        if key in curves:
+            found, order = np.full(len(values), np.nan), _known_order(values)
+            found[order] = np.interp(values[order], *curves[key])  # ten times as fast in order
+            means[key[0]][key[1], own] = found
+    return {name: means[name].T.reshape(own.values.shape) for name, own in asked.items()}

@@ -27,7 +27,7 @@ from ..design import (
     named_column,
 )
 from ..engines.base import Nodes, T
-from ..inputs import Source, TableColumn
+from ..inputs import Source, TableColumn, split_keywords
 from ..rows import Part, Rows
 from .buckets import Buckets
 from .in_batches import InBatches
@@ -111,12 +111,14 @@ class _Schema:
 
 def first_reading(stream: Stream, purpose: Purpose) -> Reading:
     """How the table is read."""
-    return _of_first_rows(stream, partial(decide, roles=stream.roles, purpose=purpose))
+    roles, _ = split_keywords(stream.keywords)
+    return _of_first_rows(stream, partial(decide, roles=roles, purpose=purpose))
 
 
 def scan(stream: Stream, reading: Reading, structure: Structure, known: Design | None) -> InBatches:
     """Read every batch, and code its groups and covariates as `known` does, if it is given."""
     engine, schema = stream.engine, _of_first_rows(stream, partial(_Schema.of, reading, structure))
+    joined = [f"Joined {stream.files[-1] + 1:,} files."] if stream.files[-1] else []
     read, stats, labels = _read_all(stream, schema)
     filled = [number for number, own in enumerate(stats) if own.tally]
     tallies, stream = [own.tally for own in stats if own.tally], stream.only(filled)
@@ -126,8 +128,9 @@ def scan(stream: Stream, reading: Reading, structure: Structure, known: Design |
         read, stats, labels = _read_all(stream, replace(schema, reading=settled))
 
     starts = np.cumsum([0, *(own.rows for own in stats if own.tally)])
-    said = [f"Joined {stream.file_count:,} files."] * (stream.file_count > 1) + settled.sentences
-    observed = replace(schema.specimen, sentences=said, implied=settled.implied)
+    said, bare = [*joined, *settled.sentences], schema.specimen.table
+    bare = replace(bare, place=replace(bare.place, inputs=stream.inputs))
+    observed = replace(schema.specimen, table=bare, sentences=said, implied=settled.implied)
     specimen = Source(observed.data, None, observed)
     all_labels = {cells.name: cells.unique() for own in labels.values() for cells in own}
     design = schema.design(labels, all_labels)

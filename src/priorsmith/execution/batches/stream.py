@@ -4,25 +4,22 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import methodcaller
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...errors import InputError
+from ...io.batches import BatchSize, FileBatch, split_file
 from ...io.paths import files_in
+from ...io.reading import read_table
+from ...io.table import Place, Table, joined
 from ..engines.base import Nodes
 from ..engines.local import Local
 from ..inputs import split_keywords
 
-if TYPE_CHECKING:
-    from ...columns.roles import Roles
-    from ...io.batches import FileBatch
-    from ...io.table import Table
-
 BATCH_ROWS, BATCH_BYTES = 250_000, 20 << 20
 WHOLE_BATCHES = 4  # a file of no more is read whole
 SMALL_BYTES = 1 << 16  # and one this small is not even measured
-MOST_WHOLE_ROWS, MOST_WHOLE_BYTES = 20_000_000, 2 << 30  # for what cannot be done in batches
+MOST_WHOLE_ROWS = 20_000_000  # for what cannot be done in batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +29,9 @@ class Stream:
     engine: Local
     name: str
     tables: Nodes
-    roles: "Roles"
     keywords: Mapping[str, Any]
     files: Sequence[int]  # which file each batch is from
-    file_count: int = 1
+    rows: int = 0  # as counted without parsing them, and so 0 for a Dask frame
     path: Path | None = None  # none for a Dask frame
     typed_alike: bool = False  # whether all the batches have the types that one file states
 
@@ -47,19 +43,15 @@ class Stream:
         tables, files = ([own[number] for number in batches] for own in (self.tables, self.files))
         return replace(self, tables=tables, files=files)
 
-    def whole(self, obstacle: str) -> "Table":
+    def whole(self, obstacle: str) -> Table:
         """Every batch as one table, for work that cannot be done on them apart."""
-        from ...io.table import Place, joined
-
         tables: list[Table] = []
         for table in self.engine.each(self.tables, "Loading"):
             tables.append(table)
             if table.columns != tables[0].columns:
                 problem = f"its columns are {table.listing()}, unlike those of the first file"
                 raise table.error(problem)
-            if sum(map(len, tables)) > MOST_WHOLE_ROWS:
-                limit = f"the limit for that is {MOST_WHOLE_ROWS:,}"
-                raise InputError(f"{obstacle} needs all the rows in memory; {limit}")
+            _check_held(obstacle, self.name, max(self.rows, sum(map(len, tables))))
         table = joined(tables).without_empty_columns()
         return replace(table, place=Place(self.name, inputs=self.inputs))
 
@@ -82,36 +74,36 @@ def open_stream(
         raise InputError("a cluster reads files, folders and Dask frames, and no other input")
     path = Path(data).expanduser().absolute() if named else None
     forced = bool(lazy or address or (path and path.is_dir()))
-    if not (forced or (path and path.is_file() and path.stat().st_size > SMALL_BYTES)):
+    if not (forced or (path and _may_be_large(path))):
         return None
-    roles, options = split_keywords(keywords)
+    _, options = split_keywords(keywords)
     if options.get("sheet") is not None:
         if forced:
             raise InputError("a sheet is chosen from one workbook: pass that file")
         return None
-    if options.get("decimal") not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', got {options['decimal']!r}")
     engine = _cluster(address) if lazy or address else Local()
     if path is None:
         # Computed twice, a shuffled frame would have its rows in another order.
-        tables = engine.map(partial(_partition, options), engine.keep(data.to_delayed()))
-        return Stream(engine, "the data frame", tables, roles, keywords, [0] * len(tables))
+        tables = engine.map(partial(read_table, **options), engine.keep(data.to_delayed()))
+        return Stream(engine, "the data frame", tables, keywords, [0] * len(tables))
     name = os.fspath(data)
-    files = _batches(engine, name, path, options.get("decimal"))
-    if not forced and _is_read_whole(name, files[0], obstacle):
+    files = _split(engine, name, options.get("decimal"), obstacle)
+    numbers, batches = zip(*((i, own) for i, file in enumerate(files) for own in file), strict=True)
+    if not forced and (obstacle or len(batches) <= WHOLE_BATCHES):
         return None
-    tables = engine.map(methodcaller("read"), [batch for own in files for batch in own])
-    numbers = [number for number, own in enumerate(files) for _ in own]
-    alike = len(files) == 1 and files[0][0].typed
-    return Stream(engine, name, tables, roles, keywords, numbers, len(files), path, alike)
+    tables, rows = engine.map(FileBatch.read, batches), sum(own.rows for own in batches)
+    alike = len(files) == 1 and batches[0].typed
+    return Stream(engine, name, tables, keywords, numbers, rows, path, alike)
 
 
-def rows_if_large(name: str) -> int:
-    """The rows of a folder or a large file, counted without parsing them; otherwise 0."""
-    path = Path(name).expanduser().absolute()
-    if not (path.is_dir() or (path.is_file() and path.stat().st_size > SMALL_BYTES)):
-        return 0
-    return sum(batch.rows for own in _batches(Local(), name, path, None) for batch in own)
+def check_fits_in_memory(name: str, obstacle: str) -> None:
+    """Refuse, before long work, a file or a folder that has too many rows for this."""
+    if _may_be_large(Path(name).expanduser()):
+        _split(Local(), name, None, obstacle)
+
+
+def _may_be_large(path: Path) -> bool:
+    return path.is_dir() or (path.is_file() and path.stat().st_size > SMALL_BYTES)
 
 
 def _cluster(address: str | None) -> Local:
@@ -120,28 +112,21 @@ def _cluster(address: str | None) -> Local:
     return Cluster(address)
 
 
-def _batches(engine: Local, name: str, path: Path, decimal: str | None) -> list[list["FileBatch"]]:
-    from ...io.batches import BatchSize, split_file
-
+def _split(
+    engine: Local, name: str, decimal: str | None, obstacle: str | None
+) -> list[list[FileBatch]]:
+    """Each file's batches."""
     scale = 2 if engine.remote else 1  # a cluster spends milliseconds on each task
     names, size = files_in(name), BatchSize(scale * BATCH_ROWS, scale * BATCH_BYTES)
-    paths = [Path(own).expanduser().absolute() for own in names]
-    nodes = engine.map(partial(split_file, top=path, decimal=decimal, size=size), names, paths)
-    return list(engine.each(nodes, "Measuring", slow=len(nodes) == 1))
+    top, *paths = (Path(own).expanduser().absolute() for own in (name, *names))
+    nodes = engine.map(partial(split_file, top=top, decimal=decimal, size=size), names, paths)
+    files = list(engine.each(nodes, "Measuring", slow=len(nodes) == 1))
+    if obstacle:
+        _check_held(obstacle, name, sum(batch.rows for own in files for batch in own))
+    return files
 
 
-def _is_read_whole(name: str, batches: list["FileBatch"], obstacle: str | None) -> bool:
-    first, rows = batches[0], sum(batch.rows for batch in batches)
-    if first.reader is None and first.path.stat().st_size > MOST_WHOLE_BYTES:
-        limit = f"only Parquet, and text that is not UTF-16, may pass {MOST_WHOLE_BYTES >> 30} GB"
-        raise InputError(f"cannot read {name}: {limit}")
-    if obstacle and rows > MOST_WHOLE_ROWS:
+def _check_held(obstacle: str, name: str, rows: int) -> None:
+    if rows > MOST_WHOLE_ROWS:
         limit = f"the limit for that is {MOST_WHOLE_ROWS:,}, and {name} has {rows:,}"
         raise InputError(f"{obstacle} needs all the rows in memory; {limit}")
-    return bool(obstacle) or len(batches) <= WHOLE_BATCHES
-
-
-def _partition(options: Mapping[str, Any], frame: Any) -> "Table":
-    from ...io.reading import read_table
-
-    return read_table(frame, **options)

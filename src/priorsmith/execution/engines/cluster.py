@@ -99,9 +99,10 @@ class Cluster(Local):
         if self.client is None:
             yield from dask.compute(*_for_dask(nodes))
             return
-        threads, started = sum(self.client.nthreads().values()), []
+        threads = max(sum(self.client.nthreads().values()), 1)
+        started: list[distributed.Future] = []
         try:
-            for lot in _lots(_for_dask(nodes), ahead * max(threads, 1)):
+            for lot in _lots(_for_dask(nodes), ahead * threads):
                 earlier, started = started, self.client.compute(lot)
                 yield from self.client.gather(earlier)
             yield from self.client.gather(started)
