@@ -23,7 +23,7 @@ _LARGE = 10_000  # rows
 _FEW = 400  # rows; a block of fewer is mostly overhead
 # Work is elements times effort. A row that takes less is as quick to compute as to look up, and
 # so is a table of normal mixtures, whose formulas are cheap.
-_LEAST_ROW_WORK, _LEAST_NORMAL_WORK = 24, 6e6
+_LEAST_ROW_WORK, _LEAST_NORMAL_WORK = 24, 8e6
 
 
 class RowPriors(Protocol):
@@ -130,7 +130,7 @@ def _measured(
     posterior = posterior.roughened() if rough else posterior
     if len(chances):
         quantiles = posterior.ppf(chances[:, None])
-        found.append(np.broadcast_arrays(quantiles, allowed_error(posterior)))
+        found.append(np.broadcast_arrays(quantiles, allowed_error(posterior) if measure else 0))
     if measure:
         found.append(np.broadcast_arrays(*measure(posterior)))
     values, errors = zip(*found, strict=True)
@@ -301,7 +301,7 @@ class Posteriors(Distribution):
             return None
         prior = priors.prior(rows[:1]) if priors.shared else priors.average
         normal = self.data.gaussian and all(isinstance(own, Normal | Point) for own in prior.parts)
-        return None if normal and total * work < _LEAST_NORMAL_WORK else prior
+        return None if normal and total * (work + 200) < _LEAST_NORMAL_WORK else prior
 
     @cached_property
     def _moments(self) -> FloatArray:

@@ -51,7 +51,7 @@ class _Standardised(NamedTuple):
     sharpness: NDArray[Any]  # 1 / scale
 
     def take(self, which: IntArray) -> "_Standardised":
-        return self._make(own.take(which, 1) for own in self)
+        return _Standardised(*(own.take(which, 1) for own in self))
 
     def turned(self, which: IntArray, side: FloatArray) -> "_Standardised":
         """These mixtures, reflected where the side is -1."""
@@ -60,7 +60,7 @@ class _Standardised(NamedTuple):
         return taken
 
     def single(self) -> "_Standardised":
-        single = self._make(own.astype(np.float32) for own in self)
+        single = _Standardised(*(own.astype(np.float32) for own in self))
         for own, least in zip(single, (1e-13, -1e9, 1e-9), strict=True):
             own.clip(least, 1e9, out=own)
         return single

@@ -115,13 +115,13 @@ class _Tiles(NamedTuple):
     )
 
     def pick(self, index: IntArray) -> "_Tiles":
-        return self._make(own[index] for own in self)
+        return _Tiles(*(own[index] for own in self))
 
     def holding(self, numbers: IntArray) -> IntArray:
         return self.numbers.searchsorted(numbers)
 
     def joined(self, other: "_Tiles") -> "_Tiles":
-        both = self._make(map(np.concatenate, zip(self, other, strict=True)))
+        both = _Tiles(*map(np.concatenate, zip(self, other, strict=True)))
         return both.pick(np.unique(both.numbers, return_index=True)[1])
 
     def inherit(self, above: "_Tiles") -> None:
