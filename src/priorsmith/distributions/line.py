@@ -93,12 +93,6 @@ class Normal(LocationScale):
         density -= np.log(self.scale) + LOG_ROOT_2PI
         return density if np.all(self.scale) else np.where(self.scale == 0, -np.inf, density)
 
-    def _pdf(self, x: FloatArray) -> FloatArray:
-        if not np.all(self.scale):
-            return super()._pdf(x)
-        z = (x - self.loc) / self.scale
-        return np.exp(-0.5 * z * z - LOG_ROOT_2PI) / self.scale
-
     def _logpmf(self, x: FloatArray) -> FloatArray:
         if np.all(self.scale):
             return super()._logpmf(x)

@@ -1,6 +1,5 @@
 """What the log-normal and the logit-normal share."""
 
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,15 +8,14 @@ from scipy import special
 from ..numerics.arrays import FloatArray, Floats
 from ..numerics.links import Link
 from ..numerics.special import LOG_ROOT_2PI
-from .base import ONE, ZERO, Distribution, Parameter
+from .base import REQUIRED, Distribution, Parameter
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class LinkedNormal(Distribution):
     """A value whose position on `own_link` is N(loc, scale)."""
 
-    loc: Parameter = ZERO
-    scale: Parameter = ONE
+    loc: Parameter = REQUIRED
+    scale: Parameter = REQUIRED
     positive = ("scale",)
     own_link: ClassVar[Link]
 

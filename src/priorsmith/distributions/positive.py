@@ -9,7 +9,7 @@ from scipy import special
 from ..numerics.arrays import TINY, FloatArray, Floats
 from ..numerics.links import LOG, Link
 from ..numerics.special import LOG_ROOT_2PI, beta_cdf, log_beta_kernel, log_gamma_kernel
-from .base import ONE, REQUIRED, Distribution, Parameter
+from .base import ONE, REQUIRED, ZERO, Distribution, Parameter
 from .linked import LinkedNormal
 
 
@@ -150,6 +150,8 @@ class LogNormal(LinkedNormal):
     5.0
     """
 
+    loc: Parameter = ZERO
+    scale: Parameter = ONE
     own_link = LOG
 
     def mean(self) -> FloatArray:

@@ -10,7 +10,7 @@ from ..numerics.arrays import TINY, FloatArray, Floats
 from ..numerics.links import LOGIT, Link
 from ..numerics.quadrature import ladder, panel_rule
 from ..numerics.special import LOG_ROOT_2PI, beta_cdf, log_beta_kernel
-from .base import REQUIRED, Distribution, Parameter
+from .base import ONE, REQUIRED, ZERO, Distribution, Parameter
 from .linked import LinkedNormal
 
 
@@ -96,6 +96,8 @@ class LogitNormal(LinkedNormal):
     0.5
     """
 
+    loc: Parameter = ZERO
+    scale: Parameter = ONE
     own_link = LOGIT
 
     def _values(self) -> tuple[FloatArray, FloatArray]:

@@ -78,7 +78,7 @@ def newton_step(gradient: FloatArray, hessian: FloatArray, free: BoolArray) -> F
     if free.shape[-1] > _MOST_ELIMINATED and np.isfinite(bend).all():
         with suppress(np.linalg.LinAlgError):
             np.linalg.cholesky(bend)  # the step is uphill if this succeeds
-            return np.linalg.solve(bend, gradient[..., None])[..., 0]
+            return np.linalg.solve(bend, gradient[..., None])[..., 0].astype(float)
     root = inverse_root(bend)
     return np.einsum("...ji,...j->...i", root, np.einsum("...ij,...j->...i", root, gradient))
 

@@ -2,11 +2,15 @@
 
 Each turns a periodic signal into levels of coefficients, shaped (rows, time), in which white noise
 of variance 1 keeps that variance. Level 0 is the coarse trend, which is never shrunk.
+
+`analyse` gives the levels, `synthesise` undoes it, and `spread` takes the coefficients' variances
+to the samples'. `repeats` is how many times over a level covers the signal. `neighbours` are
+weights along time, 1 in the middle, of the coefficients that share a prior variance.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pywt
@@ -16,25 +20,6 @@ from ..numerics.arrays import FloatArray, blocks
 
 SHIFT_BITS = 4  # 16 shifts: the error with 128 was no lower, to three figures
 OVERLAP = 4  # windows that cover each sample
-
-
-class Frame(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def neighbours(self) -> tuple[float, ...]:
-        """Weights along time, 1 in the middle, of the coefficients that share a prior variance."""
-
-    def repeats(self, level: FloatArray) -> int:
-        """How many times over a level covers its part of the signal."""
-
-    def analyse(self, signal: FloatArray) -> list[FloatArray]: ...
-
-    def synthesise(self, levels: Sequence[FloatArray]) -> FloatArray: ...
-
-    def spread(self, variances: Sequence[FloatArray]) -> FloatArray:
-        """The variance of each sample, from those of the coefficients."""
 
 
 def squared(wavelet: str) -> pywt.Wavelet:
@@ -145,3 +130,6 @@ class Waves:
         total[half:OVERLAP] += total[-half:]
         total[-OVERLAP:-half] += total[:half]
         return total[half:-half].ravel()
+
+
+Frame = Wavelets | Waves

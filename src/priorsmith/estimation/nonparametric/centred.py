@@ -9,6 +9,7 @@ import numpy as np
 from ...distributions import Distribution, Mixture, Normal, Point, Uniform
 from ...errors import InputError
 from ...numerics.arrays import FloatArray, weighted_median
+from ...numerics.maxima import maximise
 from ...numerics.mixture_weights import Weights
 from ..nodes import GroupNote, Solution
 from ..request import Request
@@ -109,8 +110,6 @@ def _best_centre(
     profile: Callable[[float], float], training: TrainingSet, limits: tuple[float, float]
 ) -> float:
     """Scan the bulk of the data, then refine about the best place."""
-    from scipy.optimize import minimize_scalar
-
     sample, data_scale = training.working, training.data_scale
     (estimate,), (se,), (weights,) = *sample.approximation[:2], sample.weights
     origin, unit = data_scale.origin[0], data_scale.unit[0]
@@ -120,13 +119,5 @@ def _best_centre(
     )
     precise = weighted_median(estimate, weights / se**2)
     trials = np.unique(np.clip([*deciles, precise, origin - 3 * unit, origin + 3 * unit], *limits))
-    scores = [profile(at) for at in trials]
-    best = int(np.argmax(scores))
-    around = trials[[max(best - 1, 0), min(best + 1, len(trials) - 1)]]
-    if around[0] == around[1]:
-        return float(trials[best])
-    options = {"xatol": 1e-4 * data_scale.resolution[0] / unit}
-    refined = minimize_scalar(
-        lambda u: -profile(origin + unit * u), bounds=(around - origin) / unit, options=options
-    )
-    return float(origin + unit * refined.x if -refined.fun > scores[best] else trials[best])
+    heights = np.vectorize(profile, otypes=[float])
+    return float(maximise(lambda at, _: heights(at), trials[:, None], floor=1e-5).place[0])
