@@ -26,7 +26,7 @@ class OutcomePriors:
     def _before_and_after(self, block: Update) -> FloatArray:
         return np.array([block.prior_of(self.weights), block.contrast(self.weights)])
 
-    def prior(self, rows: IntArray) -> Mixture:
+    def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
         return self._priors[rows]
 
     def posterior(self, data: Likelihood, rows: IntArray) -> Mixture:

@@ -29,16 +29,16 @@ _LEAST_ROW_WORK, _LEAST_NORMAL_WORK = 24, 8e6
 class RowPriors(Protocol):
     """The priors of some of a table's rows. `rows` are positions in the whole table.
 
-    If they differ only by each row's own data, say so with `by_row_data`, and give
-    `prior_given(data, rows)` and their `average`: they can then be looked up as one prior can.
+    If they differ only by each row's own data, say so with `by_row_data`, and give their
+    `average`: they can then be looked up as one prior can.
     """
 
     @property
     def shared(self) -> bool:
         """Whether all these rows have one prior, so that `rows` does not matter."""
 
-    def prior(self, rows: IntArray) -> Mixture:
-        """The prior that a new unit in each of these rows would get."""
+    def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
+        """The prior that a new unit in each of these rows would get. Made-up rows give `data`."""
 
     def posterior(self, data: Likelihood, rows: IntArray) -> Mixture:
         """The posterior of these rows, whose `data` are all ordinary."""
@@ -57,7 +57,7 @@ class GivenPrior:
     def shared(self) -> bool:
         return self.mixture.batch_shape == (1,)
 
-    def prior(self, rows: IntArray) -> Mixture:
+    def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
         return self.mixture if self.shared else self.mixture[rows]
 
     def posterior(self, data: Likelihood, rows: IntArray) -> Mixture:
@@ -114,7 +114,7 @@ def posterior_of(data: Likelihood, priors: RowPriors, rows: IntArray) -> Mixture
     """The posterior of rows of any kind."""
     updated = priors.posterior(with_ordinary_rows(data), rows)
     if not data.ordinary.all():
-        updated = with_special_rows(data, updated, priors.prior(rows))
+        updated = with_special_rows(data, updated, priors.prior(rows, data))
     return in_per_cent(updated) if data.logged else updated
 
 
@@ -141,36 +141,9 @@ def _at_made_up_rows(
     statistic: Statistic, priors: RowPriors, like: IntArray, size: int, data: Likelihood
 ) -> tuple[FloatArray, FloatArray]:
     """A statistic and its allowed error, for rows that have the prior of the row `like`."""
-
-    def block(own: slice) -> tuple[ArrayLike, ArrayLike]:
-        some = data[own]
-        return statistic(some, _made_up(priors, some), like)
-
-    pieces = in_parallel(block, _blocks(len(data), size))
+    pieces = in_parallel(lambda own: statistic(data[own], priors, like), _blocks(len(data), size))
     values, errors = zip(*(np.broadcast_arrays(*piece) for piece in pieces), strict=True)
     return np.hstack(values), np.hstack(errors)
-
-
-@dataclass(frozen=True)
-class _MadeUp:
-    """The priors of rows that are in no table, where those follow from the rows' own data."""
-
-    priors: Any
-    data: Likelihood
-    shared = False
-
-    def prior(self, rows: IntArray) -> Mixture:
-        return self.priors.prior_given(self.data, rows)
-
-    def posterior(self, data: Likelihood, rows: IntArray) -> Mixture:
-        return self.priors.posterior(data, rows)
-
-    def cost(self, data: Likelihood, row: IntArray) -> int:
-        return self.priors.cost(data, row)
-
-
-def _made_up(priors: RowPriors, data: Likelihood) -> RowPriors:
-    return priors if priors.shared else _MadeUp(priors, data)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

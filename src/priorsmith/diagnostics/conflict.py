@@ -56,7 +56,8 @@ def _compute_tails(posteriors: Posteriors) -> FloatArray:
     ) -> tuple[FloatArray, FloatArray]:
         data = with_ordinary_rows(data)
         with np.errstate(all="ignore"):
-            tails = shared.get(id(priors)) or Tails(data, priors.prior(rows), 0, posteriors.large)
+            if (tails := shared.get(id(priors))) is None:
+                tails = Tails(data, priors.prior(rows, data), 0, posteriors.large)
             logs = np.log(np.maximum(tails(data), TINY))
         return logs, 2e-3 * (1 + logs**2 / 25)
 

@@ -64,7 +64,7 @@ class _InPerCent:
     def shared(self) -> bool:
         return self.logs.shared
 
-    def prior(self, rows: IntArray) -> Mixture:
+    def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
         return prior_in_per_cent(self.logs.prior(rows))
 
     def posterior(self, data: Likelihood, rows: IntArray) -> Mixture:
@@ -261,7 +261,7 @@ class _Segment:
     def shared(self) -> bool:
         return self.priors.shared
 
-    def prior(self, rows: IntArray) -> Mixture:
+    def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
         return self.priors.prior(rows)
 
     def cost(self, data: Likelihood, row: IntArray) -> int:

@@ -9,8 +9,9 @@ from functools import partial
 from typing import cast
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts2
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import log_ndtr, ndtri
 
 from ..bayes.predictive import predict
 from ..distributions import (
@@ -26,13 +27,15 @@ from ..distributions.mixture import stack_rows
 from ..distributions.normal_mixture import normal_mixture_tails
 from ..likelihoods import Likelihood
 from ..likelihoods.scale_mixtures import as_normals
-from ..numerics.arrays import TINY, FloatArray, Floats, blocks, log
+from ..numerics.arrays import FloatArray, blocks, log
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
+from ..numerics.polynomials import polynomial_at, powers_through, series_through
 from ..numerics.quadrature import ladder, panel_rule
-from ..numerics.special import LOG_ROOT_2PI
 
 _AROUND_ROW = np.array([1.3, 3, 5.5, 10, 19, 38, 120, 600, 5e3, 1e6])
+_NODES, _DENSE = chebpts2(6), np.linspace(-1, 1, 64)[:, None]  # in each panel of a tabulated cdf
+_MOST_HALVINGS = 30
 _DEEPEST = 37  # the probit of the smallest tail that a float holds
 
 
@@ -155,34 +158,26 @@ def _probits(prior: Mixture, link: Link) -> tuple[FloatArray, FloatArray]:
     """The probit of one prior's cdf, at positions so close that it is straight between them."""
 
     def exact(position: FloatArray) -> FloatArray:
-        theta = link.inverse(position)[:, None]
+        theta = link.inverse(position).reshape(-1, 1)
         tail = prior.cdf(theta)[:, 0]
         upper = tail > 0.99
         tail[upper] = prior.sf(theta[upper])[:, 0]
-        z = np.maximum(ndtri(tail), -_DEEPEST) * np.where(upper, -1, 1)
-        gain = log(prior.pdf(theta)[:, 0]) + link.log_slope(position) + z * z / 2 + LOG_ROOT_2PI
-        return np.array([position, z, np.where(tail < ndtr(-_DEEPEST), 0, np.exp(gain))])
+        return (np.maximum(ndtri(tail), -_DEEPEST) * (1 - 2 * upper)).reshape(position.shape)
 
-    known = exact(np.unique(landmarks(prior, link)))
-    left, right = known[:, :-1], known[:, 1:]
-    for _ in range(30):
-        middle = exact((left[0] + right[0]) / 2)
-        known = np.hstack([known, middle])
-        depth = np.minimum(np.abs(left[1]), np.abs(right[1])) * (left[1] * right[1] > 0)
-        error = np.abs(_cubic(left, right, 0.5)[1] - middle[1])
-        rough = (error > 2e-4 * np.exp(np.maximum(depth - 6, 0) / 2)) & (depth < 20)
+    edges, found = np.unique(landmarks(prior, link)), []
+    middle, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+    for halvings in range(_MOST_HALVINGS + 1):
+        z = exact(middle + half * _NODES[:, None])
+        depth = np.abs(z).min(axis=0) * (z[0] * z[-1] > 0)
+        error = np.abs(series_through(_NODES, z)[-2:]).sum(axis=0)
+        rough = (error > 1e-3 * np.exp(np.maximum(depth - 6, 0) / 2)) & (depth < 20)
+        rough &= halvings < _MOST_HALVINGS
+        dense = polynomial_at(powers_through(_NODES, z), _DENSE).clip(z[0], z[-1])
+        found.append(np.array([middle + half * _DENSE, dense])[..., ~rough].reshape(2, -1))
         if not rough.any():
             break
-        left, right = (
-            np.hstack([a[:, rough], b[:, rough]]) for a, b in ((left, middle), (middle, right))
-        )
-    known = known[:, np.argsort(known[0])]
-    dense = _cubic(known[:, :-1, None], known[:, 1:, None], np.arange(32) / 32)
-    return np.append(dense[0], known[0, -1]), np.append(dense[1], known[1, -1])
-
-
-def _cubic(left: FloatArray, right: FloatArray, t: Floats) -> tuple[FloatArray, FloatArray]:
-    """Hermite's rising curve through two (position, value, slope), a share t of the way along."""
-    width, rise = right[0] - left[0], np.maximum(right[1] - left[1], TINY)
-    first, last = (np.minimum(end[2] * width, 3 * rise) - rise for end in (left, right))
-    return left[0] + t * width, left[1] + t * (rise + (1 - t) * ((1 - t) * first - t * last))
+        middle, half = middle[rough], half[rough] / 2
+        middle, half = np.r_[middle - half, middle + half], np.r_[half, half]
+    positions, z = np.hstack(found)
+    order = np.argsort(positions)
+    return positions[order], z[order]

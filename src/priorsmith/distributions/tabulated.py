@@ -9,11 +9,12 @@ from ..errors import InputError
 from ..numerics.arrays import FloatArray, Floats, IntArray, log
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
+from ..numerics.polynomials import polynomial_at, powers_through
 from ..numerics.quadrature import ORDER, PANEL_NODES, PANEL_WEIGHTS, panel_rule
 from .base import Change, Distribution
 
 _MOST_PIECES = 12
-_TO_POWERS = np.linalg.inv(np.vander(2 * PANEL_NODES - 1)).T
+_TO_POWERS = powers_through(2 * PANEL_NODES - 1, np.eye(ORDER))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,12 +115,8 @@ class Tabulated(Distribution):
     @staticmethod
     def _between(values: FloatArray, shares: FloatArray) -> FloatArray:
         """The polynomial through node values (..., nodes), at shares (..., count) of the panel."""
-        t, powers = 2 * shares - 1, (values.reshape(-1, ORDER) @ _TO_POWERS).T
-        first, *rest = powers.reshape(ORDER, *values.shape[:-1], 1)
-        total = first + 0 * t
-        for power in rest:
-            total *= t
-            total += power
+        powers = (_TO_POWERS @ values.reshape(-1, ORDER).T).reshape(ORDER, *values.shape[:-1], 1)
+        total = polynomial_at(powers, 2 * shares - 1)
         # Where the density falls off a cliff the polynomial swings; it may not invent mass there.
         return np.minimum(total, values.max(-1, keepdims=True) + 2)
 

@@ -222,10 +222,7 @@ class NodePriors:
         """Each group's prior for a unit of which nothing else is known."""
         return self.merged.average if self.merged else _average(_by_group(self.nodes, self.link))
 
-    def prior(self, rows: IntArray) -> Mixture:
-        return self.prior_given(None, rows)
-
-    def prior_given(self, data: Likelihood | None, rows: IntArray) -> Mixture:
+    def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
         if self.shared:
             return self._shared_prior
         if all(column is None for column in self.design._replace(groups=None)):
@@ -244,7 +241,7 @@ class NodePriors:
         """A fitted row is in p(node | all rows) already; a new one must still weigh the nodes."""
         own = self._for_fitted_rows
         if not self.fitted or (len(own.nodes) == 1 and own.nodes[0].weights[..., 0].size == 1):
-            return condition(data, self.prior_given(data, rows))[1]
+            return condition(data, self.prior(rows, data))[1]
         if self.merged and self.merged.suits(data):
             groups = np.zeros(len(data), np.intp) if self.shared else self.design.take(rows).groups
             updated = self.merged.posterior(data, present(groups))
@@ -254,9 +251,7 @@ class NodePriors:
         if data.weights is None or data.weights.all():
             return updated
         new = 1.0 * (data.weights == 0)
-        return Mixture.join(
-            [1 - new, new], [updated, condition(data, self.prior_given(data, rows))[1]]
-        )
+        return Mixture.join([1 - new, new], [updated, condition(data, self.prior(rows, data))[1]])
 
     def cost(self, data: Likelihood, row: IntArray) -> int:
         if self.merged and self.merged.suits(data):

@@ -9,24 +9,26 @@ where points lie. One sort puts the points of every tile of every level side by 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from math import comb
 from threading import Lock
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.polynomial import chebyshev, polynomial
+from numpy.polynomial.chebyshev import chebpts2
 
 from .arrays import EVERY, BoolArray, FloatArray, IntArray, blocks
+from .polynomials import powers_through, series_through
 from .threads import in_parallel
 
 _ORDERS = (9, 7)  # along x and y
-_NODES = [chebyshev.chebpts2(order) for order in _ORDERS]
+_NODES = [chebpts2(order) for order in _ORDERS]
 _MESH = np.stack([axis.ravel() for axis in np.meshgrid(*_NODES, indexing="ij")])
 NODES = _MESH.shape[1]
 # From the values at a tile's nodes to the coefficients of its Chebyshev series, and of its powers.
 _TO_SERIES, _TO_POWERS = (
-    np.kron(*(np.linalg.inv(basis(x, len(x) - 1)) for x in _NODES)).T
-    for basis in (chebyshev.chebvander, polynomial.polyvander)
+    np.kron(*(through(x, np.eye(len(x))) for x in _NODES)).T
+    for through in (series_through, powers_through)
 )
 # From the latter to those of the lower and the upper half, along one axis.
 _TO_HALVES = [
@@ -110,9 +112,7 @@ class _Tiles(NamedTuple):
 
     numbers: IntArray
     powers: FloatArray  # (tiles, outputs, y, x): a polynomial's coefficients
-    grain: (
-        FloatArray  # (tiles, outputs): a power of 2, far below the error allowed; NaN if it failed
-    )
+    grain: FloatArray  # (tiles, outputs): a power of 2 far below the error allowed; NaN if failed
 
     def pick(self, index: IntArray) -> "_Tiles":
         return _Tiles(*(own[index] for own in self))
@@ -195,22 +195,22 @@ def _within(spans: IntArray, count: int) -> BoolArray:
 @np.errstate(all="ignore")
 def _checked(values: FloatArray, allowed: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The coefficients and grain of each tile's outputs, from their values at its nodes."""
-    values, allowed = (a.reshape(len(a), -1, NODES).swapaxes(0, 1) for a in (values, allowed))
+    values, allowed = (a.reshape(len(a), -1, NODES) for a in (values, allowed))
     least, base = allowed.min(axis=2), values[..., :1]
     rises = values - base  # measured from one node, a constant stays exactly so
     size = np.abs(rises @ _TO_SERIES).reshape(*least.shape, *_ORDERS)
-    error = _left_out(size.sum(axis=3)) + _left_out(size.sum(axis=2))
+    error = _left_out(np.einsum("otxy->otx", size)) + _left_out(np.einsum("otxy->oty", size))
     grain = np.where(error <= least, 2 ** np.floor(np.log2(least) - 14), np.nan)
     grain[~rises.any(axis=2)] = 0
     powers = rises @ _TO_POWERS
     powers[..., :1] += base
-    return np.ascontiguousarray(powers.reshape(*least.shape, *_ORDERS).mT), grain
+    return np.ascontiguousarray(powers.reshape(size.shape).transpose(1, 0, 3, 2)), grain.T
 
 
 def _left_out(terms: FloatArray) -> FloatArray:
     """The size of the terms past these, from how fast they fall. Beside a kink they barely do."""
     # In twos, since a symmetric function lacks every other one.
-    last, before = terms[..., -2:].sum(axis=-1), terms[..., -4:-2].sum(axis=-1)
+    last, before = terms[..., -1] + terms[..., -2], terms[..., -3] + terms[..., -4]
     return last * np.fmin(np.fmax(4 * last / before, 0.15), 1)
 
 
@@ -256,11 +256,9 @@ def _evaluate(points: Points, out: FloatArray, stretch: _Stretch) -> None:
 
 
 def _powers(t: FloatArray) -> FloatArray:
-    """1, t, t**2 and so on along a new first axis, twice as many at each step."""
-    powers, known = np.empty((max(_ORDERS), *t.shape)), 2
-    powers[0], powers[1] = 1, t
-    while known < len(powers):
-        more = min(known - 1, len(powers) - known)
-        np.multiply(powers[1 : 1 + more], powers[known - 1], out=powers[known : known + more])
-        known += more
+    """1, t, t**2 and so on along a new first axis."""
+    powers = np.empty((max(_ORDERS), *t.shape))
+    powers[0] = 1
+    for lower, higher in pairwise(powers):
+        np.multiply(lower, t, out=higher)
     return powers

@@ -207,5 +207,5 @@ class Scorer:
 def _log_marginal(
     data: Likelihood, priors: RowPriors, rows: IntArray
 ) -> tuple[FloatArray, FloatArray]:
-    values = mixture_log_marginal(with_ordinary_rows(data), priors.prior(rows))
+    values = mixture_log_marginal(with_ordinary_rows(data), priors.prior(rows, data))
     return np.where(data.ordinary, values, np.nan)[None], 1e-7 * (1 + np.abs(values[None]))

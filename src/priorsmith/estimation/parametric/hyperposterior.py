@@ -11,7 +11,8 @@ from ...distributions import Distribution, Mixture, Point, Tabulated
 from ...likelihoods.base import NORMAL_ON_LINK
 from ...numerics.arrays import FloatArray, log_sum_exp
 from ...numerics.links import IDENTITY, LOG, Link
-from ...numerics.quadrature import panel_rule
+from ...numerics.polynomials import polynomial_at, powers_through
+from ...numerics.quadrature import PANEL_NODES
 from .integration import QuadratureGrid, coefficient_moments
 from .marginal_likelihood import MarginalLikelihood
 
@@ -132,33 +133,25 @@ def _interpolated(form: _Along) -> Distribution:
     top = np.maximum(form.log_mass.max(axis=-1, keepdims=True), -1e300)
     # Each node's mass is its density times its share of the line, a smooth function of its index.
     index, near = np.arange(count), min(_NEIGHBOURS, count)
-    window = np.clip(index - near // 2 + 1, 0, count - near)[:, None] + np.arange(near)
-    spacing = np.einsum("...nw,nw->...n", positions[..., window], _slopes(window - index[:, None]))
+    window = np.clip(index - near // 2 + 1, 0, count - near) + np.arange(near)[:, None]
+
+    def around(values: FloatArray) -> FloatArray:
+        return np.moveaxis(values[..., window], -2, 0)
+
+    spacing = powers_through(around(index + 0 * top) - index, around(positions))[1]
     spacing = np.where(spacing > 0, spacing, np.gradient(positions, axis=-1))
     density = np.maximum(form.log_mass - top, -300) - np.log(np.maximum(spacing, 1e-300))
     density = np.where(spacing > 0, density, -300)
 
-    x, y = positions[..., window[:-1], None], density[..., window[:-1], None]
-    nodes = panel_rule(positions)[0]
-    curve = np.zeros(nodes.shape)
     with np.errstate(all="ignore"):
-        for i in range(near):
-            term = y[..., i, :]
-            for j in set(range(near)) - {i}:
-                term = term * (nodes - x[..., j, :]) / (x[..., i, :] - x[..., j, :])
-            curve += term
+        powers = powers_through(around(positions) - positions, around(density))
+        curve = polynomial_at(powers[..., :-1, None], np.diff(positions)[..., None] * PANEL_NODES)
     # Where the density plunges, the polynomial swings; there is next to no mass there.
     left, right = density[..., :-1, None], density[..., 1:, None]
-    line = left + (right - left) * panel_rule(np.arange(2.0))[0]
+    line = left + (right - left) * PANEL_NODES
     curve = np.where(np.abs(curve - line) < 0.25 + 0.1 * np.abs(right - left), curve, line)
     table = Tabulated.normalised(form.link, positions, curve)[1]
     pieces = PowerTailed.of(*table.parameters.values(), form.tail)
     with np.errstate(invalid="ignore"):
         mass = log_sum_exp(np.moveaxis(form.log_mass, -1, 0))
         return Mixture.of(np.nan_to_num(np.exp(mass - log_sum_exp(mass))), pieces).simplest()
-
-
-def _slopes(steps: FloatArray) -> FloatArray:
-    """Finite-difference weights for the first derivative at 0, from these whole-number steps."""
-    powers = steps[:, None, :] ** np.arange(steps.shape[1])[:, None]
-    return np.linalg.solve(powers, np.eye(steps.shape[1])[1])
