@@ -27,8 +27,8 @@ _HOMES = {
     "decisions.planning": "plan",
     "results.sensitivity": "Sensitivity",
     "diagnostics": "Contaminated PosteriorRange calibration effective_sample_size robustify",
-    "bayes.nuisance": "normal_posterior NormalInverseGamma",
-    "likelihoods.integrated": "Integrated",
+    "bayes.normal_sample": "normal_posterior NormalInverseGamma",
+    "bayes.integrated": "Integrated",
     "distributions.multivariate": "MultivariateNormal",
     "likelihoods.vectors": "Vectors",
     "bayes.wishart": "NormalInverseWishart",
@@ -61,7 +61,8 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .api.approximation import approximate
     from .api.fitting import apply, fit
     from .api.robustness import posterior_range, sensitivity
-    from .bayes.nuisance import NormalInverseGamma, normal_posterior
+    from .bayes.integrated import Integrated
+    from .bayes.normal_sample import NormalInverseGamma, normal_posterior
     from .bayes.predictive import predictive
     from .bayes.rule import log_marginal, posterior
     from .bayes.wishart import NormalInverseWishart
@@ -102,7 +103,6 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .elicitation.parametric.elicit import elicit, pool
     from .errors import InputError
     from .likelihoods import Counts, Custom, Estimates, Proportions, TwoArms, Variances
-    from .likelihoods.integrated import Integrated
     from .likelihoods.vectors import Vectors
     from .output.export.text import export
     from .output.saved import load, save

@@ -5,7 +5,7 @@ from scipy import integrate, stats
 import priorsmith as ps
 from priorsmith.bayes.rule import mixture_log_marginal
 from priorsmith.likelihoods.selected import Selected, SelectionRule
-from priorsmith.likelihoods.tails import t_to_z, z_to_t
+from priorsmith.numerics.special import t_to_z, z_to_t
 
 PRIORS = [
     ps.Normal(0.5, 2),

@@ -187,7 +187,9 @@ class Compound(Distribution):
             sampling = rows.sampling(theta)
             return log(sampling.sf(rows.observed) if upper else sampling.cdf(rows.observed))
 
-        tail = np.exp(integrate(self._observing(x), self.prior, log_factor=log_tail)[0])
+        tail = np.exp(
+            integrate(self._observing(x), self.prior, log_factor=log_tail, posterior=False)[0]
+        )
         low, high = self.support()
         return np.where(x < low, upper, np.where(x >= high, not upper, np.minimum(tail, 1)))
 

@@ -21,7 +21,8 @@ from ..numerics.arrays import (
 )
 from ..numerics.threads import in_parallel
 from . import vectors
-from .quadrature import integrate, log_integral
+from .integrals import log_integral
+from .quadrature import integrate
 
 _FEW = 4  # components, up to which each keeps its own posterior
 _IN_A_TABLE = 48  # components; each adds panels, on which all the others must be computed
@@ -106,12 +107,11 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
         others = others.reshape(log_shares.shape)
         pooled.append(priors.only(~closed).flattened(others).flattened(1.0))
         log_totals.append(log_total)
-    if not pooled:
-        return found
-    others, log_total = normalise(np.array(log_totals))
-    log_marginal, tables = condition(data, Mixture.join(list(others), pooled).compacted())
-    found.append((np.exp(log_marginal + log_total)[None, None], Mixture.lift(tables, 3)))
-    total = sum(shares.sum(axis=(0, 1)) for shares, _ in found)  # 1, but for quadrature's error
+    if pooled:
+        others, log_total = normalise(np.array(log_totals))
+        log_marginal, tables = condition(data, Mixture.join(list(others), pooled).compacted())
+        found.append((np.exp(log_marginal + log_total)[None, None], Mixture.lift(tables, 3)))
+    total = sum(shares.sum(axis=(0, 1)) for shares, _ in found)  # 1, to about nine digits
     return [(shares / (total + TINY), posteriors) for shares, posteriors in found]
 
 

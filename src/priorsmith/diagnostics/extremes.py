@@ -17,7 +17,8 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import EVERY, FloatArray, Floats, IntArray, blocks, log
 from ..numerics.caching import cached_property
 from ..numerics.maxima import maximise
-from ..numerics.quadrature import distinct, ladder, legendre_rule
+from ..numerics.meshes import distinct
+from ..numerics.quadrature import ladder, legendre_rule
 
 # Takes a member's log marginal and expectation, and which of the rows they are for.
 Objective = Callable[[FloatArray, Floats, IntArray | slice], FloatArray]

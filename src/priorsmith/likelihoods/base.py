@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..distributions import Distribution, LogitNormal, LogNormal, Mixture, Normal, Point
+from ..distributions.base import Change, Shape
 from ..errors import InputError, RowNote, refuse_rows
 from ..numerics.arrays import BoolArray, FloatArray, Floats, IntArray
 from ..numerics.caching import cached_property
 from ..numerics.links import IDENTITY, Link
+from .convolutions import normal_tail
 from .effect_scale import PLAIN, EffectScale
-from .tails import normal_tail
 from .validation import as_column, as_columns
 
 NORMAL_ON_LINK = {"identity": Normal, "log": LogNormal, "logit": LogitNormal}
@@ -139,6 +140,15 @@ class Likelihood(ABC):
         kept = {name: value for name, value in self.__dict__.items() if name[0] != "_"}
         built.__dict__.update(kept, **columns)
         return built
+
+    @property
+    def batch_shape(self) -> Shape:
+        return np.broadcast_shapes(*(column.shape for column in self.columns.values()))
+
+    def map(self, change: Change, shape: Shape) -> Self:
+        """Change every column, which arrives broadcast to `shape`."""
+        columns = self.columns.items()
+        return self.replace(**{name: change(np.broadcast_to(own, shape)) for name, own in columns})
 
     def observing(self, values: Floats) -> Self:
         """The same rows, had they observed these values."""

@@ -1,17 +1,21 @@
 """Closed forms for a location error that meets a prior of another shape.
 
-Each gives the log marginal and the posterior. The error is centred on the observation.
+Most give the log marginal and the posterior. The error is centred on the observation.
 """
 
 from functools import reduce
 from operator import iadd
 
 import numpy as np
+from scipy.special import log_ndtr, ndtr
 
-from ..distributions import Distribution, Laplace, Mixture, Normal, Uniform
+from ..distributions import Distribution, Laplace, Mixture, Normal, Point, StudentT, Uniform
 from ..distributions.pieces import TruncatedExponential, TruncatedNormal
-from ..numerics.arrays import FloatArray, blocks, log, normalise
-from ..numerics.special import LOG_ROOT_2PI
+from ..numerics.arrays import FloatArray, Floats, blocks, log, normalise
+from ..numerics.special import LOG_ROOT_2PI, integrated_ndtr
+from .scale_mixtures import as_normals
+
+_QUANTILES = np.linspace(-6, 6, 81)  # in normal scores
 
 
 def combine(log_joint: FloatArray, pieces: Distribution) -> tuple[FloatArray, Mixture]:
@@ -73,6 +77,31 @@ def laplace_laplace(error: Laplace, prior: Laplace) -> tuple[FloatArray, Distrib
     )
     heights = np.stack([at_prior, np.maximum(at_prior, at_data), at_data])
     return combine(heights + log(pieces.area * np.abs(pieces.step) / (4 * b * tau)), pieces)
+
+
+def normal_tail(prior: Distribution, se: Floats, limit: Floats, side: int) -> FloatArray:
+    """P(theta + se * a standard normal > limit); or below it, if `side` is -1."""
+    match prior:
+        case Point():
+            return ndtr(side * (prior.at - limit) / se)
+        case Normal():
+            return ndtr(side * (prior.loc - limit) / np.sqrt(se**2 + prior.scale**2))
+        case Uniform():
+            low, high = side * (prior.low - limit) / se, side * (prior.high - limit) / se
+            return np.clip((integrated_ndtr(high) - integrated_ndtr(low)) / (high - low), 0, 1)
+        case Laplace():
+            z, ratio = side * (prior.loc - limit) / se, se / prior.scale
+            ratio = np.maximum(np.minimum(ratio, 1e4), 1e-30)  # past 1e4 it is a point
+            up, down = (ratio * (ratio / 2 + u) + log_ndtr(-u - ratio) for u in (z, -z))
+            return np.clip(ndtr(z) + (np.exp(up) - np.exp(down)) / 2, 0, 1)
+        case StudentT():
+            log_weights, sds = as_normals(prior, (np.abs(limit - prior.loc) + se) / prior.scale)
+            normals = Normal.of(prior.loc, sds)
+            return (np.exp(log_weights) * normal_tail(normals, se, limit, side)).sum(axis=0)
+    weights = np.exp(-0.5 * _QUANTILES**2)
+    places = (Point.of(prior.ppf(p)) for p in ndtr(_QUANTILES))
+    tails = [normal_tail(place, se, limit, side) for place in places]
+    return np.average(tails, axis=0, weights=weights)
 
 
 def _sides(rank: int) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..distributions import Distribution
 from ..errors import InputError, refuse_rows
-from ..numerics.arrays import BoolArray, FloatArray, Floats
+from ..numerics.arrays import EVERY, BoolArray, FloatArray, Floats, IntArray
 from ..numerics.links import Link
 from ..numerics.maxima import maximise
 from ..numerics.quadrature import ladder
@@ -78,19 +78,20 @@ class Custom(Likelihood):
         return np.where(np.isnan(values), -np.inf, values)
 
     def _find_peaks(self) -> tuple[FloatArray, FloatArray]:
-        rows = self[:, None]
-        start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, 60))
-        height, peak, width = maximise(
-            lambda at, own: self[own].log_density(self.link.inverse(at)), start.T, floor=1
-        )
+        def heights(position: FloatArray, rows: IntArray | slice = EVERY) -> FloatArray:
+            return self[rows].log_density(self.link.inverse(position))
+
+        start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, 60)).T
+        values = heights(start)
+        height, peak, width = maximise(heights, start, floor=1, values=values)
         broken = ~np.isfinite(height) & ~self.missing
         refuse_rows(broken, height, "log_density", "its highest value must be finite")
         # A likelihood that only levels off, as for a count of 0, is placed where it starts to fall.
-        level = rows.log_density(self.link.inverse(start)) > height[:, None] - 0.7
-        open_ended = (level[:, 0] != level[:, -1]) & ~self.missing
-        inner = np.where(level[:, 0], np.where(level, start, -np.inf).max(-1), 0)
-        inner = np.where(level[:, -1], np.where(level, start, np.inf).min(-1), inner)
-        flat = level[:, 0] & level[:, -1]
+        level = values > height - 0.7
+        open_ended = (level[0] != level[-1]) & ~self.missing
+        inner = np.where(level[0], np.where(level, start, -np.inf).max(axis=0), 0)
+        inner = np.where(level[-1], np.where(level, start, np.inf).min(axis=0), inner)
+        flat = level[0] & level[-1]
         width = np.where(open_ended, np.maximum(1, 0.3 * np.abs(inner)), width)
         return np.where(open_ended, inner, np.where(flat, 0, peak)), np.where(flat, np.inf, width)
 

@@ -14,8 +14,8 @@ from ..errors import InputError, refuse_rows
 from ..numerics.arrays import BoolArray, FloatArray, Floats, log, log_sum_exp, present
 from ..numerics.caching import cached_property
 from ..numerics.links import IDENTITY
-from ..numerics.special import LOG_ROOT_2PI
-from . import convolutions, tails
+from ..numerics.special import LOG_ROOT_2PI, t_to_z, z_to_t
+from . import convolutions
 from .base import Likelihood, NormalApproximation
 from .scale_mixtures import as_normals
 from .validation import LARGEST, as_columns, refuse_extremes
@@ -195,18 +195,18 @@ class Estimates(Likelihood):
 
     def z_scores(self) -> FloatArray:
         se, df = self._published
-        return self.estimate / se if df is None else tails.t_to_z(self.estimate / se, df)
+        return self.estimate / se if df is None else t_to_z(self.estimate / se, df)
 
     def estimate_at(self, z: Floats) -> FloatArray:
         se, df = self._published
-        return se * (z if df is None else tails.z_to_t(z, df))
+        return se * (z if df is None else z_to_t(z, df))
 
     def tail(self, components: Distribution, limit: FloatArray, side: int) -> FloatArray:
         if self._known_se and self.noise == "normal":
             return super().tail(components, limit, side)
         farthest = np.minimum(np.abs(limit / self.se), 30) + np.zeros(components.batch_shape)
         log_weights, sds = as_normals(self.sampling(0.0), farthest, self._is_rough(components))
-        each = tails.normal_tail(components, sds, limit, side)
+        each = convolutions.normal_tail(components, sds, limit, side)
         return (np.exp(log_weights) * each).sum(axis=0)
 
     def inflated(self, factor: Floats) -> Self:

@@ -23,12 +23,9 @@ def legendre_rule(count: int) -> tuple[FloatArray, FloatArray]:
 ORDER = 8
 PANEL_NODES, PANEL_WEIGHTS = legendre_rule(ORDER)
 # From a panel's values to the last two terms of their series; a symmetric function lacks one.
-_TO_LAST_TERMS = np.linalg.inv(legvander(2 * PANEL_NODES - 1, ORDER - 1))[-2:].T
+TO_LAST_TERMS = np.linalg.inv(legvander(2 * PANEL_NODES - 1, ORDER - 1))[-2:].T
 _ROUGHEST = 2e-4  # for those terms, which overstate the error about a hundred times
 _MOST_ROUNDS = 20
-_SHARED_ROUGHEST = 2e-3
-_FINEST, _WIDEST = 1.2, 3e5  # a graded mesh's least and greatest steps, in widths
-_DEPTH = 150.0  # nats
 # Even steps, stretched in the tails, in widths from a bell's peak.
 _STEPS = np.arange(-15, 16)
 _BELL, _PHASES = 4 * np.sinh(_STEPS / 8), 2 * np.pi * _STEPS / 3
@@ -78,74 +75,6 @@ def ladder(centre: Floats, width: Floats, rungs: FloatArray) -> FloatArray:
     """Points at the centre and `rungs` widths to either side, along a new last axis."""
     steps = np.concatenate([-rungs[::-1], [0], rungs])
     return np.asarray(centre)[..., None] + np.asarray(width)[..., None] * steps
-
-
-def graded_edges(
-    centres: FloatArray, widths: FloatArray, breaks: FloatArray, reach: tuple[Floats, Floats]
-) -> FloatArray:
-    """Panels that resolve several functions at once, and widen with the distance from them all.
-
-    Arrays are (meshes, functions), and NaN asks for nothing. Each function's edges are multiples
-    of powers of two, so that like functions ask for the same ones.
-    """
-    steps = np.exp2(np.ceil(np.log2(_FINEST * widths)))
-    steps[~(steps > 0) | np.isinf(steps + centres)] = np.nan
-    near, far = (own.reduce(centres + 0 * steps, axis=1) for own in (np.fmin, np.fmax))
-    coarsest = (far - near + _WIDEST * np.fmax.reduce(steps, axis=1))[:, None, None]
-    levels = np.fmax.reduce(np.log2(coarsest[..., 0] / steps), axis=None, initial=2) / 2
-    growth = np.r_[np.ones(7), 4.0 ** np.arange(1, min(levels, 30) + 1).repeat(4)]
-    moves = np.r_[-3:4, np.tile([-2, -1, 1, 2], len(growth) // 4 - 1)]
-    steps = np.minimum(steps[..., None] * growth, np.exp2(np.floor(np.log2(coarsest))))
-    edges = (np.rint(centres[..., None] / steps) + moves) * steps
-    return distinct(np.clip(np.hstack([edges.reshape(len(edges), -1), breaks]), *reach))
-
-
-def trimmed(edges: FloatArray, logs: FloatArray, depth: float) -> FloatArray:
-    """Without the outer edges at which a function's log is this far below its highest."""
-    live = logs >= logs.max(axis=1, keepdims=True) - depth
-    first, last = live.argmax(axis=1), live.shape[1] - live[:, ::-1].argmax(axis=1)
-    places = np.maximum(first - 1, 0)[:, None] + np.arange((last - first).max() + 2)
-    places = np.minimum(places, np.minimum(last, live.shape[1] - 1)[:, None])
-    return np.take_along_axis(edges, places, 1)
-
-
-def distinct(edges: FloatArray) -> FloatArray:
-    """Each line sorted, with no NaN or repeats but for its last edge, which pads it."""
-    edges.sort()
-    edges[:, 1:][edges[:, 1:] == edges[:, :-1]] = np.nan
-    edges.sort()
-    return np.fmax.accumulate(edges[:, : max((edges == edges).any(axis=0).sum(), 2)], axis=1)
-
-
-def product_integrals(
-    log_factors: Callable[[FloatArray], tuple[FloatArray, FloatArray]], edges: FloatArray
-) -> FloatArray:
-    """The log integral of each f times each g, as (fs, meshes, gs), or NaN if it is in doubt.
-
-    `log_factors` takes (meshes, points), and gives log f and log g, each with a new first axis.
-    """
-
-    def scaled(logs: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """A floor keeps clear of subnormal numbers, which are far slower."""
-        top = np.fmax.reduce(logs, axis=-1, keepdims=True)
-        return np.fmax(logs - top, -2 * _DEPTH), top
-
-    f, g = (scaled(logs)[0].max(axis=0) for logs in log_factors(edges))
-    edges = trimmed(edges, f + g, _DEPTH)
-    nodes, weights = (own.reshape(len(edges), -1) for own in panel_rule(edges))
-    (f, f_top), (g, g_top) = map(scaled, log_factors(nodes))
-    # Each panel's integral, and the last two terms of its series.
-    rules = np.tile(
-        np.vstack([np.ones(ORDER), _TO_LAST_TERMS.T / PANEL_WEIGHTS]), edges.shape[1] - 1
-    )
-    f, g = (np.exp(own, out=own).swapaxes(0, 1) for own in (f, g))
-    swap = f.shape[1] > g.shape[1]
-    few, many = (g, f) if swap else (f, g)
-    sums = (few * (rules[:, None, None] * weights[:, None])) @ many.mT
-    total, *terms = sums.transpose(0, 3, 1, 2) if swap else sums.swapaxes(1, 2)
-    sure = np.abs(terms[0]) + np.abs(terms[1]) < _SHARED_ROUGHEST * total
-    sure &= total > np.exp(20 - _DEPTH) * np.diff(edges).max(axis=1, keepdims=True)
-    return np.where(sure, np.log(total) + f_top + g_top[..., 0].T, np.nan)
 
 
 def resolve(
@@ -205,7 +134,7 @@ def _roughness(
         return total, highest + log_widths - total
 
     def last_terms(nodes: FloatArray) -> FloatArray:
-        terms = np.abs(nodes.reshape(-1, ORDER) @ _TO_LAST_TERMS)
+        terms = np.abs(nodes.reshape(-1, ORDER) @ TO_LAST_TERMS)
         return (terms[:, 0] + terms[:, 1]).reshape(widths.shape)
 
     total, share = log_shares(values)
@@ -217,7 +146,8 @@ def _roughness(
     of_log = np.minimum(last_terms(np.maximum(values, -1e9)) - 1e-6, 1) * np.exp(share / 2)
     # Down a steep, straight log, all the mass lies before the first node.
     of_slope = (np.abs(values[..., 0] - values[..., -1]) > 50) * 1e3 * np.exp(share)
-    return np.nan_to_num(np.fmax(np.fmax(of_function, of_log), of_slope))
+    # A log so vast is known to nine digits already, and its wiggles are rounding error.
+    return np.nan_to_num(np.fmax(np.fmax(of_function, of_log), of_slope)) * (np.abs(total) < 1e9)
 
 
 def _spliced(panels: FloatArray, three: FloatArray, at: IntArray) -> FloatArray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betainc, betaincc, erfcx, gammaln
+from scipy.special import betainc, betaincc, erfcx, gammaln, ndtr, stdtrit
 
 from .arrays import FloatArray, Floats
 
@@ -102,3 +102,22 @@ def beta_cdf(a: Floats, b: Floats, p: Floats, q: Floats) -> FloatArray:
 def log_rising(a: Floats, n: Floats) -> FloatArray:
     """log Gamma(a + n) - log Gamma(a), less the n log(a + n) - n that would swamp it."""
     return (a - 0.5) * np.log1p(n / a) + (stirling_error(a + n) - stirling_error(a))
+
+
+def integrated_ndtr(z: FloatArray) -> FloatArray:
+    """The integral of the normal cdf, up to z."""
+    return z * ndtr(z) + np.exp(-0.5 * z * z - LOG_ROOT_2PI)
+
+
+def t_to_z(t: FloatArray, df: FloatArray) -> FloatArray:
+    """The z score with the same p value, by Hill's series: many times faster than the t's cdf."""
+    a = df - 0.5
+    y, b = a * np.log1p(np.minimum(np.abs(t), 1e100) ** 2 / df), 48 * a * a
+    correction = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
+    return np.copysign((correction / b + 1) * np.sqrt(y), t)
+
+
+def z_to_t(z: Floats, df: FloatArray) -> FloatArray:
+    """The t statistic with the same p value."""
+    size = np.abs(stdtrit(df, np.maximum(ndtr(-np.abs(z)), 1e-100)))
+    return np.copysign(np.where(np.isinf(z), np.inf, size), z)

@@ -87,7 +87,7 @@ _LABELS = {
 
 
 def _parse_prior(text: str) -> Any:
-    from ...bayes.nuisance import POWERS, NormalInverseGamma
+    from ...bayes.normal_sample import POWERS, NormalInverseGamma
 
     if text in POWERS:
         return text

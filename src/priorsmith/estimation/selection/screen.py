@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, xlogy
 
 from ...likelihoods.selected import SelectionRule
-from ...likelihoods.tails import integrated_ndtr
 from ...numerics.arrays import FloatArray, log_sum_exp
+from ...numerics.special import integrated_ndtr
 from ..signs.z_scores import STEP, ZScores
 
 # Thresholds in common use, and each one's share of the prior. The rest is spread over all others.

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from ...bayes.nuisance import NormalInverseGamma
+from ...bayes.normal_sample import NormalInverseGamma
 from ...bayes.wishart import NormalInverseWishart
 from ...distributions import Distribution, as_distribution
 from ...distributions.joint import JointPrior

@@ -1,0 +1,113 @@
+"""Log marginals with no closed form, which a fit needs by the million.
+
+Two fixed rules go before `integrate`. Each checks its own error, and leaves the pairs of a row and
+a component that it cannot vouch for to the next.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+
+import numpy as np
+
+from ..distributions import Distribution
+from ..distributions.base import Change, Shape
+from ..likelihoods import Likelihood
+from ..numerics.arrays import BLOCK, EVERY, FloatArray, blocks
+from ..numerics.meshes import product_integrals
+from ..numerics.quadrature import ORDER, bell_integral
+from ..numerics.special import LOG_ROOT_2PI
+from ..numerics.threads import make_room
+from .quadrature import SharedRange, integrate, is_bell
+
+_USUAL_NODES = 400  # of a shared mesh
+_SHARING_ROWS = 256  # more would only lengthen it
+# What each rule takes for one pair, in densities of a row at a node.
+_BELL_WORK, _ADAPTIVE_WORK = 65, 1500
+
+
+def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
+    """The log integral of each component times each row's likelihood."""
+    make_room()
+    bell = is_bell(data, components)
+    with np.errstate(all="ignore"):
+        found = _on_shared_mesh(data, components, _BELL_WORK if bell else _ADAPTIVE_WORK)
+        for rule, size in [(_about_the_peak, 20)] * bell + [(_adaptively, 100)]:
+            left = np.isnan(found)
+            if left.all():
+                found = _in_blocks(rule, size, data, components)
+            elif left.any():
+                pairs = (own.map(itemgetter(left), left.shape) for own in (data, components))
+                found[left] = _in_blocks(rule, size, *pairs)
+    return found
+
+
+def _on_shared_mesh(data: Likelihood, components: Distribution, most_work: float) -> FloatArray:
+    """Each factor once, on panels that suit them all; a matrix product joins them, if that pays."""
+    of_rows, of_priors, shape = _shapes(data, components)
+    # The axes along which only the components vary, then both, then only the rows.
+    kinds = np.where(np.equal(of_rows, 1), 0, np.where(np.equal(of_priors, 1), 2, 1))
+    order = np.argsort(kinds, kind="stable")
+    count, lines, size = (int(np.prod(shape, where=kinds == kind)) for kind in range(3))
+    work = 1 / min(size, _SHARING_ROWS) + 2 / count + 0.03  # for each pair and node
+    if _USUAL_NODES * work > most_work or any(map(np.ndim, components.support())):
+        return np.full(shape, np.nan)
+    prior = components.map(lambda v: v.transpose(order).reshape(count, lines, 1), of_priors)
+    rows = data.map(lambda v: v.transpose(order).reshape(lines, size).T[..., None], of_rows)
+    shared, found = SharedRange.of(rows, prior), np.full((count, lines, size), np.nan)
+
+    def factors(
+        data: Likelihood, prior: Distribution, at: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        return shared.log_density(prior, at), data.log_density(shared.link.inverse(at))
+
+    for some in blocks(size, BLOCK // _SHARING_ROWS):
+        for own in blocks(lines, _USUAL_NODES * (count + some.stop - some.start) // 4):
+            block = rows[some, own], prior[:, own]
+            edges = shared.edges(*block)
+            if ORDER * edges.shape[1] * work < 2 * most_work:  # precise rows make a long mesh
+                found[:, own, some] = product_integrals(partial(factors, *block), edges)
+    return found.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def _about_the_peak(data: Likelihood, components: Distribution) -> FloatArray:
+    loc, scale = components.parameters.values()
+    estimate, se, _ = data.normal_approximation()
+    spread = np.hypot(scale, se)
+
+    def log_product(z: FloatArray) -> FloatArray:
+        return data.log_density(data.link.inverse(loc + scale * z)) - z * z / 2
+
+    found, settled = bell_integral(log_product, (estimate - loc) * (scale / spread**2), se / spread)
+    return np.where(settled, found - LOG_ROOT_2PI, np.nan)
+
+
+def _adaptively(data: Likelihood, components: Distribution) -> FloatArray:
+    return integrate(data, components, posterior=False)[0]
+
+
+def _in_blocks(
+    rule: Callable[[Likelihood, Distribution], FloatArray],
+    size: int,
+    data: Likelihood,
+    components: Distribution,
+) -> FloatArray:
+    """A rule that holds `size` elements for each pair, a few rows at a time."""
+    of_rows, of_priors, (*others, count) = _shapes(data, components)
+
+    def part(rows: slice) -> Change:
+        index = (EVERY,) * len(others) + (rows,)
+        return lambda values: values[index] if values.shape[len(others)] > 1 else values
+
+    changes = map(part, blocks(count, size * math.prod(others)))
+    found = [rule(data.map(own, of_rows), components.map(own, of_priors)) for own in changes]
+    return np.concatenate(found, axis=-1)
+
+
+def _shapes(data: Likelihood, components: Distribution) -> tuple[Shape, Shape, Shape]:
+    """Of the rows, the components and their pairs, all at one rank."""
+    shapes = data.batch_shape, components.batch_shape
+    shape = np.broadcast_shapes((1,), *shapes)
+    of_rows, of_priors = ((1,) * (len(shape) - len(own)) + own for own in shapes)
+    return of_rows, of_priors, shape
