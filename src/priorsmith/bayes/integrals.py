@@ -19,7 +19,7 @@ from ..numerics.meshes import product_integrals
 from ..numerics.quadrature import ORDER, bell_integral
 from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import make_room
-from .quadrature import SharedRange, integrate, is_bell
+from .quadrature import SharedRange, integrate, is_bell, resolvable
 
 _USUAL_NODES = 400  # of a shared mesh
 _SHARING_ROWS = 256  # more would only lengthen it
@@ -38,8 +38,8 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
             if left.all():
                 found = _in_blocks(rule, size, data, components)
             elif left.any():
-                pairs = (own.map(itemgetter(left), left.shape) for own in (data, components))
-                found[left] = _in_blocks(rule, size, *pairs)
+                pick = itemgetter(left), left.shape
+                found[left] = _in_blocks(rule, size, data.map(*pick), components.map(*pick))
     return found
 
 
@@ -55,6 +55,7 @@ def _on_shared_mesh(data: Likelihood, components: Distribution, most_work: float
         return np.full(shape, np.nan)
     prior = components.map(lambda v: v.transpose(order).reshape(count, lines, 1), of_priors)
     rows = data.map(lambda v: v.transpose(order).reshape(lines, size).T[..., None], of_rows)
+    prior = resolvable(prior, np.fmin.reduce(rows.normal_approximation().se))
     shared, found = SharedRange.of(rows, prior), np.full((count, lines, size), np.nan)
 
     def factors(

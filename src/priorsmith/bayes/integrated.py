@@ -13,7 +13,6 @@ from ..errors import InputError, refuse_rows
 from ..likelihoods import Custom, NormalApproximation
 from ..numerics.arrays import FloatArray, Floats, blocks, log, log_sum_exp
 from ..numerics.links import IDENTITY, LOG, Link
-from ..numerics.maxima import maximise
 from ..numerics.quadrature import ladder
 from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import in_parallel
@@ -68,31 +67,21 @@ class Integrated(Custom):
         self.table: FloatArray | None = None
         super().__init__(_Integral(log_density, prior), support=support, weights=weights, **columns)
         # The integral is far too dear to repeat inside other integrals, so it is tabulated once.
+        self.centre, self.unit = self.peak, np.nan_to_num(self.width, nan=1, posinf=1)
         with np.errstate(all="ignore"):
-            self.unit = np.nan_to_num(self.normal_approximation().se, nan=1, posinf=1)
-            grid = ladder(self.peak, self.unit, np.array([0.5, 1.5])).T
-            self.centre = maximise(
-                lambda at, own: self[own].log_density(self.link.inverse(at)), grid, 1e-9
-            ).place
             # Beside an infinite spike, the slightest step loses much of the height.
-            close = ladder(self.centre, self.unit, np.array([1e-6])).T
-            left, top, right = self.log_density(self.link.inverse(close))
-            spiked = top - np.maximum(left, right) > 1
-            refuse_rows(
-                spiked,
-                np.full(len(self), np.inf),
-                "log_density",
-                "its highest value must be finite",
-            )
+            left, top, right = self._heights(ladder(self.centre, self.unit, np.array([1e-6])).T)
+            top[top - np.maximum(left, right) > 1] = np.inf
+            refuse_rows(top == np.inf, top, "log_density", "its highest value must be finite")
             self.table = self._tabulate()
-        self.peak, self.row = self.centre, np.arange(len(self))
+        self.row = np.arange(len(self))
         self.__dict__["column_names"] = (*self.column_names, "row")
 
     def _tabulate(self) -> FloatArray:
         """(terms, panels, rows). A panel whose series does not die out is NaN, and left exact."""
         nodes = _EDGES[:-1] + np.diff(_EDGES) * (_NODES[:, None] + 1) / 2
         position = self.centre + self.unit * np.sinh(nodes)[..., None]
-        values = self.log_density(self.link.inverse(np.clip(position, *self.link.reach())))
+        values = self._heights(np.clip(position, *self.link.reach()))
         series = np.einsum("kn,n...->k...", _TO_SERIES, values)
         drop = np.nanmax(values, axis=(0, 1), initial=-np.inf) - values.max(axis=0)
         return np.where(np.abs(series[-2:]).sum(axis=0) < 1e-7 * (1 + drop**2), series, np.nan)
@@ -122,7 +111,8 @@ class _GivenTheta(Custom):
         """Its peak is sought about the prior; or about 0, on an improper prior's `link`."""
         stored = {f"column {name}": column for name, column in columns.items()}
         self.function, self.arguments, self.link = function, tuple(columns), link or IDENTITY
-        self.__dict__.update(stored, column_names=tuple(stored), start=0.0 if link else np.nan)
+        self.start = 0.0 if link else np.nan
+        self.__dict__.update(stored, column_names=tuple(stored))
 
     def normal_approximation(self) -> NormalApproximation:
         ones = np.ones(self.observed.shape)
@@ -162,7 +152,7 @@ class _Integral:
         total = log_sum_exp(stack_rows([each for each, _ in updates]) + log(mixture.weights))
         if self.improper is None:
             return total
-        total += np.log(self.prior.scale) + LOG_ROOT_2PI
+        total += np.log(prior.parameters["scale"]) + LOG_ROOT_2PI
         # An integrand that has not died out at an end diverges.
         ends = rows.log_density(self.improper.inverse(np.array(self.improper.reach())[:, None]))
         return np.where((ends > total - 10).any(axis=0), np.inf, total)

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ..distributions import Distribution, Normal, Tabulated
+from ..distributions import Distribution, LogitNormal, LogNormal, Tabulated
 from ..distributions.landmarks import breaks_of, scales_of
+from ..distributions.line import LocationScale
 from ..errors import InputError
 from ..likelihoods import Likelihood
 from ..likelihoods.base import NORMAL_ON_LINK
@@ -64,9 +65,7 @@ def integrate(
 
     rows = data.map(lambda values: values.reshape(-1, 1), (1, *shape))
     prior, log_weights = components.map(lines, whole), lines(log(weights + np.zeros(whole)))
-    if type(prior) is Normal:  # which may be a point mass
-        least = 1e-9 * rows.normal_approximation().se + 1e-12 * np.abs(prior.loc)
-        prior = Normal.of(prior.loc, np.where(prior.scale > 0, prior.scale, least))
+    prior = resolvable(prior, rows.normal_approximation().se)
     shared, factor = SharedRange.of(rows, prior), log_factor or type(data).log_density
 
     def log_product(position: FloatArray, which: IntArray | slice = EVERY) -> FloatArray:
@@ -152,6 +151,16 @@ class SharedRange:
         kinks = (place + wanted for place in breaks_of(prior, link))
         breaks = by_line(*kinks, *map(link.forward, data.kinks()))
         return graded_edges(centres, widths, breaks, self.reach)
+
+
+def resolvable(prior: Distribution, se: FloatArray) -> Distribution:
+    """Any that is a point, or too narrow for nodes to lie apart in, made just wide enough."""
+    if not isinstance(prior, LocationScale | LogNormal | LogitNormal):
+        return prior
+    size, scale = np.abs(prior.loc), prior.parameters["scale"]
+    least = np.minimum(1e-10 * size, 1e-3 * se) + 1e-15 * size
+    scale = np.maximum(scale, least + 1e-9 * se * (scale == 0))
+    return prior.of(*{**prior.parameters, "scale": scale}.values())
 
 
 def is_bell(data: Likelihood, components: Distribution) -> bool:

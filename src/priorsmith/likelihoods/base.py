@@ -101,7 +101,7 @@ class Likelihood(ABC):
     additive: ClassVar[bool] = False  # whether the observation is theta plus a symmetric error
     multiplicative: ClassVar[bool] = False  # or theta times an error
     selected: ClassVar[bool] = False  # whether marginals are divided by `chance_seen`
-    log_concave: ClassVar[bool] = False  # whether `log_density` is concave on the link scale
+    log_concave: ClassVar[bool] = False  # whether `log_density` is smooth and concave on the link
 
     # Columns
 

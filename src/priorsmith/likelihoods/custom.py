@@ -40,7 +40,7 @@ class Custom(Likelihood):
     array([1.5, 0.6])
     """
 
-    has_predictive = False
+    has_predictive = kinked = False
 
     def __init__(
         self,
@@ -63,7 +63,8 @@ class Custom(Likelihood):
         self._take_columns(**dict(zip(stored, columns.values(), strict=True)), weights=weights)
         self.__dict__.update(peak=None, width=None)  # they are columns, and yet to be found
         self.peak, self.width = self._find_peaks()
-        self.__dict__["log_concave"] = self._is_concave()
+        self._find_kinks()
+        self.__dict__["log_concave"] = not self.kinked and self._is_concave()
 
     @property
     def inputs(self) -> dict[str, FloatArray]:
@@ -77,13 +78,13 @@ class Custom(Likelihood):
             raise InputError(f"log_density must return shape {shape}, got {values.shape}")
         return np.where(np.isnan(values), -np.inf, values)
 
-    def _find_peaks(self) -> tuple[FloatArray, FloatArray]:
-        def heights(position: FloatArray, rows: IntArray | slice = EVERY) -> FloatArray:
-            return self[rows].log_density(self.link.inverse(position))
+    def _heights(self, position: FloatArray, rows: IntArray | slice = EVERY) -> FloatArray:
+        return self[rows].log_density(self.link.inverse(position))
 
+    def _find_peaks(self) -> tuple[FloatArray, FloatArray]:
         start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, 60)).T
-        values = heights(start)
-        height, peak, width = maximise(heights, start, floor=1, values=values)
+        values = self._heights(start)
+        height, peak, width = maximise(self._heights, start, floor=1, values=values)
         broken = ~np.isfinite(height) & ~self.missing
         refuse_rows(broken, height, "log_density", "its highest value must be finite")
         # A likelihood that only levels off, as for a count of 0, is placed where it starts to fall.
@@ -94,6 +95,18 @@ class Custom(Likelihood):
         flat = level[0] & level[-1]
         width = np.where(open_ended, np.maximum(1, 0.3 * np.abs(inner)), width)
         return np.where(open_ended, inner, np.where(flat, 0, peak)), np.where(flat, np.inf, width)
+
+    @np.errstate(invalid="ignore")
+    def _find_kinks(self) -> None:
+        """A pointed peak, as of a Laplace error, is placed exactly, for panels to end there."""
+        unit = np.nan_to_num(self.width, nan=1, posinf=1)
+        top = maximise(self._heights, ladder(self.peak, unit, np.array([0.5, 1.5])).T, floor=1e-9)
+        drop = top.height - self._heights(top.place + 1e-4 * unit * np.array([[-1], [1]])).mean(0)
+        self.kinked = bool((drop > 1e-6).any())
+        self.peak = np.where(drop > 1e-6, top.place, self.peak)
+
+    def kinks(self) -> tuple[Floats, ...]:
+        return (self.link.inverse(self.peak),) if self.kinked else ()
 
     def _is_concave(self) -> bool:
         """Whether every row's log density bends downward, from its peak to far out."""

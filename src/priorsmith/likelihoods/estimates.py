@@ -202,10 +202,11 @@ class Estimates(Likelihood):
         return se * (z if df is None else z_to_t(z, df))
 
     def tail(self, components: Distribution, limit: FloatArray, side: int) -> FloatArray:
-        if self._known_se and self.noise == "normal":
+        error = self.sampling(0.0)
+        if not isinstance(error, StudentT | Laplace):
             return super().tail(components, limit, side)
         farthest = np.minimum(np.abs(limit / self.se), 30) + np.zeros(components.batch_shape)
-        log_weights, sds = as_normals(self.sampling(0.0), farthest, self._is_rough(components))
+        log_weights, sds = as_normals(error, farthest, self._is_rough(components))
         each = convolutions.normal_tail(components, sds, limit, side)
         return (np.exp(log_weights) * each).sum(axis=0)
 

@@ -1,0 +1,63 @@
+"""Quadrature that rows and components share, against the closed forms of the same models."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import priorsmith as ps
+from priorsmith.bayes.rule import component_log_marginals
+
+DENSITIES = {
+    "normal": (lambda theta, x, se: stats.norm.logpdf(x, theta, se), {}),
+    "heavy": (lambda theta, x, se: stats.t.logpdf(x, 3, theta, se), {"df": 3}),
+    "kinked": (
+        lambda theta, x, se: stats.laplace.logpdf(x, theta, se / 2**0.5),
+        {"noise": "laplace"},
+    ),
+}
+
+
+def both_ways(kind, count, unit=1.0):
+    """The same rows as a log density and as estimates, two of them far out."""
+    rng, (log_density, options) = np.random.default_rng(0), DENSITIES[kind]
+    se = rng.lognormal(0, 0.8, count) * unit
+    x = rng.normal(0, np.hypot(se, 1.5 * unit)) + np.r_[25, -60, np.zeros(count - 2)] * unit
+    return ps.Custom(log_density, x=x, se=se), ps.Estimates(x, se, **options)
+
+
+@pytest.mark.parametrize("kind", DENSITIES)
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e7])
+@pytest.mark.parametrize("moved", [False, True], ids=["shared", "each row's own"])
+def test_marginals_under_many_components_are_the_closed_forms(kind, unit, moved):
+    general, closed = both_ways(kind, 40, unit)
+    rng = np.random.default_rng(1)
+    loc = rng.normal(0, 2, (30, 40 if moved else 1))
+    components = ps.Normal(loc * unit, np.geomspace(1e-3, 1e3, 30)[:, None] * unit)
+    found, expected = (component_log_marginals(own, components) for own in (general, closed))
+    assert found == pytest.approx(expected, rel=1e-7, abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["normal", "heavy"])
+def test_one_table_for_many_components_is_their_mixture(kind):
+    general, closed = both_ways(kind, 12)
+    normals = ps.Normal(np.linspace(-3, 3, 60), np.geomspace(0.02, 8, 60))
+    prior = ps.Mixture([0.4, 0.6], [ps.Point(0), ps.Mixture(np.full(60, 1 / 60), normals)])
+    found, expected = ps.posterior(general, prior), ps.posterior(closed, prior)
+    for measure in (lambda d: d.mean(), lambda d: d.std(), lambda d: d.ppf(0.9), lambda d: d.sf(1)):
+        assert measure(found) == pytest.approx(measure(expected), abs=2e-5)
+
+
+def test_a_fitted_rows_posterior_keeps_each_nodes_share():
+    general, closed = both_ways("heavy", 15)
+    found, expected = (
+        ps.fit(own, "normal").posterior for own in (general, closed.replace(moderated=True))
+    )
+    assert found.mean() == pytest.approx(expected.mean(), abs=0.01)
+    assert found.std() == pytest.approx(expected.std(), rel=0.01)
+
+
+def test_a_normal_prior_with_no_spread_is_a_point():
+    data = ps.Custom(DENSITIES["heavy"][0], x=[0.1, -0.2, 0.3, 0, 0.2], se=1)
+    assert ps.log_marginal(data, ps.Normal(1, 0)) == pytest.approx(data.log_density(1.0))
+    fit = ps.fit(data, "normal", "ml2")
+    assert fit.table()["posterior_mean"].to_numpy() == pytest.approx(np.full(5, fit.prior.mean()))
