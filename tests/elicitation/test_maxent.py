@@ -236,3 +236,8 @@ def test_a_repeated_statement_does_no_harm():
 def test_no_solution_is_explained_and_never_faked(statements, message):
     with pytest.raises(ps.InputError, match=message):
         ps.maxent(**statements)
+
+
+def test_moments_that_only_just_contradict_each_other_are_called_infeasible():
+    with pytest.raises(ps.InputError, match="infeasible"):  # E[x^3] is at least 42.9 here
+        ps.maxent(support=(0, None), expectations=[("x^2", 12.26), ("x^3", 38.12)])

@@ -20,6 +20,7 @@ from ..likelihoods import Custom
 from ..numerics.arrays import BoolArray, FloatArray, present
 from ..numerics.autocorrelation import effective_draws
 from ..numerics.links import IDENTITY, LOG, LOGIT, Link
+from ..numerics.newton import Taylor, ascend
 from .extremes import Event
 from .ranges import Bounds, PosteriorRange
 
@@ -172,17 +173,18 @@ def _bases(cuts: FloatArray, positions: FloatArray, link: Link) -> Iterator[list
 def _poisson_fit(
     columns: NDArray[np.floating], shares: FloatArray, offset: FloatArray
 ) -> tuple[float, FloatArray]:
-    """The mean log likelihood and the coefficients, by iteratively reweighted least squares."""
-    logs, fit = np.log(shares + 1e-4), -np.inf
-    for _ in range(30):
-        root = np.exp(logs / 2)
-        working = logs - offset + shares / root**2 - 1
-        coefficients = np.linalg.lstsq(columns * root[:, None], working * root)[0]
+    """The mean log likelihood and the coefficients, from a least-squares start."""
+
+    def local(coefficients: FloatArray) -> Taylor:
         logs = np.clip(columns @ coefficients + offset, -200, 20)
-        before, fit = fit, float(shares @ logs - np.exp(logs).sum())
-        if abs(fit - before) < 1e-9:
-            break
-    return fit, coefficients
+        means = np.exp(logs)
+        bend = (columns.T * means) @ columns
+        return Taylor(shares @ logs - means.sum(), (shares - means) @ columns, -bend, bend)
+
+    root = np.sqrt(shares + 1e-4)
+    start = np.linalg.lstsq(columns * root[:, None], (2 * np.log(root) - offset) * root)[0]
+    found = ascend(local, start, steps=30)
+    return float(found.value), found.point
 
 
 @dataclass(frozen=True, eq=False, repr=False)
