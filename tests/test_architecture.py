@@ -12,6 +12,7 @@ PACKAGE = ROOT / "src" / "priorsmith"
 LAYERS = [
     "errors",
     "display",
+    "progress",
     "numerics",
     "distributions",
     "likelihoods",

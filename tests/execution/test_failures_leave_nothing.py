@@ -9,8 +9,8 @@ import time
 import numpy as np
 import pytest
 
+from priorsmith import progress
 from priorsmith.cli import main
-from priorsmith.execution import progress
 from priorsmith.execution.engines.local import Local
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial.chebyshev import chebpts1
 
 from ..distributions import LogNormal, Mixture, Normal, as_distribution
 from ..distributions.atoms import single
@@ -13,20 +13,21 @@ from ..errors import InputError, refuse_rows
 from ..likelihoods import Custom, NormalApproximation
 from ..numerics.arrays import FloatArray, Floats, blocks, log, log_sum_exp
 from ..numerics.links import IDENTITY, LOG, Link
+from ..numerics.polynomials import polynomial_at, powers_through, series_through
 from ..numerics.quadrature import ladder
 from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import in_parallel
+from ..progress import working
 from .quadrature import integrate
 
 MOST_ROWS = 20_000
 _THETA = "the value of theta"  # as a column, by a name that no argument has
 # An improper prior is a normal on its link scale, so wide that it is flat to all digits.
 _IMPROPER = {"flat": (IDENTITY, Normal(0, 1e15)), "log-flat": (LOG, LogNormal(0, 1e7))}
-# A row's table: panels in asinh of the distance from its peak, each with a Chebyshev series.
+# A row's table: panels in asinh of the distance from its peak, each with a polynomial.
 _HALF = np.array([0.3, 0.7, 1.2, 1.8, 2.6, 3.5, 4.5, 6, 8, 10, 12, 14, 16, 18])
 _EDGES = np.r_[-_HALF[::-1], 0, _HALF]
-_NODES = chebyshev.chebpts1(12)
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
+_NODES = chebpts1(12)
 
 
 class Integrated(Custom):
@@ -53,6 +54,7 @@ class Integrated(Custom):
     array([1.])
     """
 
+    @working("Integrating")
     def __init__(
         self,
         log_density: Callable[..., FloatArray],
@@ -82,9 +84,10 @@ class Integrated(Custom):
         nodes = _EDGES[:-1] + np.diff(_EDGES) * (_NODES[:, None] + 1) / 2
         position = self.centre + self.unit * np.sinh(nodes)[..., None]
         values = self._heights(np.clip(position, *self.link.reach()))
-        series = np.einsum("kn,n...->k...", _TO_SERIES, values)
+        series = series_through(_NODES, values)
         drop = np.nanmax(values, axis=(0, 1), initial=-np.inf) - values.max(axis=0)
-        return np.where(np.abs(series[-2:]).sum(axis=0) < 1e-7 * (1 + drop**2), series, np.nan)
+        settled = np.abs(series[-2:]).sum(axis=0) < 1e-7 * (1 + drop**2)
+        return np.where(settled, powers_through(_NODES, values), np.nan)
 
     def log_density(self, theta: Floats) -> FloatArray:
         if self.table is None:
@@ -94,7 +97,7 @@ class Integrated(Custom):
             place = np.arcsinh((self.link.forward(theta) - self.centre[row]) / self.unit[row])
             panel = np.clip(np.searchsorted(_EDGES, place) - 1, 0, len(_EDGES) - 2)
             t = 2 * (place - _EDGES[panel]) / np.diff(_EDGES)[panel] - 1
-            values = chebyshev.chebval(t, self.table[:, panel, row], tensor=False)
+            values = polynomial_at(self.table[:, panel, row], t)
             left = ~(np.abs(t) <= 1) | np.isnan(values)
             if left.any():
                 own = {k: np.broadcast_to(v, left.shape)[left] for k, v in self.inputs.items()}

@@ -13,7 +13,7 @@ from cyclopts import Group, Parameter
 import priorsmith as ps
 
 from ..errors import InputError
-from ..execution.progress import working
+from ..progress import working
 from .parsing import ARGUMENTS, Language, Out, Several, split_commas
 
 if TYPE_CHECKING:

@@ -24,6 +24,7 @@ from ..numerics.arrays import (
     log,
     log_sum_exp,
 )
+from ..progress import working
 from .contamination import check_doubt, modes
 from .extremes import Event, Objective, RowLikelihoods, families
 
@@ -181,6 +182,7 @@ class PosteriorRange:
             raise InputError(f"an interval needs low below high, got {ends[0]:g} and {ends[1]:g}")
         return Event(*ends, _CLOSED[closed])
 
+    @working("Finding bounds")
     def bounds(self, event: Event | None = None, level: float | None = None) -> Bounds:
         """The mean, or an event's probability; with a `level` for that, where it flips too."""
         if level is not None and not 0 < level < 1:

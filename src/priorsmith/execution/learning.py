@@ -27,9 +27,9 @@ from ..likelihoods.selected import SelectionRule
 from ..likelihoods.vectors import Vectors
 from ..numerics.arrays import present
 from ..numerics.threads import computing
+from ..progress import working
 from .batches.large_groups import gathered, trainings, usable_rows
 from .design import MOST_SLOPES
-from .progress import working
 from .row_source import InMemory, RowSource
 from .rows import Rows
 

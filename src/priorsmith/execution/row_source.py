@@ -14,10 +14,10 @@ from ..bayes.describe import s_values
 from ..likelihoods import Likelihood
 from ..numerics.arrays import FloatArray, IntArray
 from ..numerics.caching import cached_property
+from ..progress import working
 from .design import Design
 from .engines.base import Engine, Nodes
 from .inputs import Source
-from .progress import working
 from .rows import Part, Rows
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from ..estimation.request import Request
 from ..execution.design import Structure
 from ..execution.inputs import Source
 from ..execution.opening import open_rows
-from ..execution.progress import tracked
 from ..execution.row_source import InMemory
 from ..families.registry import families_for
 from ..numerics.arrays import FloatArray
+from ..progress import tracked
 from .fit import Fit
 from .outcomes import scorer_for
 

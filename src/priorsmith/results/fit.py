@@ -20,6 +20,7 @@ from ..execution.row_source import RowSource
 from ..findings.findings import Findings
 from ..numerics.arrays import FloatArray
 from ..numerics.caching import cached_property
+from ..progress import working
 from .frames import ByColumns, Overall, by_columns, group_frame, like_input, overall_frame
 from .outcomes import scorer_for
 from .result import Path, Result
@@ -169,6 +170,7 @@ class Fit(Result):
             int(own.groups[0]): list(own.solution.follows) for own in batches if own.solution.terms
         }
 
+    @working("Summarising")
     def overall_by_group(self, level: float, among: Collection[int] | None = None) -> Overall:
         """Each term's estimate and limits, by the number of its group: for all, or `among` some."""
         check_reporting(level, 0)

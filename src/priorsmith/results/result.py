@@ -24,6 +24,7 @@ from ..execution.rows import Part, Rows, stacked
 from ..likelihoods import Likelihood
 from ..numerics.arrays import FloatArray
 from ..numerics.caching import cached_property
+from ..progress import working
 from .extras import Extra, checked, extra_columns
 from .forecasts import forecast
 from .notes import added, sentences, tally
@@ -212,6 +213,7 @@ class Result:
 
     _conclude = staticmethod(conclude)
 
+    @working("Scoring")
     def _results(self, question: Question) -> Nodes:
         """The same with any extras, which are not kept."""
         rows, plain = self.row_source, question._replace(extra=())
@@ -315,6 +317,7 @@ class Result:
         question = Question(level, threshold, checked(extra))
         self.row_source.write(partial(self._outputs, question), path)
 
+    @working("Predicting")
     def predict(self, size: Any = None, level: float = 0.95, **named: Any) -> Any:
         """The table, with each row's next observation: `predicted_mean`, sd, lower and upper.
 
@@ -329,6 +332,7 @@ class Result:
         columns = forecast(self.source, self.posterior, size, level, named)
         return self.output(level).with_results(columns).native()
 
+    @working("Adding up")
     def total(self, launched: Any = None, level: float = 0.95, weights: Any = None) -> Total:
         """The summed true effect of the launched rows, corrected for the winner's curse.
 
@@ -346,6 +350,7 @@ class Result:
 
     # For people
 
+    @working("Summarising")
     def summary(self, level: float = 0.95, threshold: float = 0) -> str:
         """What was found, in plain words."""
         return display.call("summarise", self, Question(level, threshold))
@@ -383,6 +388,7 @@ class Result:
             "plot_outcomes" if self.outcomes else "plot_result", self, *what, **named
         )
 
+    @working("Writing the report")
     def report(
         self,
         path: Path,

@@ -1,6 +1,6 @@
 import priorsmith as ps
 
-from ...execution.progress import working
+from ...progress import working
 from ..inputs import OutcomeColumns
 from ..outputs import ReportedOutput
 from ..parsing import File, parse_distribution

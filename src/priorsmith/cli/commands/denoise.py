@@ -3,7 +3,7 @@ from typing import Literal
 
 import priorsmith as ps
 
-from ...execution.progress import working
+from ...progress import working
 from ..inputs import FileFormat
 from ..outputs import check_outputs, print_json
 from ..parsing import File, Out

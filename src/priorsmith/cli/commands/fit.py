@@ -5,7 +5,7 @@ from cyclopts import Parameter
 import priorsmith as ps
 
 from ...errors import InputError
-from ...execution.progress import working
+from ...progress import working
 from ..inputs import Grouping, OutcomeColumns
 from ..outputs import ReportedOutput
 from ..parsing import (

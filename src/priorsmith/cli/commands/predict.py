@@ -1,7 +1,7 @@
 import priorsmith as ps
 
 from ...errors import InputError
-from ...execution.progress import working
+from ...progress import working
 from ..inputs import Columns, Grouping
 from ..parsing import File, parse_distribution
 

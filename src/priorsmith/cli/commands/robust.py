@@ -5,7 +5,7 @@ from cyclopts import Parameter
 import priorsmith as ps
 
 from ...errors import InputError
-from ...execution.progress import working
+from ...progress import working
 from ..inputs import Columns, Grouping
 from ..outputs import Output, check_outputs
 from ..parsing import File, parse_bounds, parse_distribution

@@ -20,7 +20,7 @@ import polars as pl
 from ...errors import InputError
 from ...io.writing import opened
 from ...numerics.threads import on_one_core, room_for
-from ..progress import tracked
+from ...progress import tracked
 from .base import Nodes, T, Values
 from .local import SCRATCH, Local, Task
 

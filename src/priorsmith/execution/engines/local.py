@@ -10,7 +10,7 @@ from typing import Any
 
 from ...numerics.caching import cached_property
 from ...numerics.threads import computing, room_for, thread_limit
-from ..progress import tracked
+from ...progress import tracked
 from .base import Engine, Nodes, Values
 from .spool import Spool, SpooledList
 
