@@ -22,7 +22,7 @@ from ..numerics.arrays import (
 )
 from ..numerics.caching import cached_property
 from ..numerics.newton import least_squares
-from .selection.screen import NOTABLE, Step, find_steps
+from .selection.screen import NOTABLE, Steps, find_steps
 from .signs.z_scores import ZScores
 from .thresholds import BIN_FROM, HALVED_UP_TO, SKETCH_FROM
 
@@ -171,12 +171,12 @@ class TrainingSet:
         return ZScores.tally(values, None if weights.strides[1] == 0 else weights)
 
     @cached_property
-    def steps(self) -> list[Step | None]:
+    def steps(self) -> Steps:
         """For each group, any sign that its rows were selected."""
         return find_steps(self.scores)
 
     @cached_property
-    def notable_steps(self) -> list[Step | None]:
+    def notable_steps(self) -> Steps:
         """Only the strong ones, which spares examining the many that chance gives small groups."""
         return find_steps(self.scores, NOTABLE)
 

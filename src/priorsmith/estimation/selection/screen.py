@@ -6,16 +6,16 @@ A to B breaks that bound. The test costs one histogram. Where it fails, a Poisso
 scores nearby tells a step from a smooth misfit, and gives the step's place and height.
 """
 
-import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, xlogy
 
 from ...likelihoods.selected import SelectionRule
-from ...numerics.arrays import FloatArray, log_sum_exp
-from ...numerics.special import integrated_ndtr
+from ...numerics.arrays import EVERY, TINY, FloatArray, Floats, IntArray, blocks, log, log_sum_exp
+from ...numerics.newton import inverse_root
+from ...numerics.roots import solve_increasing
 from ..signs.z_scores import STEP, ZScores
 
 # Thresholds in common use, and each one's share of the prior. The rest is spread over all others.
@@ -38,37 +38,51 @@ NOTABLE = 5.0  # nats, from which a fit that cannot weigh a step still mentions 
 _ENOUGH_ROWS = 20
 
 _FINE = 0.02
+_CUT_BINS = _FINE * np.arange(-50, 110)  # their lower edges, from the least score
+_THINNING_BINS = 2 * _FINE * np.arange(-37, 38)  # and from the edge that broke the bound
 _BLURS = np.array([0.0, 0.03, 0.06, 0.12])  # the sd of the error that rounding gives a z score
 _BLUR_SHARES = np.array([0.8, 0.1, 0.06, 0.04])
 _BELL_SDS = np.array([1e3, 50, 50])  # scores that are merely too alike make a bell, with no step
+_SIDES = np.array([[True, False], [False, True], [True, True]])  # negative, positive, or both
 
 
-class Step(NamedTuple):
-    """One group's likeliest selection."""
+class Steps(NamedTuple):
+    """Each group's likeliest selection. A group that shows none has an excess of 0."""
 
-    rule: SelectionRule
-    chance_error: float  # the sd of the log of the rule's chance; 0 for a cut
-    log_odds: float  # its prior odds, with what the rows lose by lying below the threshold
-    excess: float  # the nats by which the scores break the bound
+    low: FloatArray
+    high: FloatArray
+    chance: FloatArray
+    chance_error: FloatArray  # the sd of the log of the chance; 0 for a cut
+    log_odds: FloatArray  # its prior odds, with what the rows lose by lying below the threshold
+    excess: FloatArray  # the nats by which the scores break the bound
 
-    def ceiling(self, rows: float) -> float:
-        """The most weight that it may get, so that no answer jumps as a step comes into view.
+    @classmethod
+    def at(cls, threshold: FloatArray, side: IntArray, *rest: FloatArray) -> Self:
+        low, high = np.where(_SIDES[side].T, threshold, np.inf)
+        return cls._make([-low, high, *rest])
+
+    @property
+    def rule(self) -> SelectionRule:
+        return SelectionRule(self.low, self.high, self.chance)
+
+    def ceiling(self, rows: FloatArray) -> FloatArray:
+        """The most weight that each may get, so that no answer jumps as a step comes into view.
 
         A few large effects can look cut by chance, so there intervals cover both explanations.
         """
         in_view = (self.excess - _SUSPECT) / (_CONVINCING - _SUSPECT)
-        return min(in_view, 1.0) * min(rows / _ENOUGH_ROWS, 1.0)
+        return np.minimum(in_view, 1) * np.minimum(rows / _ENOUGH_ROWS, 1)
 
 
-def find_steps(scores: ZScores, least: float = _SUSPECT) -> list[Step | None]:
-    """For each group, its step, if the scores break the bound by at least this many nats."""
-    excess = _excess(scores)
-    steps: list[Step | None] = [None] * len(excess)
-    for group in np.flatnonzero(excess.max(axis=(1, 2)) > least):
-        seen = scores.weights[group] > 0
-        own = scores.values[group, seen], scores.weights[group, seen]
-        steps[group] = _examine(*own, excess[group])
-    return steps
+def find_steps(scores: ZScores, least: float = _SUSPECT) -> Steps:
+    """For the groups whose scores break the bound by at least this many nats."""
+    excess = _excess(scores).max(axis=1)
+    found = np.zeros((len(Steps._fields), len(excess)))
+    suspects = np.flatnonzero(excess.max(axis=1) > least)
+    for block in blocks(len(suspects), 1000) if len(suspects) else ():
+        own = suspects[block]
+        found[:, own] = _examine(scores.values[own], scores.weights[own], excess[own])
+    return Steps._make(found)
 
 
 def _excess(scores: ZScores) -> NDArray[np.float32]:
@@ -112,136 +126,194 @@ def _against_bound(a: FloatArray, b: FloatArray, c: FloatArray, width: float) ->
     return xlogy(a, a / (a + m)) + xlogy(b, b / (b - 2 * m)) + xlogy(c, c / (c + m))
 
 
-def _examine(z: FloatArray, weights: FloatArray, excess: NDArray[np.float32]) -> Step | None:
-    near, strength = _EDGES[_STARTS[excess.max(axis=0).argmax()]], float(excess.max())
-    folds = {(False, True): z, (True, False): -z, (True, True): np.abs(z)}
-    sides = next((own for own, folded in folds.items() if folded.min() > 0.7 * near - 0.3), None)
-    step = sides and _cut(folds[sides], weights, sides, strength)
-    if not step and np.abs(z).min() < near - 0.5 and (not sides or near < 2.2):
-        step = _thinning(z, weights, near, strength)  # which would have left some rows well below
-    return None if not step or _heaped(np.abs(z), weights, step.rule) else step
+def _examine(z: FloatArray, weights: FloatArray, excess: NDArray[np.float32]) -> FloatArray:
+    """The columns of `Steps`: a cut where no score lies well under the edge, or else a thinning."""
+    near, strength = _EDGES[_STARTS[excess.argmax(axis=1)]], excess.max(axis=1).astype(float)
+    folds, groups = np.array([-z, z, np.abs(z)]), np.arange(len(z))
+    least = np.where(weights > 0, folds, np.inf).min(axis=-1)
+    clear, found = least > 0.7 * near - 0.3, np.zeros((len(Steps._fields), len(z)))
+    if len(own := groups[clear[2]]):
+        side = clear.argmax(axis=0)[own]
+        found[:, own] = _cuts(folds[side, own], weights[own], least[side, own], side, strength[own])
+    # A thinning would have left some rows well below.
+    if len(own := groups[(found[-1] == 0) & (least[2] < near - 0.5) & (~clear[2] | (near < 2.2))]):
+        found[:, own] = _thinnings(z[own], weights[own], near[own], strength[own])
+    # Scores that end far sooner after the threshold than even those of nulls would are a heap.
+    threshold = np.maximum(np.minimum(-found[0], found[1]), 1)[:, None]
+    passed, beyond = ((weights * (folds[2] > threshold + k / threshold)).sum(1) for k in (0, 1.2))
+    found[-1, beyond < 0.2 * passed - 3 * np.sqrt(0.2 * passed)] = 0
+    return found
 
 
-def _heaped(z: FloatArray, weights: FloatArray, rule: SelectionRule) -> bool:
-    """Whether the scores end far sooner after the threshold than even those of nulls would."""
-    threshold = np.minimum(-rule.low, rule.high)
-    passed, beyond = (weights[z > threshold + step / threshold].sum() for step in (0, 1.2))
-    expected = 0.2 * passed
-    return bool(beyond < expected - 3 * np.sqrt(expected))
-
-
-def _rule(threshold: float, sides: tuple[bool, bool], chance: float = 0.0) -> SelectionRule:
-    low, high = (threshold if selected else np.inf for selected in sides)
-    return SelectionRule(-low, high, chance)
-
-
-def _cut(
-    z: FloatArray, weights: FloatArray, sides: tuple[bool, bool], excess: float
-) -> Step | None:
+def _cuts(
+    z: FloatArray, weights: FloatArray, least: FloatArray, side: IntArray, excess: FloatArray
+) -> Steps:
     """An edge at the least score, or just above it if the scores come from rounded numbers."""
-    least = z.min() + STEP / 2
-    spacing = min(0.25 / weights[z < least + 0.25].sum(), 0.1)
-    others = np.r_[least - STEP / 2 - spacing, least + 0.025 * np.arange(1, 21)]
-    places, log_prior = _thresholds(others, np.r_[math.e * spacing, np.full(20, 0.025)], least, 0.5)
-    blurs = np.maximum(_BLURS, 1e-4)[:, None, None]
-    edges = least + _FINE * np.arange(-50, 111)
-    counts = np.histogram(z, edges, weights=weights)[0]
-    # The share of each bin that the rule lets through: its chance, integrated over the bin.
-    passed = np.diff(integrated_ndtr((edges - places[:, None]) / blurs) * blurs) / _FINE
-    log_passed = np.log(np.maximum(passed, 1e-9)).reshape(-1, len(counts))
-    u = edges[:-1] - least
-    fits = _poisson(counts, np.stack([1 + 0 * u, u]), log_passed - u**2 / 4, np.array([1e3, 2]))
-    scores = fits.value.reshape(len(_BLURS), -1) + np.log(_BLUR_SHARES)[:, None] + log_prior
-    scores[0, places > least] = -np.inf
-    blur, best = np.unravel_index(scores.argmax(), scores.shape)
-    bell = _poisson(counts, np.stack([1 + 0 * u, u, u**2]), 0 * u[None], _BELL_SDS)
-    fit = fits.value.reshape(scores.shape)[blur, best]
-    sharpness = fit + np.log(_BLUR_SHARES[blur]) - bell.value[0]
-    excess = min(excess, _CONVINCING + 1.5 * sharpness)
-    if excess <= _SUSPECT or places[best] < 1.1:
-        return None
-    lost = weights @ np.log(ndtr((z - places[best]) / _BLURS[blur])) if blur else 0.0
-    log_odds = np.log(CUT_ODDS) + log_sum_exp(scores.ravel()) - fit + lost
+    least, groups = least[:, None] + STEP / 2, np.arange(len(z))
+    spacing = np.minimum(0.25 / (weights * (z < least + 0.25)).sum(axis=1, keepdims=True), 0.1)
+    others = np.hstack([least - STEP / 2 - spacing, least + 0.025 * np.arange(1, 21)])
+    widths = np.hstack([np.e * spacing, np.full((len(z), 20), 0.025)])
+    places, log_prior = _thresholds(others, widths, least, 0.5)
+    counts = _histograms(z - least, weights, _CUT_BINS)
+    fits = _cut_fits(counts, places - least) + np.log(_BLUR_SHARES)[:, None]
+    scores = fits + log_prior[:, None]
+    scores[:, 0][places > least] = -np.inf
+    blur, best = np.divmod(scores.reshape(len(z), -1).argmax(axis=1), places.shape[1])
+    place, fit = places[groups, best], fits[groups, blur, best]
+    bell = _poisson(counts, _CUT_BINS ** np.arange(3)[:, None], 0 * _CUT_BINS, _BELL_SDS)
+    sharpness = fit - bell.value
+    excess = np.minimum(excess, _CONVINCING + 1.5 * sharpness)
+    passing = ndtr((z - place[:, None]) / (_BLURS[blur, None] + 1e-9)) + TINY
+    log_odds = np.log(CUT_ODDS * _BLUR_SHARES[blur]) + log_sum_exp(scores.reshape(len(z), -1).T)
+    log_odds += (weights * np.log(passing)).sum(axis=1) * (blur > 0) - fit
     # Two humps far out are a shape that the default fits poorly, so they must show more of an edge.
-    log_odds += min(sharpness - 2 * all(sides), 0)
-    return Step(_rule(float(places[best]), sides), 0.0, float(log_odds), float(excess))
+    log_odds += np.minimum(sharpness - 2 * (side == 2), 0)
+    shown = (excess > _SUSPECT) & (place >= 1.1)
+    return Steps.at(place, side, 0 * place, 0 * place, log_odds, excess * shown)
+
+
+def _cut_fits(counts: FloatArray, places: FloatArray) -> FloatArray:
+    """(groups, blurs, places): `_poisson`'s value for exp(a + b u - u²/4), cut at each place.
+
+    The curve is a normal's, so its sum over the bins has a formula, and only b is searched for.
+    """
+    u, total = _CUT_BINS, counts.sum(axis=1)[:, None, None]
+    passed = np.zeros((len(counts), len(_BLURS), places.shape[1]))
+    group, bin_ = np.nonzero(counts * (u < 1.1))  # farther out, every rule lets every row through
+    beyond = (u[bin_, None] + _FINE / 2 - places[group])[:, None]
+    blurred = ndtr(beyond / np.hypot(_BLURS[1:, None], _FINE / np.sqrt(12)))
+    shares = np.hstack([beyond / _FINE + 0.5, blurred]).clip(1e-9, 1)
+    np.add.at(passed, group, counts[group, bin_, None, None] * np.log(shares))
+    low, sd, size, mean = (
+        np.broadcast_to(column, passed.shape).ravel()
+        for column in (
+            places[:, None] - _FINE / 2,
+            np.sqrt(2 + _BLURS[:, None] ** 2),
+            total,
+            (counts @ u)[:, None, None] / total,
+        )
+    )
+
+    def area(b: FloatArray, own: IntArray | slice) -> FloatArray:
+        """The log of the share of N(2 b, 2) that lies in the bins, and its two derivatives."""
+        rates = 2 / np.array([sd[own], np.full(len(b), np.sqrt(2))])
+        ends = (np.array([low[own], np.full(len(b), u[-1] + _FINE / 2)]) / 2 - b) * rates
+        tails, heights = ndtr(np.copysign(1, b - 0.5) * ends), rates * np.exp(-(ends**2) / 2)
+        share = np.abs(tails[1] - tails[0]) + TINY
+        first, second = (
+            (a[0] - a[1]) / (np.sqrt(2 * np.pi) * share) for a in (heights, heights * ends * rates)
+        )
+        return np.array([np.log(share), first, second - first**2])
+
+    def equation(b: FloatArray, own: IntArray | slice) -> tuple[FloatArray, FloatArray]:
+        (_, first, second), ridge = area(b, own), 1 / (4 * size[own])
+        return (2 + ridge) * b + first - mean[own], 2 + ridge + second
+
+    b = solve_increasing(equation, 3 * (mean - low / 2 - 1), 1.0, 0.01).clip(-12, 12)
+    log_sum = area(b, EVERY)[0] + b * b + np.log(np.sqrt(4 * np.pi) / _FINE)
+    value = size * (b * mean - log_sum + np.log(size) - 1) - b * b / 8
+    return value.reshape(passed.shape) + passed - (counts @ u**2)[:, None, None] / 4
+
+
+def _thinnings(z: FloatArray, weights: FloatArray, near: FloatArray, excess: FloatArray) -> Steps:
+    """A step on a smooth curve, for the positive scores, the negative ones or both."""
+    near, groups, u = near[:, None], np.arange(len(z)), _THINNING_BINS + _FINE
+    used = near + _THINNING_BINS > 0  # no bin reaches across 0
+    counts = np.array([_histograms(s * z - near, weights, _THINNING_BINS) * used for s in (-1, 1)])
+    places, log_prior = _thresholds(near + 0.04 * np.arange(-4, 5), 0.04, near, 0.2)
+    curve, outside = u ** np.arange(4)[:, None], np.where(used, 0.0, -100.0)
+    below = np.clip(((places - near)[..., None] - _THINNING_BINS) / (2 * _FINE), 0, 1)
+    design = np.concatenate([np.tile(curve, (*places.shape, 1, 1)), below[..., None, :]], axis=-2)
+    sds, offset = np.array([1e3, 3, 0.4, 0.15, 4]), outside - u**2 / 4
+    smooth = _poisson(counts, curve, offset, sds[:-1]).value
+    stepped = _poisson(counts[:, :, None], design, offset[:, None], sds)
+
+    # Each side's gain, as a quadratic in the log chance, so that both can share one.
+    precision, gain, log_chance = stepped.precision, stepped.value - smooth[..., None], stepped.last
+    common = (precision * log_chance).sum(axis=0) / precision.sum(axis=0)
+    both = (gain - precision * (log_chance - common) ** 2 / 2).sum(axis=0)
+    gain, log_chance = np.vstack([gain, [both]]), np.vstack([log_chance, [common]])
+    precision = np.vstack([precision, [precision.sum(axis=0)]])
+    # Heaps of rounded scores scatter more than counts do, and a step must stand out from that.
+    least = stepped.dispersion.min(axis=-1, where=log_prior > -np.inf, initial=np.inf)
+    dispersion = np.maximum(np.average(least, 0, counts.sum(axis=-1) + TINY), 1)
+
+    scores = gain / dispersion[:, None] + log_prior + np.log([0.1, 0.4, 0.5])[:, None, None]
+    scores[log_chance > np.log(_CHANCES[1])] = -1e9
+    scores = scores.mT.reshape(-1, len(z))
+    side, best = np.divmod(scores.argmax(axis=0), places.shape[1])
+    gain, log_chance, precision = (a[side, groups, best] for a in (gain, log_chance, precision))
+    bell = _poisson(counts, curve[:3], outside, _BELL_SDS).value - smooth
+    shown = (scores.max(axis=0) > 1) & ((bell * _SIDES[side].T).sum(axis=0) <= gain)
+    density = THINNING_ODDS / np.log(_CHANCES[1] / _CHANCES[0])
+    log_odds = np.log(density) + log_sum_exp(scores) - gain / dispersion
+    excess = np.minimum(excess, scores.max(axis=0) + _SUSPECT - 1) * shown
+    error = np.sqrt(dispersion / precision)
+    return Steps.at(places[groups, best], side, np.exp(log_chance), error, log_odds, excess)
 
 
 def _thresholds(
-    others: FloatArray, widths: FloatArray | float, near: float, within: float
+    others: FloatArray, widths: Floats, near: FloatArray, within: float
 ) -> tuple[FloatArray, FloatArray]:
     """The usual thresholds nearby and then these others, with their log prior probabilities."""
-    usual = np.abs(_USUAL - near) < within
-    shares = np.r_[_USUAL_SHARES[usual], np.broadcast_to(_OTHER_DENSITY * widths, others.shape)]
-    return np.r_[_USUAL[usual], others], np.log(shares)
+    distance = np.abs(_USUAL - near)
+    most = (distance < within).sum(axis=1).max()
+    usual = distance.argsort(axis=1)[:, :most]
+    shares = _USUAL_SHARES[usual] * (np.abs(_USUAL[usual] - near) < within)
+    shares = np.hstack([shares, np.broadcast_to(_OTHER_DENSITY * widths, others.shape)])
+    return np.hstack([_USUAL[usual].clip(near - within, near + within), others]), log(shares)
 
 
-def _thinning(z: FloatArray, weights: FloatArray, near: float, excess: float) -> Step | None:
-    """A step on a smooth curve, for the positive scores, the negative ones or both."""
-    reach = min(near, 1.5)
-    edges = near + 2 * _FINE * np.arange(-int(reach / 2 / _FINE), 39)
-    counts = np.array([np.histogram(sign * z, edges, weights=weights)[0] for sign in (-1, 1)])
-    places, log_prior = _thresholds(near + 0.04 * np.arange(-4, 5), 0.04, near, 0.2)
-    u = (edges[:-1] + edges[1:]) / 2 - near
-    curve = np.stack([1 + 0 * u, u, u**2, u**3])
-    below = np.clip((places[:, None] - edges[:-1]) / (2 * _FINE), 0, 1)
-    design = np.concatenate([np.tile(curve, (len(places), 1, 1)), below[:, None]], axis=1)
-    sds = np.array([1e3, 3, 0.4, 0.15, 4])
-    smooth = _poisson(counts, curve, -(u[None] ** 2) / 4, sds[:-1])
-    stepped = _poisson(counts[:, None], design, -(u**2) / 4, sds)
-
-    # Each side's gain, as a quadratic in the log chance, so that both can share one.
-    precision = 1 / stepped.variance
-    gain, log_chance = stepped.value - smooth.value[:, None], stepped.last
-    common = (precision * log_chance).sum(axis=0) / precision.sum(axis=0)
-    both = (gain - precision * (log_chance - common) ** 2 / 2).sum(axis=0)
-    gain, log_chance = np.vstack([gain, both]), np.vstack([log_chance, common])
-    precision = np.vstack([precision, precision.sum(axis=0)])
-    # Heaps of rounded scores scatter more than counts do, and a step must stand out from that.
-    dispersion = max(stepped.dispersion.min(axis=1) @ counts.sum(axis=1) / counts.sum(), 1.0)
-    gain, precision = gain / dispersion, precision / dispersion
-
-    scores = gain + log_prior + np.log([0.1, 0.4, 0.5])[:, None]
-    scores[log_chance > np.log(_CHANCES[1])] = -np.inf
-    side, best = np.unravel_index(scores.argmax(), scores.shape)
-    bell = _poisson(counts, curve[:3], 0 * u[None], _BELL_SDS).value - smooth.value
-    if not scores[side, best] > 1 or np.r_[bell, bell.sum()][side] > gain[side, best] * dispersion:
-        return None
-    sides = ((True, False), (False, True), (True, True))[side]
-    rule = _rule(places[best], sides, float(np.exp(log_chance[side, best])))
-    density = THINNING_ODDS / np.log(_CHANCES[1] / _CHANCES[0])
-    log_odds = np.log(density) + log_sum_exp(scores.ravel()) - gain[side, best]
-    excess = min(excess, scores[side, best] + _SUSPECT - 1)
-    return Step(rule, float(precision[side, best] ** -0.5), float(log_odds), float(excess))
+def _histograms(z: FloatArray, weights: FloatArray, edges: FloatArray) -> FloatArray:
+    """(groups, bins), for even bins with these lower edges."""
+    size = len(edges) + 2
+    place = np.clip((z - edges[0]) / (edges[1] - edges[0]) + 1, 0, size - 1).astype(np.intp)
+    place += size * np.arange(len(z))[:, None]
+    return np.bincount(place.ravel(), weights.ravel(), size * len(z)).reshape(-1, size)[:, 1:-1]
 
 
 class _PoissonFits(NamedTuple):
     value: FloatArray  # the penalised log likelihood
     last: FloatArray  # the last coefficient
-    variance: FloatArray  # and its variance
+    precision: FloatArray  # and its precision
     dispersion: FloatArray  # Pearson's
 
 
 def _poisson(
     counts: FloatArray, design: FloatArray, offset: FloatArray, sds: FloatArray
 ) -> _PoissonFits:
-    """Many log-linear regressions at once, with normal priors of these sds on their coefficients.
+    """Many log-linear regressions, with normal priors of these sds on their coefficients.
 
-    `design` is (..., coefficients, bins), and its first coefficient is the intercept.
+    `design` is (..., coefficients, bins), and its first coefficient is the intercept. Each stops
+    by itself, so that a group's answer does not depend on the others.
     """
-    ridge = np.diag(sds**-2.0)
-    mean = (counts + 0.1 * counts.mean() + 1e-3) * np.minimum(np.exp(offset + 3), 1)
-    linear = np.log(mean) - offset
+    shape = np.broadcast_shapes(counts.shape, design[..., 0, :].shape)
+    counts, offset = (np.broadcast_to(a, shape).reshape(-1, shape[-1]) for a in (counts, offset))
+    x = np.broadcast_to(design, (*shape[:-1], *design.shape[-2:])).reshape(
+        len(counts), len(sds), -1
+    )
+    means = (counts + 0.1 * counts.mean(axis=1, keepdims=True) + 1e-3) * np.exp(
+        (offset + 3).clip(max=0)
+    )
+    linear, going = np.log(means) - offset, np.arange(len(counts))
+    coefficients, precision = np.empty(x.shape[:2]), np.empty(len(counts))
     for _ in range(12):
-        information = (design * mean[..., None, :]) @ design.mT + ridge
-        target = design @ (mean * linear + counts - mean)[..., None]
-        coefficients = np.linalg.solve(information, target).mT
-        before, linear = linear, np.clip((coefficients @ design)[..., 0, :], -200, 30)
-        mean = np.exp(linear + offset)
-        if (mean * (linear - before) ** 2).sum(axis=-1).max() < 0.05:
+        mean, before = means[going], linear[going]
+        root = inverse_root((x * mean[:, None]) @ x.mT + np.diag(sds**-2.0))
+        target = np.einsum("pkb,pb->pk", x, mean * (before - 1) + counts[going])
+        coefficients[going] = found = np.einsum(
+            "pji,pj->pi", root, np.einsum("pij,pj->pi", root, target)
+        )
+        linear[going] = after = np.einsum("pk,pkb->pb", found, x).clip(-200, 30)
+        means[going], precision[going] = np.exp(after + offset[going]), root[:, -1, -1] ** -2
+        moving = np.einsum("pb,pb->p", means[going], (after - before) ** 2) >= 0.05
+        if not moving.all():
+            going, x = going[moving], x[moving]
+        if not len(going):
             break
-    penalty = ((coefficients[..., 0, :] / sds) ** 2).sum(axis=-1) / 2
-    value = (counts * (linear + offset) - mean).sum(axis=-1) - penalty
-    dispersion = (((counts - mean) ** 2 - counts + mean).sum(-1) / (mean.sum(-1) + 1e-9)).clip(0)
-    variance = np.linalg.inv(information)[..., -1, -1]
-    return _PoissonFits(value, coefficients[..., 0, -1], variance, dispersion)
+    value = (counts * (linear + offset) - means).sum(axis=1) - ((coefficients / sds) ** 2).sum(
+        1
+    ) / 2
+    dispersion = ((counts - means) ** 2 - counts + means).sum(axis=1) / (means.sum(axis=1) + 1e-9)
+    columns = value, coefficients[:, -1], precision, dispersion.clip(0)
+    return _PoissonFits._make(column.reshape(shape[:-1]) for column in columns)

@@ -11,7 +11,7 @@ from ...likelihoods.selected import SelectionRule
 from ...numerics.arrays import FloatArray, log_sum_exp
 from ..nodes import Selection, Solution, blended
 from ..sample import TrainingSet
-from .screen import Step
+from .screen import Steps
 
 Solve = Callable[[TrainingSet], Solution]
 _CHANCE_NODES = np.array([0.0, -1.3, 1.3])  # in standard errors of the log chance
@@ -35,15 +35,14 @@ def stated(solve: Solve, training: TrainingSet, p: float) -> Solution:
     return _assuming(solve, training, SelectionRule(-low, high, 0 * high))
 
 
-def decided(solve: Solve, training: TrainingSet, steps: list[Step]) -> Solution:
+def decided(solve: Solve, training: TrainingSet, steps: Steps) -> Solution:
     """For a named family, whose evidence would take any misfit of its own for selection."""
-    return _assuming(solve, training, _rules(steps))
+    return _assuming(solve, training, steps.rule)
 
 
-def weighed(solve: Solve, training: TrainingSet, steps: list[Step]) -> Solution:
+def weighed(solve: Solve, training: TrainingSet, steps: Steps) -> Solution:
     """The average of the fits with and without each group's step. All are cuts, or none is."""
-    rule, log_odds = _rules(steps), np.array([step.log_odds for step in steps])
-    error = np.array([step.chance_error for step in steps])
+    rule, log_odds, error = steps.rule, steps.log_odds, steps.chance_error
     rules, terms = [rule], [log_odds]
     if error.any():
         thinned = (
@@ -57,8 +56,7 @@ def weighed(solve: Solve, training: TrainingSet, steps: list[Step]) -> Solution:
     evidence = np.array([fit.log_evidence + term for fit, term in zip(fits, terms, strict=True)])
     selected = log_sum_exp(evidence)
     total = log_sum_exp(np.array([selected, plain.log_evidence]))
-    ceilings = list(map(Step.ceiling, steps, training.scores.count))
-    probability = np.exp(selected - total) * ceilings
+    probability = np.exp(selected - total) * steps.ceiling(training.scores.count)
     shares = np.exp(evidence - selected)
     chance = sum(share * own.chance for share, own in zip(shares, rules, strict=True))
     mixed = blended([1 - probability, *(probability * shares)], [plain, *fits])
@@ -81,10 +79,6 @@ def _assuming(solve: Solve, training: TrainingSet, rule: SelectionRule) -> Solut
     return replace(
         solution, selection=Selection(_sided(rule, training), np.ones(len(training.scores.values)))
     )
-
-
-def _rules(steps: list[Step]) -> SelectionRule:
-    return SelectionRule(*np.array([step.rule for step in steps]).T)
 
 
 def _sided(rule: SelectionRule, training: TrainingSet) -> SelectionRule:

@@ -14,7 +14,7 @@ from ..nodes import GroupNote, Solution
 from ..request import Request
 from ..sample import TrainingSet
 from ..selection import weighing
-from ..selection.screen import NOTABLE, Step
+from ..selection.screen import NOTABLE, Steps
 from ..selection.weighing import Solve
 from .caution import learn_caution
 
@@ -47,14 +47,11 @@ class SignedMethod:
         """For each group, whether it is to be fitted as plain, as cut or as thinned."""
         if self.request.selection is not None or not self.corrects:
             return np.full(len(training.data_scale.count), PLAIN)
-        least = 0 if self.weighs else _DECISIVE
-        kinds = [
-            PLAIN if step is None or step.excess < least else THINNED if step.rule.chance else CUT
-            for step in self._steps(self._as_read(training))
-        ]
-        return np.array(kinds)
+        steps = self._steps(self._as_read(training))
+        acted_on = steps.excess > (0 if self.weighs else _DECISIVE)
+        return np.where(acted_on, np.where(steps.chance > 0, THINNED, CUT), PLAIN)
 
-    def _steps(self, training: TrainingSet) -> list[Step | None]:
+    def _steps(self, training: TrainingSet) -> Steps:
         return training.steps if self.weighs else training.notable_steps
 
     def _with_caution(self, solve: Solve, training: TrainingSet) -> Solution:
@@ -81,11 +78,10 @@ class SignedMethod:
             return solve(training)
         if self.request.selection is not None:
             return weighing.stated(solve, training, float(self.request.selection))
-        steps = [step for step in self._steps(training) if step]
-        if steps and self.treatments(training)[0] != PLAIN:
+        steps = self._steps(training)
+        if self.treatments(training)[0] != PLAIN:
             return (weighing.weighed if self.weighs else weighing.decided)(solve, training, steps)
-        solution = solve(training)
-        if not steps:
+        solution, notable = solve(training), steps.excess > NOTABLE
+        if not notable.any():
             return solution
-        notable = np.array([bool(step and step.excess > NOTABLE) for step in self._steps(training)])
         return replace(solution, notes=[*solution.notes, GroupNote(notable, UNCORRECTED)])
