@@ -52,7 +52,7 @@ class MergedPriors:
     def posterior(self, data: Likelihood, groups: IntArray) -> Mixture:
         """For rows that the nodes' weights allow for already."""
 
-        def block(some: slice) -> FloatArray:
+        def block(some: slice) -> tuple[FloatArray, FloatArray]:
             rows, own = data[some], groups[some]
 
             def pick(value: FloatArray) -> FloatArray:
@@ -102,27 +102,18 @@ class MergedPriors:
         parts, (cells, count), rows = list(_moments(layers)), self._cells, len(groups)
         # About the mean of them all, since a variance would be lost in a large mean's square.
         middle = sum(np.einsum("kcnr,kcnr->r", own.weights, own.mean) for own in parts)
-        places, terms = [], []
-        for (weights, mean, variance), own in zip(parts, cells, strict=True):
-            own = own.take(groups, axis=-1)
-            if len(weights) > len(own):  # Student's errors copy each cell for each of their scales
-                own = own + count * np.arange(len(weights) // len(own))[:, None, None, None]
-            places.append((own * rows + np.arange(rows)).ravel())
-            apart = mean - middle
-            first = _over_centres(weights, apart)
+        # Student's errors make a copy of each cell for each of their scales.
+        copies = [len(part.weights) // len(own) for part, own in zip(parts, cells, strict=True)]
+        sums = np.zeros((3, max(copies) * count, rows))
+        for (weights, mean, variance), own, times in zip(parts, cells, copies, strict=True):
+            firsts = count * rows * np.arange(times)[:, None, None, None] + np.arange(rows)
+            places, apart = (own.take(groups, axis=-1) * rows + firsts).ravel(), mean - middle
+            np.add.at(sums[0].ravel(), places, weights.sum(axis=1).ravel())
+            np.add.at(sums[1].ravel(), places, _over_centres(weights, apart).ravel())
             apart *= apart
             apart += variance
-            terms.append([weights.sum(axis=1), first, _over_centres(weights, apart)])
-        size = (
-            max(len(w) // len(own) for (w, _, _), own in zip(parts, cells, strict=True))
-            * count
-            * rows
-        )
-        sums = np.zeros((3, size))
-        for place, own in zip(places, terms, strict=True):
-            for total, term in zip(sums, own, strict=True):
-                np.add.at(total, place, term.ravel())
-        weights, first, second = sums = sums.reshape(3, -1, rows)
+            np.add.at(sums[2].ravel(), places, _over_centres(weights, apart).ravel())
+        weights, first, second = sums
         # An empty cell takes the moments of them all.
         second += 1e-200 * second.sum(axis=0)
         sums[1:] /= weights + 1e-200

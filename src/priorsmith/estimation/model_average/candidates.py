@@ -146,8 +146,8 @@ class ScalePrior(NamedTuple):
         power = np.clip(24 / count, 1.2 if smooth else 2, 2)  # more rows need less protection
         return cls(unit, power, taper, betaln((power + 1) / 2, 0.5) - np.log(2))
 
-    def take(self, groups: IntArray) -> Self:
-        return self._make(column[groups] for column in self)
+    def take(self, groups: IntArray) -> "ScalePrior":
+        return ScalePrior(*(column[groups] for column in self))
 
     def log_density(self, log_scale: FloatArray) -> FloatArray:
         """That of the scale's log."""

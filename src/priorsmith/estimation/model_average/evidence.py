@@ -5,9 +5,10 @@ is settled or its candidate is hopeless. So a group's answer does not depend on 
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...numerics.arrays import FloatArray, Floats, IntArray, log_sum_exp, normalise, present
 from ...numerics.newton import least_squares
@@ -45,8 +46,8 @@ class Problems(NamedTuple):
     power: FloatArray
     log_probability: FloatArray
 
-    def take(self, some: IntArray) -> Self:
-        return self._make(column[some] for column in self)
+    def take(self, some: IntArray) -> "Problems":
+        return Problems._make(column[some] for column in self)
 
 
 class Integrals(NamedTuple):
@@ -54,9 +55,9 @@ class Integrals(NamedTuple):
     grid: ScaleGrid
     log_weights: FloatArray  # (nodes, problems); their sum is the evidence times the probability
 
-    def take(self, some: IntArray) -> Self:
+    def take(self, some: IntArray) -> "Integrals":
         problems, grid, log_weights = self
-        return self._make([problems.take(some), grid.take(some), log_weights.take(some, axis=1)])
+        return Integrals(problems.take(some), grid.take(some), log_weights.take(some, axis=1))
 
     @classmethod
     def joined(cls, pieces: list[Self]) -> Self:
@@ -238,7 +239,7 @@ class CandidateModel:
         offsets, shares = self._centres(problems, log_scales, mean, covariance)
         rank = np.arange(len(node)) - np.searchsorted(problems.group, groups)[problems.group]
 
-        def by_group(values: FloatArray, idle: Floats = 0) -> FloatArray:
+        def by_group(values: NDArray[Any], idle: Floats = 0) -> NDArray[Any]:
             """(nodes, groups, ...). A group with fewer nodes than another has idle ones."""
             table = np.full((rank.max() + 1, len(groups), *values.shape[1:]), idle, values.dtype)
             table[rank, problems.group] = values
@@ -249,7 +250,7 @@ class CandidateModel:
         coefficients = np.einsum("gik,ngk->ngi", coding, by_group(mean))
         coefficients[..., 0] += model.base
         nodes = Nodes(
-            shapes.only(shapes.weights.any(axis=(1, 2))),
+            shapes.only(shapes.weights.max(axis=(1, 2)) > 0),
             coefficients,
             np.einsum("gik,ngkl,gjl->ngij", coding, by_group(covariance), coding),
             offsets,

@@ -65,8 +65,8 @@ class ScaleGrid(NamedTuple):
     def log_spacings(self) -> FloatArray:
         return np.log(self.width) + _LOG_SPACING[:, None]
 
-    def take(self, problems: IntArray) -> Self:
-        return self._make(column.take(problems, axis=1) for column in self)
+    def take(self, problems: IntArray) -> "ScaleGrid":
+        return ScaleGrid(*(column.take(problems, axis=1) for column in self))
 
     def step(self, gradient: FloatArray, precision: FloatArray, most: FloatArray) -> Refinement:
         """Newton's, for the coefficients at every node; shortened if it promises over `most`."""
@@ -106,11 +106,11 @@ class ScaleGrid(NamedTuple):
         covered = np.minimum((peak.place - low) / _COVERED[0], (high - peak.place) / _COVERED[1])
         return (covered > peak.sd) & (peak.spacing < _COARSEST * peak.sd)
 
-    def moved_to(self, peak: Parabola) -> Self:
+    def moved_to(self, peak: Parabola) -> "ScaleGrid":
         """A parabola errs by about the square of its span, and the new grid allows for that."""
         error = np.minimum((peak.spacing + np.abs(peak.move)) ** 2 / 10, peak.spacing / 2 + 0.2)
         middle, width = peak.place[None], np.maximum(_SLACK * peak.sd, error)[None]
-        return self._make([middle, width, *self.at(middle + width * _Z[:, None])])
+        return ScaleGrid(middle, width, *self.at(middle + width * _Z[:, None]))
 
     def at(self, log_scales: FloatArray) -> list[FloatArray]:
         """The coefficients' mean and root at other nodes, by linear interpolation."""

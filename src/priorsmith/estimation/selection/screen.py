@@ -38,8 +38,8 @@ NOTABLE = 5.0  # nats, from which a fit that cannot weigh a step still mentions 
 _ENOUGH_ROWS = 20
 
 _FINE = 0.02
-_CUT_BINS = _FINE * np.arange(-50, 110)  # their lower edges, from the least score
-_THINNING_BINS = 2 * _FINE * np.arange(-37, 38)  # and from the edge that broke the bound
+_CUT_BINS = np.linspace(-1, 2.18, 160)  # their lower edges, from the least score
+_THINNING_BINS = np.linspace(-1.48, 1.48, 75)  # and from the edge that broke the bound
 _BLURS = np.array([0.0, 0.03, 0.06, 0.12])  # the sd of the error that rounding gives a z score
 _BLUR_SHARES = np.array([0.8, 0.1, 0.06, 0.04])
 _BELL_SDS = np.array([1e3, 50, 50])  # scores that are merely too alike make a bell, with no step
@@ -160,7 +160,7 @@ def _cuts(
     scores[:, 0][places > least] = -np.inf
     blur, best = np.divmod(scores.reshape(len(z), -1).argmax(axis=1), places.shape[1])
     place, fit = places[groups, best], fits[groups, blur, best]
-    bell = _poisson(counts, _CUT_BINS ** np.arange(3)[:, None], 0 * _CUT_BINS, _BELL_SDS)
+    bell = _poisson(counts, _CUT_BINS ** np.arange(3.0)[:, None], 0 * _CUT_BINS, _BELL_SDS)
     sharpness = fit - bell.value
     excess = np.minimum(excess, _CONVINCING + 1.5 * sharpness)
     passing = ndtr((z - place[:, None]) / (_BLURS[blur, None] + 1e-9)) + TINY
@@ -221,7 +221,7 @@ def _thinnings(z: FloatArray, weights: FloatArray, near: FloatArray, excess: Flo
     used = near + _THINNING_BINS > 0  # no bin reaches across 0
     counts = np.array([_histograms(s * z - near, weights, _THINNING_BINS) * used for s in (-1, 1)])
     places, log_prior = _thresholds(near + 0.04 * np.arange(-4, 5), 0.04, near, 0.2)
-    curve, outside = u ** np.arange(4)[:, None], np.where(used, 0.0, -100.0)
+    curve, outside = u ** np.arange(4.0)[:, None], np.where(used, 0.0, -100.0)
     below = np.clip(((places - near)[..., None] - _THINNING_BINS) / (2 * _FINE), 0, 1)
     design = np.concatenate([np.tile(curve, (*places.shape, 1, 1)), below[..., None, :]], axis=-2)
     sds, offset = np.array([1e3, 3, 0.4, 0.15, 4]), outside - u**2 / 4
@@ -269,7 +269,8 @@ def _histograms(z: FloatArray, weights: FloatArray, edges: FloatArray) -> FloatA
     size = len(edges) + 2
     place = np.clip((z - edges[0]) / (edges[1] - edges[0]) + 1, 0, size - 1).astype(np.intp)
     place += size * np.arange(len(z))[:, None]
-    return np.bincount(place.ravel(), weights.ravel(), size * len(z)).reshape(-1, size)[:, 1:-1]
+    counts = np.bincount(place.ravel(), weights.ravel(), size * len(z))
+    return counts.reshape(-1, size)[:, 1:-1].astype(float)
 
 
 class _PoissonFits(NamedTuple):

@@ -53,7 +53,7 @@ def weighed(solve: Solve, training: TrainingSet, steps: Steps) -> Solution:
         terms = list(log_odds + thinned * np.log(chances) + np.log(_CHANCE_NODES[-1] * error))
     plain = solve(training)
     fits = [solve(training.selected(_for_rows(own, training))) for own in rules]
-    evidence = np.array([fit.log_evidence + term for fit, term in zip(fits, terms, strict=True)])
+    evidence = np.array([fit.log_evidence for fit in fits]) + terms
     selected = log_sum_exp(evidence)
     total = log_sum_exp(np.array([selected, plain.log_evidence]))
     probability = np.exp(selected - total) * steps.ceiling(training.scores.count)
