@@ -6,7 +6,7 @@ from ..distributions import Mixture
 from ..errors import InputError
 from ..likelihoods import Likelihood
 from ..numerics.arrays import TINY, BoolArray, FloatArray, IntArray
-from .rowwise import ACCURACY, Posteriors, allowed_error, chances_from_logs
+from .rowwise import ACCURACY, Posteriors, allowed_error
 
 
 def check_reporting(level: float, threshold: float) -> None:
@@ -22,28 +22,28 @@ def describe(posteriors: Posteriors, level: float, threshold: float) -> dict[str
     check_reporting(level, threshold)
     cuts = sorted({threshold, 0.0} if signed else {threshold}, reverse=True)
 
-    def moments_and_tails(posterior: Mixture) -> tuple[FloatArray, FloatArray]:
-        tails = [posterior.around(0.0)[1]] if signed else []
+    def moments_and_odds(posterior: Mixture) -> tuple[FloatArray, FloatArray]:
+        # As log odds, tail probabilities are smooth, and they and their complements stay accurate.
+        sides = []
         for cut in cuts:
-            tails += [posterior.around(cut)[2], posterior.around(-cut if signed else cut)[0]]
-        # In logs, tail probabilities are smooth and keep their relative accuracy.
-        sd, error = posterior.std(), allowed_error(posterior)
-        logs = np.log(np.maximum(np.broadcast_arrays(*tails, sd)[:-1], TINY))
-        values = np.vstack([posterior.mean(), sd, logs])
-        return values, np.vstack([error, error, ACCURACY * (1 + logs**2 / 4)])
+            below, at, above = posterior.around(cut)
+            sides.append((above, below + at))
+            below, at, above = posterior.around(-cut if signed else cut)
+            sides.append((below, above + at))
+        odds = np.log(np.array([(tail + TINY) / (rest + TINY) for tail, rest in sides]))
+        error = allowed_error(posterior)
+        values = np.vstack([posterior.mean(), posterior.std(), odds])
+        return values, np.vstack([error, error, ACCURACY * (1 + odds**2 / 4)])
 
-    chances = (1 - level) / 2, (1 + level) / 2
-    outputs = 2 + signed + 2 * len(cuts)
-    out = posteriors.measure(
-        moments_and_tails, outputs, 12, ("describe", level, threshold), chances
-    )
-    tails = chances_from_logs(out[4:])
+    limits, key = ((1 - level) / 2, (1 + level) / 2), ("describe", level, threshold)
+    out = posteriors.measure(moments_and_odds, 2 + 2 * len(cuts), 12, key, limits)
     names = ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper")
     columns = dict(zip(names, [*out[2:4], *out[:2]], strict=True))
-    columns["prob_above"], columns["prob_below"] = tails[signed:][:2]
+    odds = np.exp(out[4:], out=out[4:])
+    chances = {"prob_above": odds[0] / (1 + odds[0]), "prob_below": odds[1] / (1 + odds[1])}
     if signed:
-        columns["lfsr"] = np.minimum(np.minimum(tails[-2], tails[-1]) + tails[0], 1)
-    return columns
+        chances["lfsr"] = 1 / (1 + np.maximum(odds[-2], odds[-1]))
+    return columns | {name: own * (own > 3 * TINY) for name, own in chances.items()}
 
 
 def s_values(
