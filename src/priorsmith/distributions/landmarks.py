@@ -8,16 +8,15 @@ from ..numerics.quadrature import ladder
 from .base import Distribution
 from .horseshoe import Horseshoe
 from .line import LocationScale
+from .linked import LinkedNormal
 from .mixture import Mixture, stack_rows
-from .positive import LogNormal
-from .unit import LogitNormal
 
 _AROUND_COMPONENT = np.array([1.3, 3, 5.5, 10, 20, 40, 300, 1e4])
 
 
 def scales_of(prior: Distribution, link: Link) -> list[tuple[FloatArray, FloatArray]]:
     """The position of each median and the width about it; and a finer width at any pole."""
-    if isinstance(prior, LogNormal | LogitNormal) and link.matches(prior.own_link or link):
+    if isinstance(prior, LinkedNormal) and link.matches(prior.own_link):
         return [(prior.loc, prior.scale)]  # their quantiles may round to an end
     if isinstance(prior, LocationScale) and link.linear:
         pole = [(prior.loc, 1e-4 * prior.scale)] if isinstance(prior, Horseshoe) else []

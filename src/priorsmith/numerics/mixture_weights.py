@@ -1,4 +1,8 @@
-"""Maximum likelihood for mixture weights: maximise sum_i f_i log(sum_k w_k L_ki)."""
+"""Maximum likelihood for mixture weights: maximise sum_i f_i log(sum_k w_k L_ki).
+
+It is not a case of `newton.ascend`: most of its hundreds of weights end at 0, and it certifies how
+far it is from the optimum.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -200,7 +204,7 @@ def _newton_step(
     # A ridge toward the present weights makes near-duplicates harmless, and moves no optimum.
     hessian.flat[:: len(norms) + 1] += 1e-14 * len(norms)
     target = hessian @ (weights * norms) + (scaled @ root - 1) / norms
-    proposal = _nonnegative_minimum(hessian, target) / norms
+    proposal = nonnegative_minimum(hessian, target) / norms
     direction = proposal / proposal.sum() - weights
     change = (direction @ active) / marginal
     # No row may lose over 90% of its marginal, or outliers make the next Hessian singular.
@@ -213,7 +217,7 @@ def _newton_step(
     return weights, 0.0
 
 
-def _nonnegative_minimum(hessian: FloatArray, target: FloatArray) -> FloatArray:
+def nonnegative_minimum(hessian: FloatArray, target: FloatArray) -> FloatArray:
     """The x >= 0 that minimises x H x / 2 - target x, by Lawson and Hanson's active sets.
 
     It frees every promising value at once, and so takes a handful of solves. SciPy's `nnls` saves

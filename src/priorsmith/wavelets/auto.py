@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from ..numerics.arrays import FloatArray, blocks
+from ..numerics.mixture_weights import nonnegative_minimum
 from ..numerics.threads import in_parallel
 from .frames import Frame, Wavelets, Waves
 from .levels import power, shrink_level
@@ -120,6 +120,5 @@ def least_risk_weights(residuals: FloatArray, variances: FloatArray) -> FloatArr
     """
     heavy = 1e3  # a penalty that holds the sum of the weights at 1
     gram = residuals @ residuals.T / residuals.shape[1] + heavy + 1e-8 * np.eye(len(residuals))
-    root = np.linalg.cholesky(gram)
-    weights = nnls(root.T, np.linalg.solve(root, heavy - variances))[0]
+    weights = nonnegative_minimum(gram, heavy - variances)
     return weights / weights.sum()

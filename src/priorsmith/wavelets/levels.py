@@ -9,7 +9,6 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import convolve1d
 
 from ..likelihoods import Variances
 from ..numerics.arrays import FloatArray, IntArray, blocks, normalise
@@ -41,9 +40,7 @@ def shrink_level(
     The prior is fitted to the times `inside`. Fresh memory would cost as much as the sums.
     """
     squares, shared = power(level), sum(neighbours)
-    local = squares
-    if shared > 1:
-        local = convolve1d(squares, np.divide(neighbours, shared), axis=1, mode="wrap")
+    local = _smoothed(squares, np.divide(neighbours, shared)) if shared > 1 else squares
     df = shared * (2 if np.iscomplexobj(level) else 1)
     seen, counts = local[:, inside], np.zeros(len(_POINTS))
     for times in blocks(seen.shape[1], 2 * len(seen)):
@@ -66,6 +63,15 @@ def shrink_level(
     return squares
 
 
+def _smoothed(squares: FloatArray, weights: FloatArray) -> FloatArray:
+    """A moving average along each row, which wraps round."""
+    local = np.convolve(squares.ravel(), weights, "same").reshape(squares.shape)
+    lags = np.arange(len(weights)) - len(weights) // 2
+    ends = lags[:-1]
+    local[:, ends] = squares.take(ends[:, None] + lags, axis=1, mode="wrap") @ weights
+    return local
+
+
 def _cells(x: FloatArray) -> IntArray:
     """The index of the last point at or below each x."""
     cells = (x + 1).view(np.int64)
@@ -80,7 +86,7 @@ def _prior(counts: FloatArray, df: float) -> FloatArray:
     rows = np.column_stack([_likelihoods(df)[0][:, counts > 0], certain_zero])
     frequencies = np.append(counts[counts > 0], _IMAGINED_ZEROS)
     fit = solve_weights(rows, frequencies, tolerance=0.01)
-    return np.bincount(fit.columns, fit.weights, len(_TOTALS)) + _FLOOR / frequencies.sum()
+    return fit.by_column(len(_TOTALS)) + _FLOOR / frequencies.sum()
 
 
 @cache

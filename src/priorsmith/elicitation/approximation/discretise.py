@@ -12,7 +12,8 @@ from ...numerics.quadrature import panel_rule
 def quadrature(prior: Distribution, link: Link) -> tuple[FloatArray, FloatArray]:
     """Sorted positions on the link scale, and their masses, for all but 2e-7 of a density.
 
-    Panels start at quantiles, and are halved until each holds the mass that the cdf gives it.
+    Panels start at quantiles, and are halved until each holds the mass that the cdf gives it. That
+    finds a narrow component between the nodes, which `resolve` could not see.
     """
     ends = link.forward(prior.ppf(ndtr(np.linspace(-5.2, 5.2, 41))))
     edges = np.unique(np.clip(ends, *link.reach()))
