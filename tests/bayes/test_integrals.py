@@ -47,6 +47,15 @@ def test_one_table_for_many_components_is_their_mixture(kind):
         assert measure(found) == pytest.approx(measure(expected), abs=2e-5)
 
 
+def test_laplace_noise_under_uniforms_has_the_closed_form_that_quadrature_gives():
+    general, closed = both_ways("kinked", 12)
+    prior = ps.Mixture([0.5, 0.3, 0.2], ps.Uniform([-1, 0, -90], [0, 0.01, 40]))
+    assert ps.log_marginal(closed, prior) == pytest.approx(ps.log_marginal(general, prior))
+    found, expected = ps.posterior(closed, prior), ps.posterior(general, prior)
+    assert found.std() == pytest.approx(expected.std(), rel=1e-5)
+    assert found.ppf(0.1) == pytest.approx(expected.ppf(0.1), abs=1e-4)
+
+
 def test_a_fitted_rows_posterior_keeps_each_nodes_share():
     general, closed = both_ways("heavy", 15)
     found, expected = (

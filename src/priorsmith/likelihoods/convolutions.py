@@ -63,6 +63,15 @@ def normal_laplace(normal: Normal, laplace: Laplace) -> tuple[FloatArray, Distri
     return combine(log(halves.area) + peak - (np.log(2 * laplace.scale) + LOG_ROOT_2PI), halves)
 
 
+def laplace_uniform(error: Laplace, uniform: Uniform) -> tuple[FloatArray, Distribution]:
+    """An exponential piece to either side of the value that is nearest the observation."""
+    nearest, b = np.clip(error.loc, uniform.low, uniform.high), error.scale
+    steps = np.stack([uniform.low - nearest, uniform.high - nearest])
+    pieces = TruncatedExponential.of(nearest[None], steps, np.abs(steps) / b)
+    height = -np.abs(error.loc - nearest) / b - np.log(2 * b * (uniform.high - uniform.low))
+    return combine(height + log(pieces.area * np.abs(steps)), pieces)
+
+
 def laplace_laplace(error: Laplace, prior: Laplace) -> tuple[FloatArray, Distribution]:
     """Three exponential pieces: behind the prior's centre, between the two, and past the data."""
     gap, b, tau = np.broadcast_arrays(error.loc - prior.loc, error.scale, prior.scale)

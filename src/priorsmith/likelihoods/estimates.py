@@ -290,6 +290,8 @@ class Estimates(Likelihood):
             case Laplace(), Normal():
                 scale = np.maximum(components.scale, 1e-12 * self.se)
                 return convolutions.normal_laplace(Normal.of(components.loc, scale), error)
+            case Laplace(), Uniform():
+                return convolutions.laplace_uniform(error, components)
             case Laplace(), Laplace():
                 return convolutions.laplace_laplace(error, components)
         return super().update(components)
