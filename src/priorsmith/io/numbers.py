@@ -177,21 +177,33 @@ def _fault(cells: pl.Series, bad: pl.Series, problem: str) -> InputError:
 def typed(cells: pl.Series, style: NumberStyle) -> pl.Series:
     """A text column as integers or floats if that loses nothing: 001 and 1e-400 stay text."""
     mark = "," if style.decimal == "," else "."
-    pattern = rf"^-?(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+)?(?:e[+-]?[0-9]+)?$|^-?inf$"
+    plain = rf"^-?(?:0|[1-9][0-9]*)(?:[{mark}][0-9]+)?(?:e[+-]?[0-9]+)?$|^-?inf$"
     # Most text shows itself in the first few cells.
     for part in (cells.head(100), cells) if len(cells) > 1000 else (cells,):
-        text = _tidy(part)
-        if not text.str.contains(pattern).all() or part.str.contains("[$€£¥]").any():
+        odd = part.filter(~part.str.contains(plain)).unique()
+        if len(odd) and (
+            odd.str.contains("[$€£¥]").any() or not _tidy(odd).str.contains(plain).all()
+        ):
             return cells
-    if text.is_null().all() or (mark == "," and text.str.contains(".", literal=True).any()):
+    text = _tidy(cells) if len(odd) else cells
+    if text.null_count() == len(text):
         return cells
-    if not text.str.contains(r"[.,]|e[+-]|inf").any():
+    if not any(own.str.contains(r"[.,]|e[+-]|inf").any() for own in (text.head(100), text)):
         integers = text.cast(pl.Int64, strict=False)  # fails on long ids and on ids like 12e3
         return integers if integers.null_count() == text.null_count() else cells
-    values = text.str.replace(",", ".", literal=True).cast(pl.Float64)
-    out_of_range = ((values == 0) | values.is_infinite()) & text.str.contains("^[^e]*[1-9]")
+    if mark == "." and not style.point_is_decimal:
+        return cells
+    values = as_numbers(text, pl.Float64())
+    if text.filter((values == 0) | values.is_infinite()).str.contains("^[^e]*[1-9]").any():
+        return cells  # out of a float's range
     # Sections 1.1 and 1.10 are two labels but one number.
-    padded = text.str.contains(r"[.,][0-9]*[1-9]0+$").any()
-    merged = padded and values.n_unique() != text.n_unique()
-    doubtful = not style.point_is_decimal and mark == "."
-    return cells if out_of_range.any() or merged or doubtful else values
+    padded = text.filter(text.str.ends_with("0")).str.contains(r"[.,][0-9]*[1-9]0+$").any()
+    return cells if padded and values.n_unique() != text.n_unique() else values
+
+
+def as_numbers(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A text column that `typed` has been seen to accept, without its checks."""
+    values = cells.cast(dtype, strict=False)
+    if values.null_count() > cells.null_count():
+        values = _tidy(cells).str.replace(",", ".", literal=True).cast(dtype)
+    return values.fill_nan(None) if dtype.is_float() else values

@@ -19,12 +19,12 @@ from ..errors import InputError
 from .atomic import atomic_folder, atomic_path
 from .excel import write_workbook
 from .forks import require_threads
-from .numbers import typed
+from .numbers import as_numbers
 from .table import Table, flat, frame_of
 
 _SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _BLOCK_ROWS = 1 << 18
-# Results hardly compress: Polars' usual level takes twice the time to save a twentieth of the size.
+# Results hardly compress: a higher level, in gzip too, takes twice the time to save a twentieth.
 _COMPRESSION: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
 
 
@@ -112,7 +112,7 @@ def write_text(
         frame_of(map(flat, block)).write_csv(
             file if direct else text, separator=_SEPARATORS[extension], include_header=False
         )
-        file.write(gzip.compress(text.getbuffer(), 3, mtime=0) if zipped else text.getbuffer())
+        file.write(gzip.compress(text.getbuffer(), 1, mtime=0) if zipped else text.getbuffer())
 
 
 def write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
@@ -171,8 +171,8 @@ def with_types(table: Table, types: pl.DataFrame) -> pl.DataFrame:
     """A batch whose first columns have the whole table's types."""
     columns = table.frame.get_columns()
     for i, (cells, dtype) in enumerate(zip(columns, types.dtypes, strict=False)):
-        if dtype != pl.Null:
-            as_numbers = cells.name in table.untyped and dtype != pl.String
-            cells = typed(cells, table.style) if as_numbers else cells
+        if cells.name in table.untyped and dtype.is_numeric():
+            columns[i] = as_numbers(cells, dtype)
+        elif dtype != pl.Null:
             columns[i] = cells.cast(dtype, strict=False)
     return frame_of(columns)
