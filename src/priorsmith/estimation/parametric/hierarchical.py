@@ -12,7 +12,7 @@ from ...numerics.newton import Optimum
 from ..nodes import GroupNote, Solution
 from ..request import Request
 from ..sample import Sample, TrainingSet
-from ..thresholds import BIN_FROM, FEW_ROWS, NORMAL_FROM
+from ..thresholds import BIN_FROM, FEW_ROWS, MANY_ROWS, NORMAL_FROM
 from .hyperparameters import Parametric
 from .hyperposterior import GridHyperposterior
 from .integration import (
@@ -32,7 +32,9 @@ _PROBES = np.array([3.0, 6, 12, 24, 48, 100, 400, 1e5])  # in standard deviation
 # slopes stay near their hyperpriors, which are smooth and light-tailed, and so take fewer.
 _NODES = {1: (45, 45, 23), 2: (33, 19, 13), 3: (17, 11, 9)}
 _FEWER_NODES = {"tail": (11, 9, 9), "slope": (7, 5, 5)}
-_AFFORDABLE = 200_000  # elements in the marginals of all rows at all nodes
+_MIDDLING, _COARSE = 1, 2
+_SHARP_NODES = {1: 13, 2: 9}
+_BUDGET = 200_000  # elements in the marginals of all rows at all nodes
 _SKEWED_UP_TO = 24  # rows, whose posterior the coarse grid cannot follow
 _SHARP = 0.12  # a posterior this narrow is close to normal, and needs no probing
 _NO_VARIANCE = "with so few rows this hyperprior leaves the prior for a new unit no finite variance"
@@ -40,32 +42,44 @@ _UNBOUNDED = "the posterior is improper: these rows do not bound a centre whose 
 
 
 class _Effort(NamedTuple):
-    """How finely to integrate."""
+    """How finely to integrate. Many rows make the posterior nearly normal, which takes little."""
 
     nodes: list[int]  # along each axis
     least: float  # the weight of a node that is kept
     centres: int  # at each node
     steps: int  # of Newton's method, to each node's coefficients
+    condensed: int  # the centres at each node, if the rows are to get fewer nodes than the grid
 
     @classmethod
     def of(cls, model: MarginalLikelihood, rows: float, sharp: BoolArray) -> Self:
-        """The finest grid that is affordable. Many rows are nearly normal, and need no more."""
-        few, d = rows <= FEW_ROWS, len(model.axes)
-        steps = 2 if model.gaussian else 1 if rows > BIN_FROM else 12 if few and d < 2 else 3
-        steps = 0 if rows > NORMAL_FROM and sharp.all() else steps
-        centres = 3 if model.gaussian or not few else 11 if d < 2 else 5
-        if model.gaussian and d == 1 and not sharp[0]:  # enough for a heavy tail's fourth moment
-            return cls([101], 1e-16, centres, steps)
-        work = rows * cost(model.sample.data, model.typical_prior)
-        work *= centres if model.design.shape[-1] else 1
-        for grid in (0, 1) if rows <= _SKEWED_UP_TO else (0, 1, 2) if few else (2,):
-            choices = _NODES.get(d, (9, 7, 7))
-            kinds = (axis.hyperparameter.kind for axis in model.axes)
-            nodes = [min(choices[grid], _FEWER_NODES.get(kind, choices)[grid]) for kind in kinds]
-            if work * math.prod(nodes) < _AFFORDABLE:
-                break
-        nodes = np.where(sharp, np.minimum(nodes, 13 if d == 1 else 9), nodes).tolist()
-        return cls(nodes, 1e-5 if few and d > 1 and grid else 1e-7, centres, steps)
+        d, sloped = len(model.axes), model.sample.covariates is not None
+        if rows > FEW_ROWS:
+            most = np.where(sharp | (d > 2), _SHARP_NODES.get(d, 7), np.inf)
+            nodes = np.minimum(most, _nodes(model, _COARSE)).astype(int).tolist()
+            steps = 0 if rows > NORMAL_FROM and sharp.all() else 1 if rows > MANY_ROWS else 2
+            effort = cls(nodes, 1e-7, 3, steps, condensed=2)
+        else:
+            centres = 11 if d < 2 and not sloped else 5
+            # Slopes give every row priors of its own, which makes each node dearer in the table.
+            work = rows * cost(model.sample.data, model.typical_prior) * (3 if sloped else 1)
+            work *= centres if model.design.shape[-1] and not model.gaussian else 1
+            coarsest = _MIDDLING if rows <= _SKEWED_UP_TO else _COARSE
+            grade = sum(work * math.prod(_nodes(model, g)) > _BUDGET for g in range(coarsest))
+            condensed = centres * (sloped and grade == _COARSE)
+            least = 1e-5 if grade and d > 1 else 1e-7
+            effort = cls(_nodes(model, grade), least, centres, 12 if d < 2 else 3, condensed)
+        if not model.gaussian:
+            return effort
+        steps, condensed = 2 * (effort.steps > 0), 2 * (rows > BIN_FROM)
+        effort = effort._replace(centres=3, steps=steps, condensed=condensed)
+        # Nodes are then cheap: enough for the fourth moment of a polynomial tail.
+        return effort._replace(nodes=[101], least=1e-16) if d == 1 and not sharp[0] else effort
+
+
+def _nodes(model: MarginalLikelihood, grade: int) -> list[int]:
+    most = _NODES.get(len(model.axes), (9, 7, 7))
+    kinds = [axis.hyperparameter.kind for axis in model.axes]
+    return [min(most[grade], _FEWER_NODES.get(kind, most)[grade]) for kind in kinds]
 
 
 def hierarchical(family: Parametric, training: TrainingSet, request: Request) -> Solution:
@@ -97,8 +111,8 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
     tails = [own.tail for own in extents]
     hyperposterior = GridHyperposterior.of(model, grid, effort.nodes, tails)
 
-    if training.count > (BIN_FROM if model.gaussian else FEW_ROWS):
-        grid = condensed(grid, len(model.axes))
+    if effort.condensed:
+        grid = condensed(grid, len(model.axes), effort.condensed)
     nodes = model.nodes(*pruned(grid, effort.least))
     if sample is not training.rows and training.rows is not None:
         # Binning misses the same small amount at every node: measure it at the mode.

@@ -10,13 +10,15 @@ from itertools import product
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray, Floats, log_sum_exp, present
+from ...numerics.arrays import TINY, FloatArray, Floats, log, log_sum_exp, normalise, present
 from ...numerics.newton import Optimum, ascend, inverse_root
 from ...numerics.quadrature import normal_rule
 from ...numerics.special import LOG_ROOT_2PI
 from .marginal_likelihood import MarginalLikelihood
 
 _STRAIGHT = 2.0  # standard deviations within which the grid is nearly even
+# The sds on an axis up to which 1, 2, ... nodes will do. Several axes need not be as exact as one.
+_CONDENSED_AT = {1: (0.01, 0.05, 0.2, 0.6, 1.2), 2: (0.01, 0.12, 0.3, 0.6, 1.2)}
 _WIDEST = 3.0  # the most that one standard deviation may span on an axis
 
 
@@ -156,29 +158,48 @@ def coefficient_moments(grid: QuadratureGrid, axes: int) -> tuple[FloatArray, Fl
     return mean, covariance * second[..., None, None]
 
 
-def condensed(grid: QuadratureGrid, axes: int) -> QuadratureGrid:
-    """Few nodes with the same moments, for one group whose many rows pin its posterior down."""
-    log_mass = log_sum_exp(grid.log_weights)[:, 0]
-    total = log_sum_exp(log_mass)
-    mass = np.exp(log_mass - total)
-    coefficients, covariance = (a[:, 0] for a in coefficient_moments(grid, axes))
-    point = np.concatenate([grid.point[:, 0, :axes], coefficients], axis=-1)
-    mean = mass @ point
-    scatter = (mass[:, None] * (point - mean)).T @ (point - mean)
-    spread = np.sqrt(scatter.diagonal()[:axes].max(initial=0))
-    count = 1 + np.searchsorted([0.01, 0.05, 0.2, 0.3, 0.6], spread)
-    if count < 4 or (axes > 1 and spread < 1.2):
-        z, weights = normal_rule(int(count))
-        along = np.zeros((axes, len(mean)))
-        if len(z) > 1:
-            along = inverse_root(scatter[:axes, :axes] + 1e-20 * np.eye(axes)) @ scatter[:axes]
-        point = mean + np.array([*product(z, repeat=axes)]) @ along
-        log_mass = total + np.log([*product(weights, repeat=axes)]).sum(axis=1)
-        within = np.tensordot(mass, covariance, 1) + (scatter - along.T @ along)[axes:, axes:]
-        covariance = np.repeat(within[None], len(point), axis=0)
-    offsets, weights = normal_rule(2 if coefficients.shape[-1] else 1)
-    log_weights = np.log(weights)[:, None] + log_mass
-    return QuadratureGrid(point[:, None], covariance[:, None], offsets, log_weights[..., None])
+def condensed(grid: QuadratureGrid, axes: int, centres: int) -> QuadratureGrid:
+    """Few nodes with the same moments, where the rows pin the posterior down.
+
+    The coordinates are made uncorrelated, and each gets the Gauss rule of its own marginal. The
+    coefficients follow them along a line.
+    """
+    log_mass = log_sum_exp(grid.log_weights)
+    mass, total = normalise(log_mass)
+    coefficients, covariance = coefficient_moments(grid, axes)
+    point = np.concatenate([grid.point[..., :axes], coefficients], axis=-1)
+    mean = np.einsum("ng,ngi->gi", mass, point)
+    apart = (point - mean).swapaxes(0, 1)
+    scatter = (mass.T[..., None] * apart).mT @ apart
+    root = inverse_root(scatter[:, :axes, :axes] + 1e-20 * np.eye(axes))
+    along = root @ scatter[:, :axes]
+    spreads = np.abs(along[..., :axes]).max(axis=(0, 2), initial=0)
+    limits = _CONDENSED_AT.get(axes, (0.01, 0.3, 0.6, 1.2))
+    if (spreads < limits[-1]).all():
+        point, shares = mean[None], np.ones((1, *mass.shape))
+        whitened = (apart[..., :axes] @ root.mT).T
+        for i, count in enumerate(1 + np.searchsorted(limits, spreads)):
+            z, own = _gauss_rule(whitened[i], mass, count)
+            point = (point[:, None] + z[..., None] * along[:, i]).reshape(-1, *mean.shape)
+            shares = (shares[:, None] * own).reshape(-1, *mass.shape)
+        log_mass = total + log(np.maximum((shares * mass).sum(axis=1), 0))
+        near = shares**2 * mass + TINY
+        covariance = np.einsum("mng,ngij->mgij", near / near.sum(axis=1, keepdims=True), covariance)
+        covariance += (scatter - along.mT @ along)[:, axes:, axes:]
+    offsets, weights = normal_rule(centres if coefficients.shape[-1] else 1)
+    return QuadratureGrid(point, covariance, offsets, np.log(weights)[:, None, None] + log_mass)
+
+
+def _gauss_rule(x: FloatArray, mass: FloatArray, count: int) -> tuple[FloatArray, FloatArray]:
+    """For masses at x, (points, groups): the nodes (count, groups), after Golub and Welsch (1969).
+
+    And each node's Lagrange polynomial at each point, which is its share of that point's mass.
+    """
+    root = np.sqrt(mass.T + 1e-30)[..., None]
+    basis = np.linalg.qr(root * x.T[..., None] ** np.arange(count)).Q
+    nodes, turn = np.linalg.eigh(basis.mT @ (x.T[..., None] * basis))
+    basis = basis @ turn
+    return nodes.T, (basis * (root.mT @ basis) / root).T
 
 
 def pruned(grid: QuadratureGrid, least: float) -> tuple[FloatArray, ...]:
