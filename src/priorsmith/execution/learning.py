@@ -21,7 +21,6 @@ from ..estimation.signs.caution import Caution
 from ..families.registry import is_adaptive, make_plan
 from ..findings.checks import plausible_range
 from ..findings.findings import Findings
-from ..findings.multivariate import VectorFindings
 from ..likelihoods import Likelihood, NoiseModel
 from ..likelihoods.selected import SelectionRule
 from ..likelihoods.vectors import Vectors
@@ -176,8 +175,9 @@ def _learn_small(plan: Plan, request: Request, held: bool, rows: Rows) -> _Found
         members = np.flatnonzero(np.bincount(groups[groups >= 0]))
         groups = np.where(groups < 0, -1, np.searchsorted(members, groups))
     batches, failures = learn(plan, rows.data, rows.design.covariates, groups, len(members))
-    kind = VectorFindings if rows.data.event_shape else Findings
-    findings = [kind(replace(own, groups=members[own.groups]), plan, request) for own in batches]
+    findings = [
+        Findings(replace(own, groups=members[own.groups]), plan, request) for own in batches
+    ]
     if not held:
         for own in findings:
             own.release_rows()

@@ -52,7 +52,9 @@ class Findings:
     def noise(self) -> Mapping[str, FloatArray]:
         """The rule of any selection that was weighed; or else the width of the central z values."""
         training, selection = self.batch.training, self.batch.solution.selection
-        found = {}
+        found: dict[str, FloatArray] = {}
+        if training.data.event_shape:
+            return found
         if selection is not None:
             rule = {f"selection_{name}": own for name, own in selection.rule._asdict().items()}
             found = {"selection_probability": selection.probability, **rule}
@@ -65,6 +67,8 @@ class Findings:
 
     @cached_property
     def notes(self) -> Sequence[GroupNote]:
+        if self.batch.training.data.event_shape:
+            return self.batch.solution.notes
         return check_fit(self.batch, self.plan, self.request)
 
     def release_rows(self) -> None:

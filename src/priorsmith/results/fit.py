@@ -178,7 +178,7 @@ class Fit(Result):
         for findings in self.findings:
             groups = findings.batch.groups.tolist()
             if among is None or any(group in among for group in groups):
-                limits = {name: own.limits(level) for name, own in findings.overall.items()}
+                limits = {name: own(level) for name, own in findings.overall.items()}
                 limits = _in_per_cent(limits) if self.fitted_prior.logged else limits
                 terms = {name: own.T.tolist() for name, own in limits.items()}
                 found |= {g: {k: own[i] for k, own in terms.items()} for i, g in enumerate(groups)}

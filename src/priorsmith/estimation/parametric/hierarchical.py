@@ -104,7 +104,7 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
     if model.prior is not None and not sample.data.link.linear:
         curvature = np.diagonal(-optimum.hessian, 0, 1, 2)[:, len(model.axes) :]
         unbounded = np.isinf(model.prior.sd) & (curvature < 1e-6)
-        failures.append(GroupNote(unbounded.any(axis=-1), _UNBOUNDED))
+        failures.append(GroupNote(unbounded.sum(axis=-1) > 0, _UNBOUNDED))
     log_evidence = grid.log_evidence
     failures.append(GroupNote(~np.isfinite(log_evidence), "the hyperpriors rule these data out"))
     log_evidence = np.where(np.isfinite(log_evidence), log_evidence, 0)

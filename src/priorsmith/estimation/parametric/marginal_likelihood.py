@@ -294,7 +294,7 @@ class MarginalLikelihood:
         flat = self.is_point(point)
         if flat.any() and self.family.name != "normal":
             centre = Point.of(self.sample.data.link.inverse(0.0))
-            shapes = Mixture.join([1.0 * flat, 1.0 * ~flat], [centre, shapes])
+            shapes = Mixture.join([flat.astype(float), (~flat).astype(float)], [centre, shapes])
         used = np.asarray(shapes.weights.reshape(len(shapes.weights), -1).any(axis=1))
         shapes = shapes if used.all() else shapes.selected(used)
 

@@ -1,6 +1,8 @@
 """Overall terms that are read from a fit's nodes, at a typical row of each group."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -15,7 +17,8 @@ from ...estimation.thresholds import FEW_ROWS
 from ...likelihoods.base import NORMAL_ON_LINK
 from ...numerics.arrays import TINY, FloatArray, IntArray, present
 from ...numerics.links import Link
-from .intervals import AnyShape, AtNodes, Capped, Central, ISquared, NullShare, OverallTerm
+from . import intervals
+from .intervals import OverallTerm, at_nodes, central, estimate_of
 
 # The default hyperprior on the spread suits the rows, but its tail is too light for their average:
 # with three rows far apart, intervals covered 89%. It is raised to about spread ** -0.6.
@@ -50,24 +53,28 @@ def average_and_spread(
         sd = _sd(priors, shares, solution, link)
     for i in range(1, nodes.coefficients.shape[-1]):
         slope = Normal.of(nodes.coefficients[..., i], np.sqrt(nodes.covariance[..., i, i]))
-        coefficients.append(Central(Mixture.of(tilted.sum(axis=0), slope)))
+        coefficients.append(partial(central, Mixture.of(tilted.sum(axis=0), slope)))
 
     rows = as_random_effects(training.working, coefficients[0], sd)
     modelled = training.data.selected or (own and training.count <= FEW_ROWS)
     if not (modelled or request.names - {"mean"}):
         with np.errstate(all="ignore"):  # the sd may be infinite
-            shown = rows.variance_near(np.minimum(sd.limits(0.5)[0], 1e150) ** 2)
-        sd = AnyShape(
-            sd, *shown, chdtrc(np.maximum(rows.freedom, 1), rows.homogeneity()) * (not own)
-        )
+            shown = rows.variance_near(np.minimum(estimate_of(sd), 1e150) ** 2)
+        p_value = chdtrc(np.maximum(rows.freedom, 1), rows.homogeneity()) * (not own)
+        sd = partial(intervals.any_shape, sd, *shown, p_value)
     if by_default and is_gaussian(training):
-        classical, least = rows.knapp_hartung().T, rows.fixed_effect.se.T
+        each = zip(coefficients, rows.knapp_hartung().T, rows.fixed_effect.se.T, strict=True)
         coefficients = [
-            Capped(term, se, rows.freedom, floor)
-            for term, se, floor in zip(coefficients, classical, least, strict=True)
+            partial(intervals.capped, term, se, rows.freedom, least) for term, se, least in each
         ]
-    terms = {"average": coefficients[0], "sd": sd, "i_squared": ISquared(sd, rows.typical_noise())}
-    return terms | dict(zip(request.covariates, coefficients[1:], strict=True))
+    return named(coefficients, sd, rows, request.covariates)
+
+
+def named(
+    coefficients: Sequence[OverallTerm], sd: OverallTerm, rows: RandomEffects, slopes: Sequence[str]
+) -> dict[str, OverallTerm]:
+    terms = dict(zip(["average", *slopes], coefficients, strict=True))
+    return terms | {"sd": sd, "i_squared": partial(intervals.i_squared, sd, rows.typical_noise())}
 
 
 def _tilt(priors: Mixture, training: TrainingSet) -> FloatArray:
@@ -86,31 +93,28 @@ def _average(priors: Mixture, shares: FloatArray, link: Link, has_centres: bool)
     if not np.isfinite(means).all():
         means = np.where(np.isfinite(means), means, priors.median())
     if not has_centres or len(shares) >= _TRACED_FROM:
-        return AtNodes(_flat(means), _flat(shares))
+        return partial(at_nodes, means, shares)
     within = (shares + TINY) / (shares + TINY).sum(axis=0)
     position = np.clip(link.forward(means), *link.reach())
     centre = position[0] + (within * (position - position[0])).sum(axis=0)
     error = np.sqrt((within * (position - centre) ** 2).sum(axis=0))
     on_link = NORMAL_ON_LINK[link.name].of(centre, np.maximum(error, 1e-100))
-    return Central(Mixture.of(shares.sum(axis=0), on_link))
+    return partial(central, Mixture.of(shares.sum(axis=0), on_link))
 
 
 def _sd(priors: Mixture, shares: FloatArray, solution: Solution, link: Link) -> OverallTerm:
     sds = np.nan_to_num(priors.std() + 0 * shares, nan=np.inf, posinf=np.inf)
     if not link.linear:
-        return AtNodes(_flat(sds), _flat(shares))
+        return partial(at_nodes, sds, shares)
     marginals = present(solution.hyperposterior).distributions()
-    # It is the same at all of a node's centres, and ties would make steps.
-    return Central(marginals["sd"]) if "sd" in marginals else AtNodes(sds[0], shares.sum(axis=0))
-
-
-def _flat(values: FloatArray) -> FloatArray:
-    return values.reshape(-1, values.shape[-1])
+    if "sd" in marginals:
+        return partial(central, marginals["sd"])
+    return partial(at_nodes, sds[0], shares.sum(axis=0))  # its centres would tie, and make steps
 
 
 def as_random_effects(sample: Sample, average: OverallTerm, sd: OverallTerm) -> RandomEffects:
     """The rows' own estimates, with the noise that a unit like the others would have."""
-    data, (mean, spread) = sample.data, (term.limits(0.5)[0, :, None] for term in (average, sd))
+    data, (mean, spread) = sample.data, (estimate_of(term)[:, None] for term in (average, sd))
     with np.errstate(all="ignore"):
         noise = data.noise_variance(mean, np.nan_to_num(spread, posinf=0) ** 2)
         slope = np.exp(data.link.log_slope(data.link.forward(mean)))
@@ -131,20 +135,23 @@ def _typical(training: TrainingSet, solution: Solution) -> NodePriors:
     return NodePriors(nodes, sample.data.link, RowDesign(_groups(training), covariates))
 
 
-def new_unit(training: TrainingSet, solution: Solution) -> Central:
-    return Central(_typical(training, solution).prior(_groups(training)))
+def new_unit(training: TrainingSet, solution: Solution) -> Mixture:
+    return _typical(training, solution).prior(_groups(training))
 
 
-def null_share(training: TrainingSet, solution: Solution) -> NullShare:
+def null_share(training: TrainingSet, solution: Solution, spiked: bool) -> OverallTerm | None:
     sample, count = training.working, training.data_scale.count
     layers = _typical(training, solution).layers_of(_groups(training))
     weights = np.vstack([shares.sum(axis=0) for shares, _ in layers])
     masses = np.vstack([(prior.pmf(0.0) + 0 * shares)[0] for shares, prior in layers])
+    if not (spiked or masses.any()):
+        return None
+    share = partial(intervals.null_share, masses, weights)
     if sample.data.selected:  # the rows near 0 are the ones that are missing
-        return NullShare(AtNodes(masses, weights), np.ones(len(count)), 1 / np.sqrt(count))
+        return partial(share, np.ones(len(count)), 1 / np.sqrt(count))
     # A smooth window, since binned rows keep only smooth sums.
     z = sample.approximation.estimate / sample.approximation.se
     near = np.hypot(1, 1 / _NEAR_NULL) * np.exp(-((z / _NEAR_NULL) ** 2) / 2)
     bound = sample.total(near) / count
     bound_se = np.sqrt(np.maximum(sample.total(near**2) / count - bound**2, 1 / count) / count)
-    return NullShare(AtNodes(masses, weights), bound, bound_se)
+    return partial(share, bound, bound_se)

@@ -6,13 +6,15 @@ spread then come from the likelihood's usual family, fitted hierarchically to th
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ...bayes.rule import component_log_marginals
-from ...distributions import Normal
-from ...estimation.learn import FittedGroups, Plan
+from ...distributions import Mixture, Normal
+from ...estimation.learn import FittedGroups, Plan, learn
 from ...estimation.model_average import shared_error
+from ...estimation.multivariate.method import rows_of
 from ...estimation.nodes import Selection, Solution
 from ...estimation.parametric.moments import NORMAL_ONLY
 from ...estimation.parametric.random_effects import RandomEffects
@@ -21,9 +23,10 @@ from ...estimation.request import Request
 from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS
 from ...families.registry import make_plan
+from ...likelihoods.vectors import Vectors
 from ...numerics.arrays import FloatArray
-from . import from_nodes
-from .intervals import Central, Extrapolated, ISquared, OverallTerm, PluggedIn, QProfile, Widened
+from . import from_nodes, intervals
+from .intervals import OverallTerm, central, estimate_of
 
 Terms = dict[str, OverallTerm]
 _FIRST = ("average", "sd", "i_squared", "new_unit", "null_share")
@@ -34,6 +37,8 @@ _CHANCE_ERROR = 3.6  # over the root of the rows: about the sd of the log of a f
 
 def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
     """Each term by name, in the order in which they are shown."""
+    if batch.training.data.event_shape:
+        return _of_outcomes(rows_of(batch.training))
     solution = batch.solution
     if plan.adaptive and request.terms and not solution.terms:
         lines, request = as_lines(batch.training, request)
@@ -47,16 +52,28 @@ def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
     else:
         source, request = _integrated(training, solution, plan, request)
         terms = from_nodes.average_and_spread(training, source, request, own=source is solution)
-        terms["new_unit"] = from_nodes.new_unit(training, source if usual else solution)
+        prior = from_nodes.new_unit(training, source if usual else solution)
+        terms["new_unit"] = partial(central, prior)
         if training.data.selected and not usual and training.count > FEW_ROWS:
-            terms |= _of_selected(terms, training, solution)
+            terms |= _of_selected(terms, training, prior)
         if (errors := _error_of_selection(batch, source, request)) is not None:
-            terms["average"] = Widened(terms["average"], errors)
-    if training.data.signed and not usual:
-        share = from_nodes.null_share(training, solution)
-        if plan.adaptive or plan.spiked or share.at_nodes.values.any():
-            terms["null_share"] = share
+            terms["average"] = partial(intervals.widened, terms["average"], errors)
+    signed, spiked = training.data.signed and not usual, plan.adaptive or plan.spiked
+    if signed and (share := from_nodes.null_share(training, solution, spiked)):
+        terms["null_share"] = share
     return {name: terms[name] for name in [*_FIRST, *terms] if name in terms}
+
+
+def _of_outcomes(data: Vectors) -> Terms:
+    """For several outcomes: each one's terms, from it alone, with its name after theirs."""
+    request, terms = Request(selection="none"), {}
+    for name, weights in data.reported.items():
+        own = data.combined(weights)
+        plan = make_plan(own, "normal", None, request)
+        for batch in learn(plan, own, None, np.where(own.ordinary, 0, -1))[0]:
+            found = overall_terms(batch, plan, request)
+            terms |= {f"{term}_{name}": value for term, value in found.items()}
+    return terms
 
 
 def _is_classical(training: TrainingSet, plan: Plan, request: Request) -> bool:
@@ -70,18 +87,13 @@ def _is_classical(training: TrainingSet, plan: Plan, request: Request) -> bool:
 def _classical(training: TrainingSet, solution: Solution, request: Request) -> Terms:
     """As metafor has them: Wald intervals, the Q-profile, and a normal prediction interval."""
     sample, sd = training.sample(1e6), solution.values["sd"]
-    model = RandomEffects.of(sample, *_as_estimates(sample, solution))
-    found = model.regress(sd**2)
-    coefficients, se = found.coefficients.T, found.se.T
-    average, *slopes = (Central(Normal.of(*own)) for own in zip(coefficients, se, strict=True))
-    spread = QProfile(sd, model)
-    return {
-        "average": average,
-        "sd": spread,
-        "i_squared": ISquared(spread, model.typical_noise()),
-        "new_unit": Central(Normal.of(coefficients[0], np.hypot(sd, se[0]))),
-        **dict(zip(request.covariates, slopes, strict=True)),
-    }
+    rows = RandomEffects.of(sample, *_as_estimates(sample, solution))
+    found = rows.regress(sd**2)
+    means, se = found.coefficients.T, found.se.T
+    coefficients = [partial(central, Normal.of(*own)) for own in zip(means, se, strict=True)]
+    spread = partial(intervals.q_profile, sd, rows)
+    terms = from_nodes.named(coefficients, spread, rows, request.covariates)
+    return terms | {"new_unit": partial(central, Normal.of(means[0], np.hypot(sd, se[0])))}
 
 
 def _refit(training: TrainingSet, family: str, request: Request) -> Solution:
@@ -115,13 +127,17 @@ def _usual(training: TrainingSet, solution: Solution, request: Request) -> tuple
     return refit, request
 
 
-def _of_selected(refitted: Terms, training: TrainingSet, solution: Solution) -> Terms:
+def _of_selected(refitted: Terms, training: TrainingSet, prior: Mixture) -> Terms:
     """A bell that is fitted to the tails alone has the wrong middle, unless the prior is one."""
-    prior = from_nodes.new_unit(training, solution).distribution
-    average = Extrapolated(prior.mean(), refitted["average"], prior.pmf(0.0))
-    sd = Extrapolated(prior.std(), refitted["sd"], prior.pmf(0.0), least=0)
+    nulls = prior.pmf(0.0)
+    average = partial(intervals.extrapolated, prior.mean(), refitted["average"], nulls, -np.inf)
+    sd = partial(intervals.extrapolated, prior.std(), refitted["sd"], nulls, 0)
+    return _with_i_squared(training, average, sd)
+
+
+def _with_i_squared(training: TrainingSet, average: OverallTerm, sd: OverallTerm) -> Terms:
     rows = from_nodes.as_random_effects(training.working, average, sd)
-    return {"average": average, "sd": sd, "i_squared": ISquared(sd, rows.typical_noise())}
+    return from_nodes.named([average], sd, rows, ())
 
 
 def _error_of_selection(
@@ -135,7 +151,7 @@ def _error_of_selection(
     selection, count = batch.solution.selection, batch.training.data_scale.count
     if selection is None:
         return None
-    possible = 1.0 * (selection.probability > _POSSIBLE)
+    possible = (selection.probability > _POSSIBLE).astype(float)
     if not (selection.rule.chance * possible).any():
         return None
     rarer = selection.rule.chance * np.exp(-_CHANCE_ERROR / np.sqrt(count))
@@ -143,7 +159,7 @@ def _error_of_selection(
     other = replace(batch, solution=replace(batch.solution, selection=assumed)).as_fitted
     refit, _ = _usual(other, batch.solution, request)
     before, after = (
-        from_nodes.average_and_spread(rows, own, request, False)["average"].limits(0.5)[0]
+        estimate_of(from_nodes.average_and_spread(rows, own, request, False)["average"])
         for rows, own in ((batch.as_fitted, source), (other, refit))
     )
     toward = np.maximum([before - after, after - before], 0)
@@ -154,10 +170,8 @@ def _as_estimates(sample: Sample, solution: Solution) -> tuple[FloatArray, Float
     """The estimates and variances whose log marginals have the rows' slope and curvature."""
     if sample.data.additive:
         return sample.data.raw, sample.approximation.se**2
-    coefficients, sd = (
-        from_nodes.only_layer(solution).coefficients[0],
-        solution.values["sd"][:, None],
-    )
+    coefficients = from_nodes.only_layer(solution).coefficients[0]
+    sd = solution.values["sd"][:, None]
     centre = coefficients[:, :1]
     if sample.covariates is not None:
         centre = centre + (sample.covariates @ coefficients[:, 1:, None])[..., 0]
@@ -172,14 +186,13 @@ def _with_predictors(
     training: TrainingSet, solution: Solution, plan: Plan, request: Request
 ) -> Terms:
     """Such a fit has the posteriors of its own terms."""
-    terms: Terms = {name: Central(own) for name, own in solution.terms.items()}
+    terms: Terms = {name: partial(central, own) for name, own in solution.terms.items()}
     if plan.method != "hierarchical":
         refit = _refit(training, plan.family, request)
         for name in [name for name in terms if name.startswith("sd")]:
-            terms[name] = PluggedIn(terms[name].limits(0.5)[0], Central(refit.terms[name]))
+            terms[name] = partial(intervals.plugged_in, estimate_of(terms[name]), refit.terms[name])
     if not (plan.adaptive or plan.spiked or plan.has_average):  # a horseshoe's sd is infinite
         refit = _refit(training, training.data.families[0], request.unconstrained())
-        terms |= {name: Central(refit.terms[name]) for name in ("average", "sd")}
-    rows = from_nodes.as_random_effects(training.working, terms["average"], terms["sd"])
-    terms["i_squared"] = ISquared(terms["sd"], rows.typical_noise())
-    return terms | {"new_unit": from_nodes.new_unit(training, solution)}
+        terms |= {name: partial(central, refit.terms[name]) for name in ("average", "sd")}
+    terms |= _with_i_squared(training, terms["average"], terms["sd"])
+    return terms | {"new_unit": partial(central, from_nodes.new_unit(training, solution))}
