@@ -19,7 +19,7 @@ from ..numerics.meshes import product_integrals
 from ..numerics.quadrature import ORDER, bell_integral
 from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import make_room
-from .quadrature import SharedRange, integrate, is_bell, resolvable
+from .quadrature import SharedRange, integrate, is_normal, resolvable
 
 _USUAL_NODES = 400  # of a shared mesh
 _SHARING_ROWS = 256  # more would only lengthen it
@@ -30,10 +30,10 @@ _BELL_WORK, _ADAPTIVE_WORK = 65, 1500
 def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
     """The log integral of each component times each row's likelihood."""
     make_room()
-    bell = is_bell(data, components)
+    normal = is_normal(data, components) and not data.kinks()
     with np.errstate(all="ignore"):
-        found = _on_shared_mesh(data, components, _BELL_WORK if bell else _ADAPTIVE_WORK)
-        for rule, size in [(_about_the_peak, 20)] * bell + [(_adaptively, 100)]:
+        found = _on_shared_mesh(data, components, normal)
+        for rule, size in [(_about_the_peak, 20)] * normal + [(_adaptively, 100)]:
             left = np.isnan(found)
             if left.all():
                 found = _in_blocks(rule, size, data, components)
@@ -43,7 +43,7 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
     return found
 
 
-def _on_shared_mesh(data: Likelihood, components: Distribution, most_work: float) -> FloatArray:
+def _on_shared_mesh(data: Likelihood, components: Distribution, normal: bool) -> FloatArray:
     """Each factor once, on panels that suit them all; a matrix product joins them, if that pays."""
     of_rows, of_priors, shape = _shapes(data, components)
     # The axes along which only the components vary, then both, then only the rows.
@@ -51,11 +51,15 @@ def _on_shared_mesh(data: Likelihood, components: Distribution, most_work: float
     order = np.argsort(kinds, kind="stable")
     count, lines, size = (int(np.prod(shape, where=kinds == kind)) for kind in range(3))
     work = 1 / min(size, _SHARING_ROWS) + 2 / count + 0.03  # for each pair and node
+    most_work = _BELL_WORK if normal and data.log_concave else _ADAPTIVE_WORK
     if _USUAL_NODES * work > most_work or any(map(np.ndim, components.support())):
         return np.full(shape, np.nan)
     prior = components.map(lambda v: v.transpose(order).reshape(count, lines, 1), of_priors)
     rows = data.map(lambda v: v.transpose(order).reshape(lines, size).T[..., None], of_rows)
-    prior = resolvable(prior, np.fmin.reduce(rows.normal_approximation().se))
+    se = np.fmin.reduce(rows.normal_approximation().se)
+    prior = resolvable(prior, se)
+    # A narrow normal would lengthen the mesh, and the next rule takes it at no such cost.
+    wide = prior.parameters["scale"] > se / 4 if normal else np.ones((count, lines, 1), bool)
     shared, found = SharedRange.of(rows, prior), np.full((count, lines, size), np.nan)
 
     def factors(
@@ -66,13 +70,14 @@ def _on_shared_mesh(data: Likelihood, components: Distribution, most_work: float
     for some in blocks(size, BLOCK // _SHARING_ROWS):
         for own in blocks(lines, _USUAL_NODES * (count + some.stop - some.start) // 4):
             block = rows[some, own], prior[:, own]
-            edges = shared.edges(*block)
+            edges = shared.edges(*block, wide[:, own])
             if ORDER * edges.shape[1] * work < 2 * most_work:  # precise rows make a long mesh
                 found[:, own, some] = product_integrals(partial(factors, *block), edges)
     return found.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
 
 def _about_the_peak(data: Likelihood, components: Distribution) -> FloatArray:
+    """For a product that is a bell: the likelihood is log-concave, or wider than the prior."""
     loc, scale = components.parameters.values()
     estimate, se, _ = data.normal_approximation()
     spread = np.hypot(scale, se)
@@ -81,7 +86,7 @@ def _about_the_peak(data: Likelihood, components: Distribution) -> FloatArray:
         return data.log_density(data.link.inverse(loc + scale * z)) - z * z / 2
 
     found, settled = bell_integral(log_product, (estimate - loc) * (scale / spread**2), se / spread)
-    return np.where(settled, found - LOG_ROOT_2PI, np.nan)
+    return np.where(settled & (data.log_concave | (scale < se)), found - LOG_ROOT_2PI, np.nan)
 
 
 def _adaptively(data: Likelihood, components: Distribution) -> FloatArray:

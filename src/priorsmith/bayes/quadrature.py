@@ -53,7 +53,9 @@ def integrate(
     `posterior` only the integral is accurate, and not the table's tails and moments.
     """
     make_room()
-    bell = weights is None and log_factor is None and is_bell(data, components)
+    bell = (
+        data.log_concave and weights is None and log_factor is None and is_normal(data, components)
+    )
     whole = np.broadcast_shapes(data.batch_shape, components.batch_shape)
     weights = np.ones((1, *whole)) if weights is None else weights
     whole = np.broadcast_shapes(weights.shape, whole)
@@ -129,9 +131,7 @@ class SharedRange:
         density = prior.logpdf(self.link.inverse(position))
         return density if self.link.linear else density + self.link.log_slope(position)
 
-    def edges(
-        self, data: Likelihood, prior: Distribution, used: BoolArray | bool = True
-    ) -> FloatArray:
+    def edges(self, data: Likelihood, prior: Distribution, used: BoolArray) -> FloatArray:
         """Panels that resolve each line's rows (..., lines, 1) and its components, likewise."""
         link, (estimate, se, _) = self.link, data.normal_approximation()
         if not link.matches(data.link):
@@ -163,6 +163,6 @@ def resolvable(prior: Distribution, se: FloatArray) -> Distribution:
     return prior.of(*{**prior.parameters, "scale": scale}.values())
 
 
-def is_bell(data: Likelihood, components: Distribution) -> bool:
-    """Whether the prior is normal on the scale where the log likelihood is concave."""
-    return data.log_concave and type(components) is NORMAL_ON_LINK[data.link.name]
+def is_normal(data: Likelihood, components: Distribution) -> bool:
+    """Whether the prior is normal on the rows' link scale."""
+    return type(components) is NORMAL_ON_LINK[data.link.name]
