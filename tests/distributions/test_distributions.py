@@ -67,6 +67,21 @@ def test_quantiles_of_random_mixtures_invert_the_cdf():
         assert prior.cdf(prior.ppf(p)) == pytest.approx(p, rel=1e-7)
 
 
+@pytest.mark.parametrize("p", [1e-200, 1e-5, 0.025, 0.975])
+def test_quantiles_of_normal_mixtures_match_bisection_however_narrow_their_components(p):
+    rng = np.random.default_rng(0)
+    weights = rng.dirichlet(np.full(4, 0.3), 3000).T
+    loc, scale = rng.normal(0, 3, weights.shape), 10 ** rng.uniform(-13, 0.5, weights.shape)
+    mixtures = ps.Mixture(weights, ps.Normal(loc, scale))
+    low, high = np.full(3000, -1e3), np.full(3000, 1e3)
+    for _ in range(70):
+        x = (low + high) / 2
+        short = (weights * stats.norm.cdf(x, loc, scale)).sum(axis=0) < p
+        low, high = np.where(short, x, low), np.where(short, high, x)
+    assert np.max(np.abs(mixtures.ppf(p) - x) / mixtures.std()) < 1e-9
+    assert np.max(np.abs(mixtures.roughened().ppf(p) - x) / mixtures.std()) < 4e-5
+
+
 def test_draws_follow_the_mixture_and_repeat_with_a_seed():
     prior = ps.Mixture([0.3, 0.7], [ps.Normal(-3, 1), ps.Laplace(2, 1)])
     draws = prior.rvs(5000, random_state=1)

@@ -41,7 +41,7 @@ class _Axes(NamedTuple):
             means = np.nan_to_num(link.forward(means), posinf=0, neginf=0)
             sds = np.nan_to_num(sds / np.exp(link.log_slope(means)), posinf=0)
             # Of components about as narrow, the heaviest.
-            peaks = np.where(weights >= 0.03 * weights.max(), weights / sds, 0)
+            peaks = np.where(weights >= 0.15 * weights.max(), weights / sds, 0)
         origin, width = float(means[peaks.argmax()]), float(sds[peaks.argmax()])
         if not link.linear:  # a count of 0 has this se, and so lies on a tile's edge
             return cls(origin, min(width, 1), np.sqrt(2) * (1 + 1e-12))

@@ -60,10 +60,10 @@ class _Standardised(NamedTuple):
         return taken
 
     def single(self) -> "_Standardised":
-        single = _Standardised(*(own.astype(np.float32) for own in self))
-        for own, least in zip(single, (1e-13, -1e9, 1e-9), strict=True):
-            own.clip(least, 1e9, out=own)
-        return single
+        weights, loc, sharpness = (own.astype(np.float32) for own in self)
+        # Subnormal numbers are slow, and a step must be able to cross a component.
+        weights.clip(1e-13, 1, out=weights)
+        return _Standardised(weights, loc, sharpness.clip(1e-9, 1e6, out=sharpness))
 
 
 @np.errstate(all="ignore")
@@ -86,7 +86,7 @@ def normal_mixture_quantile(
     loc -= mean
     sd = np.sqrt(sum(np.einsum("kn,kn,kn->n", weights, own, own) for own in (loc, scale)))
     loc /= sd
-    double = _Standardised(weights, loc, np.divide(sd, scale, out=scale))
+    double = _Standardised(weights, loc, np.divide(sd, scale, out=scale).clip(0, 1e13, out=scale))
     side = 1.0 - 2 * ((p > 0.5) != upper)  # makes the smaller tail the lower one
     single, target = double.single().turned(which, side), np.log(smaller / (1 - smaller))
 
@@ -138,7 +138,8 @@ def _halley(
     """
     weights, loc, sharpness = mixtures if isinstance(which, slice) else mixtures.take(which)
     single = loc.dtype == np.float32
-    reach, tiny = (10.3, 1e-23) if single else (37.4, 1e-304)  # short of subnormal numbers
+    # The reach stops short of subnormal numbers. Below `faint`, that would distort the slope.
+    reach, faint, tiny = (10.3, 1e-15, 1e-23) if single else (37.4, 1e-285, 1e-304)
     z = x.astype(loc.dtype) - loc
     z *= sharpness
     bell = z.clip(-reach, reach, out=z) * z
@@ -154,10 +155,11 @@ def _halley(
         below = _dot(weights, ndtr(z)) + 1e-308
     bell *= sharpness
     density, above = bell.sum(axis=0), (1 - below).clip(1e-7, 1)
-    slope = density / (_ROOT_2PI * below * above) * (below > tiny) + tiny
+    slope = density / (_ROOT_2PI * below * above) * (below > faint) + tiny
     gap, slopes[which] = np.log(below / above) - target[which], slope
     z *= sharpness
     z *= bell
     bend = slope * (below - above) - z.sum(axis=0) / (density + tiny)
     slope *= (1 - gap * bend / (2 * slope)).clip(1 / 3, 3)
-    return gap / slope * pace[which], pace[which]
+    units = np.maximum(pace[which], slope / 8)  # so the gap, too, must be small
+    return gap / slope * units, units
