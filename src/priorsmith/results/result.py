@@ -146,7 +146,9 @@ class Result:
         rows, engine = self.row_source, self.row_source.engine
         tails = rows.columns(self.scorer.tails, "Checking")
         each = engine.keep(engine.map(_calibration, rows.parts, tails))
-        whole = engine.total(each, Calibration.plus, "Checking")
+        # Of many batches, no row's conflict need leave its worker.
+        bare = engine.map(partial(replace, conflict=np.zeros(0)), each) if len(each) > 1 else each
+        whole = engine.total(bare, Calibration.plus, "Checking")
         return whole, engine.map(partial(Calibration.within, whole=whole), each)
 
     @cached_property

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from importlib import import_module
-from io import BytesIO, IOBase
-from operator import attrgetter, call, getitem
+from io import BytesIO
+from operator import attrgetter, call, getitem, methodcaller
 from pathlib import Path
 from threading import get_ident
-from typing import Any, cast
+from typing import IO, Any
 
 import polars as pl
 
@@ -80,7 +80,8 @@ class Cluster(Local):
             paths = [Path(folder, str(number)) for number in range(len(nodes))]
             readers = self._computed(self.map(_put, nodes, paths), 1)
             for read, path in zip(tracked(readers, title, len(nodes)), paths, strict=True):
-                yield read(path)
+                with path.open("rb") as file:
+                    yield read(file)
                 path.unlink()
 
     def regroup(self, nodes: Nodes, bins: int, title: str, slow: bool = False) -> Nodes:
@@ -220,11 +221,11 @@ def _listed(*values: T) -> list[T]:
     return list(values)
 
 
-def _put(rows: bytes | pl.DataFrame, path: Path) -> Callable[[Path], Any]:
+def _put(rows: bytes | pl.DataFrame, path: Path) -> Callable[[IO[bytes]], Any]:
     """Save a batch, and say how to read it."""
     with opened(path) as file:
         if isinstance(rows, bytes):
             file.write(rows)
-            return Path.read_bytes
-        rows.serialize(cast(IOBase, file))
-        return pl.DataFrame.deserialize
+            return methodcaller("read")
+        rows.write_ipc(file)
+        return pl.read_ipc
