@@ -21,6 +21,21 @@ class Piece(Distribution):
 
     edge: FloatArray
     step: FloatArray
+    width: FloatArray  # in steps
+
+    @property
+    def area(self) -> FloatArray:
+        """The integral of `_height` over that width."""
+        raise NotImplementedError
+
+    @property
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
+        """The mean and variance, in steps from the edge."""
+        raise NotImplementedError
+
+    def _log_height(self, t: Floats) -> FloatArray:
+        """The log density t steps from the edge, less its highest value."""
+        raise NotImplementedError
 
     def _farther(self, x: FloatArray) -> FloatArray:
         """The probability of lying farther from the edge than x."""
@@ -52,8 +67,22 @@ class Piece(Distribution):
         return masses / masses.sum(axis=0), self.edge + self.step * t
 
     def _height(self, t: Floats) -> FloatArray:
-        """The density at t, relative to its highest value."""
-        raise NotImplementedError
+        return np.exp(self._log_height(t))
+
+    def support(self) -> tuple[Floats, Floats]:
+        other = self.edge + self.step * self.width
+        return np.minimum(self.edge, other), np.maximum(self.edge, other)
+
+    def mean(self) -> FloatArray:
+        return self.edge + self.step * self._moments[0]
+
+    def var(self) -> FloatArray:
+        return self.step**2 * self._moments[1]
+
+    def _logpdf(self, x: FloatArray) -> FloatArray:
+        t = (x - self.edge) / self.step
+        density = self._log_height(t) - np.log(self.area * np.abs(self.step))
+        return np.where((t >= 0) & (t <= self.width), density, -np.inf)
 
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
         farther = self._farther(x)
@@ -80,9 +109,6 @@ class TruncatedNormal(Piece):
         downward = loc > (low + high) / 2
         edge, step = np.where(downward, high, low), np.where(downward, -scale, scale)
         return cls.of(edge, step, (edge - loc) / step, (high - low) / scale)
-
-    def _height(self, t: Floats) -> FloatArray:
-        return np.exp(self._log_height(t))
 
     def _bulk(self) -> tuple[FloatArray, FloatArray]:
         beyond, peak = np.maximum(self.start, 0), np.maximum(-self.start, 0)
@@ -118,12 +144,10 @@ class TruncatedNormal(Piece):
 
     @cached_property
     def area(self) -> FloatArray:
-        """The integral of `_height` over the interval."""
         return self._within(0.0, self._beyond(0.0, self._ends[0]))
 
     @cached_property
     def _moments(self) -> tuple[FloatArray, FloatArray]:
-        """Mean and variance of t."""
         near, far, _ = self._ends
         pull = (near - far) / self.area
         mean = np.asarray(pull - self.start)
@@ -139,21 +163,6 @@ class TruncatedNormal(Piece):
             mean[delicate] = centre = (weights * t).sum(-1)
             variance[delicate] = (weights * (t - centre[:, None]) ** 2).sum(-1)
         return mean, variance
-
-    def support(self) -> tuple[Floats, Floats]:
-        other = self.edge + self.step * self.width
-        return np.minimum(self.edge, other), np.maximum(self.edge, other)
-
-    def mean(self) -> FloatArray:
-        return self.edge + self.step * self._moments[0]
-
-    def var(self) -> FloatArray:
-        return self.step**2 * self._moments[1]
-
-    def _logpdf(self, x: FloatArray) -> FloatArray:
-        t = (x - self.edge) / self.step
-        density = self._log_height(t) - np.log(self.area * np.abs(self.step))
-        return np.where((t < 0) | (t > self.width), -np.inf, density)
 
     def _farther(self, x: FloatArray) -> FloatArray:
         t = np.clip((x - self.edge) / self.step, 0, np.minimum(self.width, 1e150))
@@ -193,38 +202,25 @@ class TruncatedExponential(Piece):
     edge: FloatArray
     step: FloatArray
     decay: FloatArray
+    width = np.ones(())
 
     @cached_property
     def area(self) -> FloatArray:
-        """The integral of exp(-decay * t) over (0, 1)."""
         return exprel(-self.decay)
 
-    def _height(self, t: Floats) -> FloatArray:
-        return np.exp(-self.decay * t)
+    def _log_height(self, t: Floats) -> FloatArray:
+        return -self.decay * t
 
     def _bulk(self) -> tuple[FloatArray, FloatArray]:
         return np.zeros(()), _DEPTH / np.maximum(self.decay, _DEPTH)
 
-    def support(self) -> tuple[Floats, Floats]:
-        other = self.edge + self.step
-        return np.minimum(self.edge, other), np.maximum(self.edge, other)
-
-    def mean(self) -> FloatArray:
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
         z, large = self.decay, np.maximum(self.decay, 0.02)
-        series = 1 / 2 - z / 12 + z**3 / 720
-        formula = 1 / large + np.exp(-large) / np.expm1(-large)
-        return self.edge + self.step * np.where(z < 0.02, series, formula)
-
-    def var(self) -> FloatArray:
-        z, large = self.decay, np.maximum(self.decay, 0.02)
+        odds = -np.exp(-large) / np.expm1(-large)
+        mean = np.where(z < 0.02, 1 / 2 - z / 12 + z**3 / 720, 1 / large - odds)
         series = 1 / 12 - z**2 / 240 + z**4 / 6048
-        formula = 1 / large**2 - np.exp(-large) / np.expm1(-large) ** 2
-        return self.step**2 * np.where(z < 0.02, series, formula)
-
-    def _logpdf(self, x: FloatArray) -> FloatArray:
-        t = (x - self.edge) / self.step
-        density = -self.decay * t - np.log(self.area * np.abs(self.step))
-        return np.where((t >= 0) & (t <= 1), density, -np.inf)
+        return mean, np.where(z < 0.02, series, 1 / large**2 - odds * (1 + odds))
 
     def _farther(self, x: FloatArray) -> FloatArray:
         t = np.clip(np.nan_to_num((x - self.edge) / self.step), 0, 1)
