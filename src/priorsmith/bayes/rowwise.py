@@ -21,9 +21,9 @@ from .rule import condition, cost, with_ordinary_rows, with_special_rows
 ACCURACY = 4e-5  # the error allowed in an interpolated value, in posterior sds
 _LARGE = 10_000  # rows
 _FEW = 400  # rows; a block of fewer is mostly overhead
-# Work is elements times effort. A row that takes less is as quick to compute as to look up, and
-# so is a table of normal mixtures, whose formulas are cheap.
-_LEAST_ROW_WORK, _LEAST_NORMAL_WORK = 24, 8e6
+# Work is elements times effort.
+_LEAST_ROW_WORK = 24  # a row that takes less is as quick to compute as to look up
+_ROW_OVERHEAD, _LEAST_NORMAL_WORK = 200, 8e6  # so is a smaller table of normal mixtures
 
 
 class RowPriors(Protocol):
@@ -130,7 +130,8 @@ def _measured(
     posterior = posterior.roughened() if rough else posterior
     if len(chances):
         quantiles = posterior.ppf(chances[:, None])
-        found.append(np.broadcast_arrays(quantiles, allowed_error(posterior) if measure else 0))
+        error = allowed_error(posterior) if measure else 0  # tiles always ask for everything
+        found.append(np.broadcast_arrays(quantiles, error))
     if measure:
         found.append(np.broadcast_arrays(*measure(posterior)))
     values, errors = zip(*found, strict=True)
@@ -223,9 +224,8 @@ class Posteriors(Distribution):
 
         def statistic(parts: IntArray) -> Statistic:
             wanted = np.array([chances[part] for part in parts if part < len(chances)])
-            return partial(
-                _measured, wanted, measure if len(chances) in parts else None, self.large
-            )
+            rest = measure if len(chances) in parts else None
+            return partial(_measured, wanted, rest, self.large)
 
         return self._evaluate(statistic, [1] * len(chances) + [outputs], effort, key)
 
@@ -274,7 +274,7 @@ class Posteriors(Distribution):
             return None
         prior = priors.prior(rows[:1]) if priors.shared else priors.average
         normal = self.data.gaussian and all(isinstance(own, Normal | Point) for own in prior.parts)
-        return None if normal and total * (work + 200) < _LEAST_NORMAL_WORK else prior
+        return None if normal and total * (work + _ROW_OVERHEAD) < _LEAST_NORMAL_WORK else prior
 
     @cached_property
     def _moments(self) -> FloatArray:

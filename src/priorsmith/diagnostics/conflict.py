@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import betainc
@@ -23,25 +22,10 @@ _WIDE = "it is too wide or the errors are overstated, and intervals are too long
 _SHAPE = "it has the wrong shape, as when rows are of several kinds or only some were kept"
 _RARE = 0.01
 _BINS = 200
-_known: WeakKeyDictionary[Posteriors, FloatArray] = WeakKeyDictionary()
-
-
-def conflict(posteriors: Posteriors) -> FloatArray:
-    """Each row's two-sided prior predictive tail probability; NaN where it has none.
-
-    It is twice the smaller of P(X <= x) and P(X >= x), and at most 1. Small means surprising.
-    """
-    return np.minimum(2 * np.minimum(*predictive_tails(posteriors)), 1)
 
 
 def predictive_tails(posteriors: Posteriors) -> FloatArray:
-    """P(X <= x) and P(X >= x) under each row's prior, as (2, rows). They are computed once."""
-    if posteriors not in _known:
-        _known[posteriors] = _compute_tails(posteriors)
-    return _known[posteriors]
-
-
-def _compute_tails(posteriors: Posteriors) -> FloatArray:
+    """P(X <= x) and P(X >= x) under each row's prior, as (2, rows)."""
     whole = posteriors.data
     if not whole.has_predictive:
         return np.full((2, len(whole)), np.nan)
@@ -80,7 +64,7 @@ class Calibration:
     expected: FloatArray  # levels from 0 to 1
     observed: FloatArray  # the share of rows ranked below each level
     count: float  # the rows that were checked, with their frequencies
-    conflict: FloatArray  # for each row; empty for a table that is taken in batches
+    conflict: FloatArray  # twice each row's smaller tail; empty for a table taken in batches
     surprising: float  # how many of them have a conflict under 0.01
     farthest: tuple[int, float, int] | None = None  # `far_out`, where the rows are not held
 

@@ -327,11 +327,10 @@ class Mixture(Distribution):
             return above if upper else below + on
 
         if len(places):
-            quantile, passed = _on_atoms(
-                places, masses, None if smooth is None else beside, p, upper
-            )
+            tail = None if smooth is None else beside
+            quantile, passed = _on_atoms(places, masses, tail, p, upper)
             p = p - passed
-        quantile += 0 * self.weights[0]
+        quantile += 0 * self.weights[0]  # a missing row has weight NaN
         rest = np.flatnonzero(np.isinf(quantile))
         if smooth is None or not len(rest):
             return quantile

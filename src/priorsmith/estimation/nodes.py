@@ -193,17 +193,13 @@ class NodePriors:
         design, alone = self.design, self.nodes[0].weights.shape[-1] == 1
         return alone and design.covariates is None and design.columns is None
 
-    @cached_property
-    def _shared_layers(self) -> list[tuple[FloatArray, Mixture]]:
-        return [nodes.at(self.link, self.design) for nodes in self.nodes]
-
     def layers_of(
         self, rows: IntArray, data: Likelihood | None = None
     ) -> list[tuple[FloatArray, Mixture]]:
         """`data` may stand in for the rows, if nothing else sets their priors apart."""
         if self.shared:
-            return self._shared_layers
-        if data is not None and self.by_row_data:
+            design = self.design
+        elif data is not None and self.by_row_data:
             fitted = data if self.fitted else None
             design = RowDesign(log_se=data.log_se, fitted=fitted, precision=self.design.precision)
         else:
@@ -211,20 +207,16 @@ class NodePriors:
         return [nodes.at(self.link, design) for nodes in self.nodes]
 
     @cached_property
-    def _shared_prior(self) -> Mixture:
+    def average(self) -> Mixture:
+        """Each group's prior for a unit of which nothing else is known."""
         first, *others = self.nodes
         if not others and isinstance(first, Nodes) and first.weights.size == 1 and first.anchored:
             return first.shapes.map_parts(lambda value: value[:, 0])
-        return self.merged.average if self.merged else _average(self._shared_layers)
-
-    @cached_property
-    def average(self) -> Mixture:
-        """Each group's prior for a unit of which nothing else is known."""
         return self.merged.average if self.merged else _average(_by_group(self.nodes, self.link))
 
     def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
         if self.shared:
-            return self._shared_prior
+            return self.average
         if all(column is None for column in self.design._replace(groups=None)):
             return self.average[present(self.design.groups)[rows]]
         return _average(self.layers_of(rows, data))
