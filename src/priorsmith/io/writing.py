@@ -24,6 +24,7 @@ from .table import Table, flat, frame_of
 
 _SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
 _BLOCK_ROWS = 1 << 18
+_QUEUED = 8  # frames that wait in Polars' sink, however large, so a batch goes in as many slices
 # Results hardly compress: a higher level, in gzip too, takes twice the time to save a twentieth.
 _COMPRESSION: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
 
@@ -118,24 +119,20 @@ def write_text(
 def write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     """Write frames as they come, through Polars' sink."""
     first, stopped, failures = next(frames), Event(), []
-    names = {str(i): name for i, name in enumerate(first.columns)}  # a query reads * as a pattern
-
-    def numbered(frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame(dict(zip(names, frame, strict=True)))
 
     def pulled(*_: object) -> Iterator[pl.DataFrame]:
         try:
             for frame in chain([first], frames):
                 if stopped.is_set():
                     return
-                yield numbered(frame)
+                yield from frame.iter_slices(len(frame) // _QUEUED + 1)
         except Exception as error:  # which Polars would turn into one of its own
             failures.append(error)
 
-    source = register_io_source(pulled, schema=numbered(first).schema)
+    source = register_io_source(pulled, schema=first.schema)
     with ThreadPoolExecutor(1) as thread:  # signals reach only a waiting thread
         try:
-            thread.submit(lambda: source.rename(names).sink_parquet(file, **_COMPRESSION)).result()
+            thread.submit(source.sink_parquet, file, **_COMPRESSION).result()
         finally:
             stopped.set()
     if failures:
