@@ -18,6 +18,7 @@ _NEIGHBOURS = {
     "sym8": (0.3, 0.7, 1.0, 0.7, 0.3),
 }
 _TRUST = 0.45  # the first estimate saw the same noise, so its squares overstate the signal's
+_SHORT = 1 << 14  # samples, up to which threads would only wait for the interpreter
 _NEGLIGIBLE = 1e-3  # a weight that is not worth a second pass
 _USUAL_MOVE = 0.05  # of the posterior variance: how far refining shifts a sparse signal
 
@@ -64,12 +65,13 @@ def auto(signal: FloatArray) -> tuple[FloatArray, FloatArray, dict[str, float]]:
         mean, variances[index] = _learnt(frames[index], extended, mirror)
         np.subtract(mean, signal, out=residuals[index])
 
-    in_parallel(learn, range(len(frames)))
+    each = in_parallel if len(signal) > _SHORT else map
+    list(each(learn, range(len(frames))))
     weights = least_risk_weights(residuals, variances.mean(axis=1))
     first, variance = signal + weights @ residuals, weights @ variances
 
     used, guide = np.flatnonzero(weights > _NEGLIGIBLE), mirror.extend(first)
-    refined = in_parallel(lambda index: _refined(frames[index], extended, guide), used)
+    refined = list(each(lambda index: _refined(frames[index], extended, guide), used))
     move = mirror.trim(np.average(refined, 0, weights[used])) - first
     # Refining removes small coefficients. Where that changes much, the signal is made of them.
     usual = _USUAL_MOVE * variance.sum()
@@ -109,7 +111,7 @@ def _widened_at_ends(variance: FloatArray, tonal: float) -> FloatArray:
     # An estimate of variance v averages about 1 / v samples, and at the end half are repeats.
     repeated = variance * np.exp(-np.minimum(2 * variance * distance, 40))
     # A reflection also breaks a tone's phase, so the last samples are known from themselves alone.
-    return variance + repeated + tonal * 0.5 ** np.minimum(distance / 2, 60)
+    return variance + repeated + tonal * np.exp2(-np.minimum(distance / 2, 60))
 
 
 def least_risk_weights(residuals: FloatArray, variances: FloatArray) -> FloatArray:
