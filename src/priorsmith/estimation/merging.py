@@ -7,9 +7,12 @@ every one of them, and only their posteriors are merged, so its mean and sd stay
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..bayes.rule import Layer, condition
 from ..distributions import Mixture, Point
@@ -23,14 +26,6 @@ _SPAN = 1.3  # of their centres, in widths
 _FARTHEST = 1000  # cells from the middle one
 
 
-class _Moments(NamedTuple):
-    """Of one part. Each broadcasts to (components, centres, nodes, rows)."""
-
-    weights: FloatArray
-    mean: FloatArray
-    variance: FloatArray
-
-
 @dataclass(frozen=True, eq=False)
 class MergedPriors:
     """The priors of a batch of groups: atoms at 0, and components of one kind that is conjugate."""
@@ -41,7 +36,7 @@ class MergedPriors:
     @cached_property
     def average(self) -> Mixture:
         """Each group's prior."""
-        return self._mixture(*self._merged(self.layers, np.arange(self.layers[0][0].shape[-1])))
+        return self._mixture(*self._merged(self.layers, [*chain(*self._cells)]))
 
     def suits(self, data: Likelihood) -> bool:
         """Whether these rows' posteriors are of the priors' kind."""
@@ -53,18 +48,20 @@ class MergedPriors:
         """For rows that the nodes' weights allow for already."""
 
         def block(some: slice) -> tuple[FloatArray, FloatArray]:
-            rows, own = data[some], groups[some]
-
-            def pick(value: FloatArray) -> FloatArray:
-                return value.take(own, axis=-1) if value.shape[-1] > 1 else value
-
-            layers = [
-                (pick(w), condition(rows, prior.map_parts(pick))[1]) for w, prior in self.layers
-            ]
-            return self._merged(layers, own)
+            rows, own, layers, cells = data[some], groups[some], [], []
+            for (shares, prior), places in zip(self.layers, self._cells, strict=True):
+                # Most groups leave their last nodes idle, and the far tail is there for new rows.
+                shares = shares.take(own, axis=-1)
+                if len(used := np.flatnonzero(shares.max(axis=(0, 2)) > 1e-9)):
+                    pick = partial(_picked, used[-1] + 1, own)
+                    layers.append(
+                        (shares[:, : used[-1] + 1], condition(rows, prior.map_parts(pick))[1])
+                    )
+                    cells += map(pick, places)
+            return self._merged(layers, cells)
 
         size = sum(len(prior.weights) * shares[..., 0].size for shares, prior in self.layers)
-        pieces = zip(*map(block, blocks(len(data), size // 2)), strict=True)
+        pieces = zip(*map(block, blocks(len(data), size // 3)), strict=True)
         return self._mixture(*(np.concatenate(own, axis=-1) for own in pieces))
 
     @cached_property
@@ -72,19 +69,14 @@ class MergedPriors:
         return self.layers[-1][1].parts[-1].map(lambda value: value[0, 0, 0, :1])
 
     @cached_property
-    def _cells(self) -> tuple[list[IntArray], int]:
-        """Each part's cells, as (components, nodes, groups); and the most that a group has."""
-        parts = []
-        for weights, means, variances in _moments(self.layers):
-            shares = (weights + TINY) / (weights + TINY).sum(axis=1, keepdims=True)
-            mean = _over_centres(shares, means)
-            variance = _over_centres(shares, variances + (means - mean[:, None]) ** 2)
-            parts.append(np.array([weights.sum(axis=1), mean, variance]))
-        weights, mean, variance = np.hstack([own.reshape(3, -1, own.shape[-1]) for own in parts]).mT
-        place = self.link.forward(mean)
+    def _cells(self) -> list[list[IntArray]]:
+        """For each layer's parts but the atoms, (components, nodes, groups)."""
+        layers = [[_one_centre(*part) for part in _moments([layer])] for layer in self.layers]
+        parts = [part.reshape(3, -1, part.shape[-1]) for part in chain(*layers)]
+        weights, mean, variance = np.hstack(parts).mT.copy()
+        place, shares = self.link.forward(mean), weights / weights.sum(axis=1, keepdims=True)
         log_width = np.log(variance) / 2 - self.link.log_slope(place)
-        shares = weights / weights.sum(axis=1, keepdims=True)
-        middle, log_unit = ((shares * a).sum(axis=1, keepdims=True) for a in (place, log_width))
+        middle, log_unit = (np.vecdot(shares, own)[:, None] for own in (place, log_width))
         level = np.round((log_width - log_unit) / _LOG_RATIO)
         step = np.round((place - middle) / (_SPAN * np.exp(log_unit + level * _LOG_RATIO)))
         keys = level * (2 * _FARTHEST + 1) + step.clip(-_FARTHEST, _FARTHEST)
@@ -93,29 +85,33 @@ class MergedPriors:
         order = np.arange(len(keys))[:, None], keys.argsort(axis=1)
         cells = np.empty(keys.shape, np.intp)
         cells[order] = ((np.diff(keys[order], prepend=-1e9) > 0).cumsum(axis=1) - 1).clip(0)
-        pieces = np.split(cells.T.copy(), np.cumsum([own[0, ..., 0].size for own in parts])[:-1])
-        shaped = [piece.reshape(own.shape[1:]) for piece, own in zip(pieces, parts, strict=True)]
-        return shaped, int(cells.max()) + 1
+        pieces = iter(np.split(cells.T.copy(), np.cumsum([part.shape[1] for part in parts])))
+        return [[next(pieces).reshape(part.shape[1:]) for part in layer] for layer in layers]
 
-    def _merged(self, layers: Sequence[Layer], groups: IntArray) -> tuple[FloatArray, FloatArray]:
+    @cached_property
+    def _count(self) -> int:
+        return 1 + max(int(own.max()) for own in chain(*self._cells))
+
+    def _merged(
+        self, layers: Sequence[Layer], cells: Sequence[IntArray]
+    ) -> tuple[FloatArray, FloatArray]:
         """The weight at 0; and the weights, means and variances of the cells, (3, cells, rows)."""
-        parts, (cells, count), rows = list(_moments(layers)), self._cells, len(groups)
+        parts, rows = list(_moments(layers)), layers[0][0].shape[-1]
         # About the mean of them all, since a variance would be lost in a large mean's square.
-        middle = sum(np.einsum("kcnr,kcnr->r", own.weights, own.mean) for own in parts)
+        middle = sum(np.einsum("kcnr,kcnr->r", weights, mean) for weights, mean, _ in parts)
         # Student's errors make a copy of each cell for each of their scales.
-        copies = [len(part.weights) // len(own) for part, own in zip(parts, cells, strict=True)]
-        sums = np.zeros((3, max(copies) * count, rows))
+        copies = [len(part[0]) // len(own) for part, own in zip(parts, cells, strict=True)]
+        sums = np.zeros((3, max(copies) * self._count, rows))
         for (weights, mean, variance), own, times in zip(parts, cells, copies, strict=True):
-            firsts = count * rows * np.arange(times)[:, None, None, None] + np.arange(rows)
-            places, apart = (own.take(groups, axis=-1) * rows + firsts).ravel(), mean - middle
+            firsts = self._count * rows * np.arange(times)[:, None, None, None] + np.arange(rows)
+            places, apart = (own * rows + firsts).ravel(), mean - middle
             np.add.at(sums[0].ravel(), places, weights.sum(axis=1).ravel())
             np.add.at(sums[1].ravel(), places, _over_centres(weights, apart).ravel())
             apart *= apart
             apart += variance
             np.add.at(sums[2].ravel(), places, _over_centres(weights, apart).ravel())
         weights, first, second = sums
-        # An empty cell takes the moments of them all.
-        second += 1e-200 * second.sum(axis=0)
+        second += 1e-200 * second.sum(axis=0)  # an empty cell takes the moments of them all
         sums[1:] /= weights + 1e-200
         second[:] = np.maximum(second - first**2, 1e-14 * second)
         first += middle
@@ -123,22 +119,33 @@ class MergedPriors:
         return sum((own.sum(axis=(0, 1, 2)) for own in atoms), np.zeros(rows)), sums
 
     def _mixture(self, atom: FloatArray, moments: FloatArray) -> Mixture:
-        components = self._example.matching(*moments[1:])
-        if not atom.any():
-            return Mixture.of(moments[0], components)
-        return Mixture.of(np.vstack([atom, moments[0]]), Point.of(np.zeros((1, 1))), components)
+        weights, parts = moments[0], [self._example.matching(*moments[1:])]
+        if atom.any():
+            weights, parts = np.vstack([atom, weights]), [Point.of(np.zeros((1, 1))), *parts]
+        return Mixture.of(weights / weights.sum(axis=0), *parts)
 
 
-def _moments(layers: Sequence[Layer]) -> Iterator[_Moments]:
-    """Of each part but the atoms. One that all the nodes have in common counts once."""
+def _picked(nodes: int, groups: IntArray, value: NDArray[Any]) -> NDArray[Any]:
+    """The first nodes of these groups. Taking from a slice would copy all the groups first."""
+    return (value.take(groups, axis=-1) if value.shape[-1] > 1 else value)[..., :nodes, :]
+
+
+def _moments(layers: Sequence[Layer]) -> Iterator[tuple[FloatArray, FloatArray, FloatArray]]:
+    """The weights, means and variances of each part but the atoms."""
     for shares, mixture in layers:
         for own, part in mixture.split():
             if not isinstance(part, Point):
                 weights = own * shares
-                weights = (
-                    weights.sum(axis=2, keepdims=True) if part.batch_shape[2] == 1 else weights
-                )
-                yield _Moments(weights, part.mean(), part.var())
+                if part.batch_shape[2] == 1:  # all the nodes have it in common
+                    weights = weights.sum(axis=2, keepdims=True)
+                yield weights, part.mean(), part.var()
+
+
+def _one_centre(weights: FloatArray, means: FloatArray, variances: FloatArray) -> FloatArray:
+    shares = (weights + TINY) / (weights + TINY).sum(axis=1, keepdims=True)
+    mean = _over_centres(shares, means)
+    variance = _over_centres(shares, variances + (means - mean[:, None]) ** 2)
+    return np.array([weights.sum(axis=1), mean, variance])
 
 
 def _over_centres(weights: FloatArray, values: FloatArray) -> FloatArray:

@@ -18,4 +18,4 @@ class Default(Family):
         self.refuse_points(request)
         request.allow([], self.name)
         solve = partial(auto, request=request)
-        return Plan(self.name, method, solve, together=FLEXIBLE_FROM, batch_rows=6000)
+        return Plan(self.name, method, solve, together=FLEXIBLE_FROM, batch_rows=16_000)

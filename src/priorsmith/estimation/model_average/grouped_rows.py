@@ -64,26 +64,28 @@ class GroupedRows:
         def laid(values: FloatArray) -> FloatArray:
             return (values.mT if many else values).astype(rows.dtype)
 
-        loc = laid(stack_rows([part.mean() / unit for part in shapes.parts]))
+        loc = stack_rows([part.mean() for part in shapes.parts])[:, None]
+        loc = laid((loc if centres is None else loc + centres) / unit)
         spread = laid(stack_rows([part.var() * (2 / unit**2) for part in shapes.parts]))
         log_weights = laid(log(shapes.weights))
-        moves = laid(np.zeros((1, 1, len(groups), 1)) if centres is None else centres / unit)
 
         def block(some: slice) -> FloatArray:
             at = (..., some) if many else (..., some, slice(None))
             (x, noise), own = (a.take(groups[some], -1) if many else a for a in (rows, weights))
-            sharpness = 1 / np.sqrt(noise + spread[at])
-            height = np.log(sharpness)
-            height += log_weights[at]
-            terms = (x - loc[at])[:, None] - moves[at]
-            terms *= sharpness[:, None]
-            np.subtract(height[:, None], np.square(terms, out=terms), out=terms)
+            variance = (noise + spread[at])[:, None]
+            terms = x - loc[at]
+            terms *= terms
+            terms /= variance
+            height = np.log(variance, out=variance)
+            height *= -0.5
+            height += log_weights[at][:, None]
+            np.subtract(height, terms, out=terms)
             top = terms.max(axis=0)
             terms -= top
             top += np.log(np.exp(terms.clip(-80, 0, out=terms), out=terms).sum(axis=0))
             return np.einsum("csnp,np->csp" if many else "cspn,pn->csp", top.astype(float), own)
 
-        each = len(moves) * loc[..., 0, 0].size * self.sample.shape[1] * rows.itemsize // 16
+        each = loc[..., 0, 0].size * self.sample.shape[1] * rows.itemsize // 16
         found = np.concatenate(in_parallel(block, blocks(len(groups), each)), axis=-1)[..., None]
         return found - self.data_scale.count[groups, None] * np.log(np.sqrt(np.pi) * unit)
 
