@@ -24,7 +24,7 @@ class Plan(NamedTuple):
     together: int = 0  # groups of up to this many rows are fitted side by side
     batch_rows: int = 0  # and this many of their rows at a time
     needs: int = 2  # rows, before any covariates
-    # Groups that are fitted side by side must have the same one of these.
+    # Groups that are fitted side by side must have the same one of these. 0 is the plain one.
     treatments: Callable[[TrainingSet], IntArray] | None = None
     linear: tuple[Term, ...] = ()  # if its covariates have straight lines, and so need values
     adaptive: bool = False  # as its `Family` is
@@ -74,7 +74,10 @@ def learn(
     failures = {int(g): too_few(sizes[g], needs) for g in np.flatnonzero(counts < needs)}
     starts = np.cumsum(sizes) - sizes
 
-    def solve(members: IntArray) -> list[FittedGroups]:
+    # Groups that need another treatment than their batch's, as a few in each do, go on together.
+    waiting = {0: [np.flatnonzero(counts >= needs)]}
+
+    def solve(members: IntArray, screened: bool = False) -> list[FittedGroups]:
         if rows is None:
             sample = sample_of(data, columns, plan.linear, (None, slice(None)), None)
         else:
@@ -86,23 +89,26 @@ def learn(
         if tangled.any():
             failures.update(dict.fromkeys(members[tangled].tolist(), COLLINEAR))
             return [] if tangled.all() else solve(members[~tangled])
-        training = TrainingSet(sample)
-        if len(members) > 1 and plan.treatments:
-            kinds = plan.treatments(training)
-            if np.ptp(kinds):
-                return [own for kind in set(kinds) for own in solve(members[kinds == kind])]
+        training = TrainingSet(sample, screened=screened)
+        if len(members) > 1 and plan.treatments and np.ptp(kinds := plan.treatments(training)):
+            first, *others = np.unique(kinds).tolist()
+            for kind in others:
+                waiting.setdefault(kind, []).append(members[kinds == kind])
+            return solve(members[kinds == first], screened=not first)
         solution = plan.solve(training)
         if (apart := solution.apart) is not None:
             sets = [*members[apart, None], *[members[~apart]] * int(not apart.all())]
-            return [own for some in sets for own in solve(some)]
+            return [own for some in sets for own in solve(some, screened)]
         for mask, reason in solution.failures[::-1]:
             failures.update(dict.fromkeys(members[mask].tolist(), reason))
         return [FittedGroups(members, training, solution)]
 
-    batches = in_parallel(
-        solve, _batches(np.flatnonzero(counts >= needs), np.ceil(counts).astype(int), plan)
-    )
-    return [batch for own in batches for batch in own], failures
+    found, units = [], np.ceil(counts).astype(int)
+    while waiting:
+        alike = [np.sort(np.concatenate(waiting.pop(kind))) for kind in sorted(waiting)]
+        batches = [batch for members in alike for batch in _batches(members, units, plan)]
+        found += [own for some in in_parallel(solve, batches) for own in some]
+    return found, failures
 
 
 COLLINEAR = "a covariate is constant, or a combination of the others, so its slope cannot be found"

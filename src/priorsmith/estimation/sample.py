@@ -22,7 +22,7 @@ from ..numerics.arrays import (
 )
 from ..numerics.caching import cached_property
 from ..numerics.newton import least_squares
-from .selection.screen import NOTABLE, Steps, find_steps
+from .selection.screen import NOTABLE, Steps, find_steps, no_steps
 from .signs.z_scores import ZScores
 from .thresholds import BIN_FROM, HALVED_UP_TO, SKETCH_FROM
 
@@ -128,6 +128,7 @@ class TrainingSet:
     template: Likelihood | None = None
     given_scores: ZScores | None = field(default=None, kw_only=True)
     symmetric: bool = field(default=False, kw_only=True)  # whether the rows' signs are arbitrary
+    screened: bool = field(default=False, kw_only=True)  # whether they are known to show no step
 
     @property
     def data(self) -> Likelihood:
@@ -173,7 +174,7 @@ class TrainingSet:
     @cached_property
     def steps(self) -> Steps:
         """For each group, any sign that its rows were selected."""
-        return find_steps(self.scores)
+        return no_steps(len(self.data_scale.count)) if self.screened else find_steps(self.scores)
 
     @cached_property
     def notable_steps(self) -> Steps:

@@ -58,10 +58,11 @@ def on_a_dense_grid(data, at):
 def test_the_average_is_that_of_a_dense_grid(name, rows):
     data = estimates(name, rows)
     fit = ps.fit(data, selection="none")
-    log_evidence, mean, chance = on_a_dense_grid(data, fit.posterior.ppf(0.975) + 1e-9)
+    at = fit.posterior.ppf(0.975) + 1e-9  # just past an atom, if it falls on one
+    log_evidence, mean, chance = on_a_dense_grid(data, at)
     assert fit.log_evidence == pytest.approx(log_evidence, abs=0.1)
     assert (np.abs(fit.posterior.mean() - mean) / fit.posterior.std()).max() < 0.04
-    assert chance == pytest.approx(0.975, abs=0.005)
+    assert chance == pytest.approx(fit.posterior.cdf(at), abs=0.005)
 
 
 def selected(rows):
@@ -86,7 +87,9 @@ def test_a_group_gets_the_same_alone_as_among_others(data):
     for group in (0, 6):
         alone = ps.fit(data[by == group]).columns()
         for name in ("posterior_mean", "posterior_sd", "posterior_lower", "lfsr", "conflict"):
-            expected = pytest.approx(alone[name], rel=1e-6, abs=1e-9, nan_ok=True)
+            # How finely Student's errors are integrated depends on how many components there are.
+            rel = 1e-3 if "df" in data.columns else 1e-6
+            expected = pytest.approx(alone[name], rel=rel, abs=1e-9, nan_ok=True)
             assert together[name][by == group] == expected
 
 

@@ -7,13 +7,16 @@ import numpy as np
 from ...bayes.rule import marginal_cost, mixture_log_marginal
 from ...distributions import Mixture
 from ...distributions.mixture import stack_rows
+from ...likelihoods.selected import Selected
 from ...numerics.arrays import FloatArray, IntArray, blocks, log, sliced
 from ...numerics.caching import cached_property
+from ...numerics.special import mills_ratio
 from ...numerics.threads import in_parallel
 from ..sample import DataScale, Sample
 from ..thresholds import MANY_ROWS
 
 _SINGLE_RANGE = 1e12  # from the least se to the largest se or distance, if their squares are to fit
+_FAR = 1e15  # units, in place of an infinite limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +34,8 @@ class GroupedRows:
         """
         sample, data, count = self.sample, self.sample.data, self.sample.shape[1]
         alike = sample.covariates is None
-        if data.gaussian and data.additive and alike and shapes.batch_shape[-1] == 1:
-            return self._of_normals(groups, shapes, centres)
+        if self._normal_rows is not None and shapes.batch_shape[-1] == 1:
+            return self._of_normals(self._normal_rows, groups, shapes, centres)
         if centres is not None and data.additive:  # differences stay exact, however far out
             data = data.observing(data.observed - self.base[:, None])
         elif centres is not None:
@@ -55,58 +58,76 @@ class GroupedRows:
         return np.fmax(found.sum(axis=-1, keepdims=True) if alike else found, -1e100)
 
     def _of_normals(
-        self, groups: IntArray, shapes: Mixture, centres: FloatArray | None
+        self, rows: FloatArray, groups: IntArray, shapes: Mixture, centres: FloatArray | None
     ) -> FloatArray:
-        """The same for normal rows, in place and in each group's own unit: four times as quick."""
+        """The same for `_normal_rows`, in place: about four times as quick."""
         unit, many = self.data_scale.unit[groups, None], len(self.base) > 1
-        rows, weights = self._standardised
 
         def laid(values: FloatArray) -> FloatArray:
             return (values.mT if many else values).astype(rows.dtype)
 
         loc = stack_rows([part.mean() for part in shapes.parts])[:, None]
         loc = laid((loc if centres is None else loc + centres) / unit)
-        spread = laid(stack_rows([part.var() * (2 / unit**2) for part in shapes.parts]))
-        log_weights = laid(log(shapes.weights))
+        spread = laid(stack_rows([part.var() * (2 / unit**2) for part in shapes.parts]))[:, None]
+        log_shares, weights = laid(log(shapes.weights))[:, None], self.sample.weights
 
         def block(some: slice) -> FloatArray:
             at = (..., some) if many else (..., some, slice(None))
-            (x, noise), own = (a.take(groups[some], -1) if many else a for a in (rows, weights))
-            variance = (noise + spread[at])[:, None]
-            terms = x - loc[at]
+            x, noise, *rule = rows.take(groups[some], -1) if many else rows
+            variance, terms = noise + spread[at], x - loc[at]
+            log_seen = _log_seen(rule, log_shares[at], loc[at], variance) if rule else None
             terms *= terms
             terms /= variance
             height = np.log(variance, out=variance)
             height *= -0.5
-            height += log_weights[at][:, None]
-            np.subtract(height, terms, out=terms)
-            top = terms.max(axis=0)
+            height += log_shares[at]
+            top = np.subtract(height, terms, out=terms).max(axis=0)
             terms -= top
             top += np.log(np.exp(terms.clip(-80, 0, out=terms), out=terms).sum(axis=0))
-            return np.einsum("csnp,np->csp" if many else "cspn,pn->csp", top.astype(float), own)
+            top = (top if log_seen is None else top - log_seen).astype(float)
+            own = weights[groups[some]].T.copy() if many else weights
+            return np.einsum("csnp,np->csp" if many else "cspn,pn->csp", top, own)
 
         each = loc[..., 0, 0].size * self.sample.shape[1] * rows.itemsize // 16
         found = np.concatenate(in_parallel(block, blocks(len(groups), each)), axis=-1)[..., None]
         return found - self.data_scale.count[groups, None] * np.log(np.sqrt(np.pi) * unit)
 
     @cached_property
-    def _standardised(self) -> tuple[FloatArray, FloatArray]:
-        """Estimates and twice their variances, in single precision if they are few; and weights.
+    def _normal_rows(self) -> FloatArray | None:
+        """Estimates, twice their variances and any selection rule, in each group's own unit.
 
-        NumPy is quick along the last axis, so that is the groups' if there are several.
+        A few rows need only single precision. NumPy is quick along the last axis, so that is the
+        groups' if there are several.
         """
-        (estimate, se, _), scale, weights = (
-            self.sample.approximation,
-            self.data_scale,
-            self.sample.weights,
-        )
-        rows = np.array([estimate - self.base[:, None], se]) / scale.unit[:, None]
-        within = np.abs(rows).max(axis=(0, 2)) * scale.unit < _SINGLE_RANGE * scale.finest
-        rows[1] *= 2 * rows[1]
-        if len(self.base) > 1:
-            rows, weights = rows.mT, weights.T.copy()
-        few = scale.count.max() <= MANY_ROWS and within.all()
-        return rows.astype(np.float32 if few else float, order="C"), weights
+        sample, scale, data = self.sample, self.data_scale, self.sample.data
+        plain = data.rows if isinstance(data, Selected) else data
+        if not (plain.gaussian and plain.additive) or sample.covariates is not None:
+            return None
+        base, unit = self.base[:, None], scale.unit[:, None]
+        x, se = (plain.observed - base) / unit, sample.approximation.se / unit
+        largest = np.maximum(np.abs(x), se).max(axis=1) * scale.unit
+        few = scale.count.max() <= MANY_ROWS and (largest < _SINGLE_RANGE * scale.finest).all()
+        columns = [x, 2 * se**2]
+        if isinstance(data, Selected):
+            if not few:  # the chance of being seen would have too few digits
+                return None
+            limits = np.clip((np.array([data.low, data.high]) - base) / unit, -_FAR, _FAR)
+            columns += [*limits, data.chance]
+        rows = np.array(columns, np.float32 if few else float)
+        return rows.mT.copy() if len(base) > 1 else rows
+
+
+def _log_seen(
+    rule: list[FloatArray], log_shares: FloatArray, loc: FloatArray, twice_variance: FloatArray
+) -> FloatArray:
+    """The log chance that a mixture's row is seen, to six digits."""
+    (low, high, chance), sharpness, beyond = rule, np.sqrt(2 / twice_variance), 0.0
+    for limit, side in ((low, -1), (high, 1)):
+        if (side * limit).min() < _FAR / 2:
+            z = ((loc - limit) * (side * sharpness)).clip(-12, 12)
+            smaller = np.exp(z * z * -0.5) * mills_ratio(np.abs(z, dtype=np.float32))
+            beyond = beyond + (np.exp(log_shares) * np.abs((z > 0) - smaller)).sum(axis=0)
+    return np.log(chance + (1 - chance) * beyond + 1e-35)
 
 
 def _part(values: FloatArray, problems: slice, rows: slice) -> FloatArray:

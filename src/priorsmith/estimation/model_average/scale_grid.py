@@ -138,7 +138,7 @@ class ScaleGrid(NamedTuple):
         excess = np.where(two, 1, np.maximum(kurtosis - skew**2, 1))
         gap = np.sqrt(4 * excess + skew**2)
         z = np.array([skew - gap, skew + gap]) / 2
-        outer = ~one / (np.abs(z) * gap)
+        outer = ~one * np.abs(z[::-1]) / (excess * gap)
         shares = np.vstack([outer, np.where(one, 1, 1 - 1 / excess)])
         few = np.vstack([middle + sd * z, middle])
         mean, root = map(np.concatenate, zip(self.at(few), (self.mean, self.root), strict=True))

@@ -77,12 +77,16 @@ class Steps(NamedTuple):
 def find_steps(scores: ZScores, least: float = _SUSPECT) -> Steps:
     """For the groups whose scores break the bound by at least this many nats."""
     excess = _excess(scores).max(axis=1)
-    found = np.zeros((len(Steps._fields), len(excess)))
+    found = np.array(no_steps(len(excess)))
     suspects = np.flatnonzero(excess.max(axis=1) > least)
     for block in blocks(len(suspects), 1000) if len(suspects) else ():
         own = suspects[block]
         found[:, own] = _examine(scores.values[own], scores.weights[own], excess[own])
     return Steps._make(found)
+
+
+def no_steps(groups: int) -> Steps:
+    return Steps._make(np.zeros((len(Steps._fields), groups)))
 
 
 def _excess(scores: ZScores) -> NDArray[np.float32]:
@@ -131,7 +135,7 @@ def _examine(z: FloatArray, weights: FloatArray, excess: NDArray[np.float32]) ->
     near, strength = _EDGES[_STARTS[excess.argmax(axis=1)]], excess.max(axis=1).astype(float)
     folds, groups = np.array([-z, z, np.abs(z)]), np.arange(len(z))
     least = np.where(weights > 0, folds, np.inf).min(axis=-1)
-    clear, found = least > 0.7 * near - 0.3, np.zeros((len(Steps._fields), len(z)))
+    clear, found = least > 0.7 * near - 0.3, np.array(no_steps(len(z)))
     if len(own := groups[clear[2]]):
         side = clear.argmax(axis=0)[own]
         found[:, own] = _cuts(folds[side, own], weights[own], least[side, own], side, strength[own])
