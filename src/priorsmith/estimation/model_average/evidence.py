@@ -209,7 +209,8 @@ class CandidateModel:
         )
         density, gradient, hessian = prior.local(grid.mean)
         gradient += np.einsum("spn,pnk->spk", (above - below) / (2 * _STENCIL[2] * sd), x)
-        bend = (2 * middle - below - above) / (_STENCIL[2] * sd) ** 2
+        # A mixture can leave a parabola upside down.
+        bend = (2 * middle - below - above).clip(0) / (_STENCIL[2] * sd) ** 2
         step = grid.step(gradient, np.einsum("spn,pni,pnj->spij", bend, x, x) - hessian, most)
         return density + np.einsum("spn->sp", middle) + step.gain + step.log_volume, step
 
@@ -268,7 +269,9 @@ class CandidateModel:
         if prior is None:
             return normal_rule(1)
         many = self.model.data_scale.count.max() > MANY_ROWS
-        if many or sample.data.additive or sample.covariates is not None:
+        if sample.covariates is not None:
+            return normal_rule(3)
+        if many or sample.data.additive:
             return normal_rule(2)
         # With rare events or selection, a centre's posterior is far from normal.
         offsets, shares = normal_rule(5)

@@ -72,16 +72,14 @@ class ScaleGrid(NamedTuple):
         """Newton's, for the coefficients at every node; shortened if it promises over `most`."""
         root = inverse_root(precision)
         growth = _diagonal(root) / _diagonal(self.root)
-        # A mixture can leave the curvature flat or upside down. A wider normal looks further.
-        pivots = np.einsum("...ij,...jk,...ik->...i", root, precision, root)
-        doubtful = ((pivots < 0.99) | (growth > 2)).any(axis=-1, keepdims=True)
-        root = np.where(doubtful[..., None], 2 * self.root, root)
+        # Where the curvature is nearly flat, a normal twice as wide looks further.
+        root /= np.maximum(growth.max(axis=-1) / 2, 1)[..., None, None]
         z = np.einsum("...ij,...j->...i", root, gradient)
         promise = np.einsum("...i,...i->...", z, z) / 2
         share = np.sqrt(most / np.maximum(promise, most))
         mean = self.mean + np.einsum("...ji,...j,...->...i", root, z, share)
         volume = np.einsum("...i->...", np.log(_diagonal(root)) + LOG_ROOT_2PI)
-        stretch = np.log(np.where(doubtful, 2, growth))
+        stretch = np.log(np.minimum(growth, 2))
         change = promise + 2 * np.einsum("...i,...i->...", stretch, stretch)
         return Refinement(
             self._replace(mean=mean, root=root), np.minimum(promise, _BELIEVED), volume, change
