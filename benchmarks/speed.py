@@ -115,27 +115,52 @@ def cliffs():
     """The dearest combinations, each against the default at its size."""
     heading("The dearest combinations", "job", "rows", "time", "times the default")
     few, many = estimates("heavy tails", 100), estimates("heavy tails", 2000)
-    counts = ps.Counts(np.random.default_rng(0).negative_binomial(11, 0.18, 100))
+    large, rng = estimates("heavy tails", 100_000), np.random.default_rng(0)
+    counts = ps.Counts(rng.negative_binomial(11, 0.18, 100))
+    proportions, sizes = rates("proportions", 100_000), rng.integers(50, 600, (2, 2000))
+    events = rng.binomial(sizes, [[0.015], [0.01]])
+    rare = ps.TwoArms(events[0], sizes[0], events[1], sizes[1])
 
-    def log_density(theta, x, se):
+    def with_df(data):
+        return ps.Estimates(data.estimate, data.se * np.sqrt(rng.chisquare(4, len(data)) / 4), 4)
+
+    def normal(theta, x, se):
         return -0.5 * ((x - theta) / se) ** 2 - np.log(se)
 
+    def heavy(theta, x, se):
+        return -2.5 * np.log1p(((x - theta) / se) ** 2 / 4) - np.log(se)
+
+    def biased(theta, bias, x, se):
+        return normal(theta + bias, x, se)
+
+    def custom(kind, data, *arguments, **options):
+        return data, lambda: ps.fit(
+            kind(*arguments, x=data.estimate, se=data.se), **options
+        ).table()
+
+    laplace = ps.Estimates(few.estimate, few.se, noise="laplace")
+    nested = partial(ps.fit, with_df(many), by=np.arange(2000) % 5, within=np.arange(2000) % 12)
     jobs = {
         "student-t": (few, partial(table_of, few, family="student-t")),
         "log-normal": (few, partial(table_of, rates("counts", 100), family="log-normal")),
         "logit-normal": (few, partial(table_of, rates("proportions", 100), family="logit-normal")),
         "predict under log-normal": (few, lambda: ps.fit(counts, "log-normal").predict()),
-        "student-t with df": (
-            many,
-            partial(table_of, ps.Estimates(many.estimate, many.se, 6), family="student-t"),
-        ),
+        "student-t with df": (many, partial(table_of, with_df(many), family="student-t")),
+        "student-t with Laplace noise": (few, partial(table_of, laplace, family="student-t")),
         "student-t with log_se": (
             many,
             partial(table_of, many, family="student-t", covariates=["log_se"]),
         ),
-        "Custom": (
-            many,
-            lambda: ps.fit(ps.Custom(log_density, x=many.estimate, se=many.se)).table(),
+        "errors on 4 df": (large, partial(table_of, with_df(large))),
+        "predict with df, by and within": (many, lambda: nested().predict(se=1)),
+        "TwoArms with rare events": (many, lambda: ps.fit(rare).table()),
+        "Custom": custom(ps.Custom, many, normal),
+        "Custom, not log-concave": custom(ps.Custom, many, heavy),
+        "The same, with a covariate": custom(ps.Custom, few, heavy, covariates=few.se[:, None]),
+        "Integrated": custom(ps.Integrated, few, biased, ps.Normal(0, 0.5)),
+        "symmetric bounds on proportions": (
+            large,
+            lambda: ps.sensitivity(ps.fit(proportions), shape="symmetric").table(),
         ),
     }
     for label, (plain, work) in jobs.items():

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from .. import display
-from ..bayes.rowwise import ACCURACY, Posteriors, RowPriors, posterior_of
+from ..bayes.rowwise import ACCURACY, Posteriors, RowPriors, chances_from_logs, posterior_of
 from ..bayes.rule import condition, cost, mixture_log_marginal, with_ordinary_rows
 from ..distributions import Distribution, Mixture
 from ..distributions.lifts import log_points, prior_in_per_cent
@@ -214,7 +214,7 @@ class PosteriorRange:
         rows = Posteriors(whole, segments)
         out = rows.evaluate(statistic, 3 + (level is not None), effort=100)
         if event is not None:
-            out = np.where(out < np.log(TINY) + 1, 0, np.exp(np.minimum(out, 0)))
+            chances_from_logs(out)
         return Bounds(out[0], np.minimum(out[1], out[0]), np.maximum(out[2], out[0]), *out[3:])
 
     def _modes(self, prior: Mixture) -> FloatArray:
@@ -241,13 +241,14 @@ class PosteriorRange:
     ) -> FloatArray:
         posterior = posterior_of(data, priors, rows)
         mean = posterior.mean()
-        log_marginal = _log_marginal(with_ordinary_rows(data), priors, rows)
+        ordinary = with_ordinary_rows(data)
+        log_marginal = _log_marginal(ordinary, priors, rows)
         columns = (
             np.where(data.silent, 0, log_marginal),
             mean,
             posterior.std(),
             mean if event is None else _probability(posterior, event),
-            self._modes(priors.prior(rows)) if mode is None else mode[rows],
+            self._modes(priors.prior(rows, ordinary)) if mode is None else mode[rows],
         )
         return np.array(np.broadcast_arrays(*columns))
 
@@ -259,12 +260,8 @@ class _Segment:
     priors: RowPriors
     mode: FloatArray | None
 
-    @property
-    def shared(self) -> bool:
-        return self.priors.shared
-
-    def prior(self, rows: IntArray, data: Likelihood | None = None) -> Mixture:
-        return self.priors.prior(rows)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.priors, name)
 
     def cost(self, data: Likelihood, row: IntArray) -> int:
         return 32
@@ -276,13 +273,13 @@ def _log_marginal(data: Likelihood, priors: RowPriors, rows: IntArray) -> FloatA
     Its posterior is exactly that prior's, and its marginal the harmonic mean over the nodes.
     """
     if not (isinstance(priors, NodePriors) and priors.fitted):
-        return mixture_log_marginal(data, priors.prior(rows))
+        return mixture_log_marginal(data, priors.prior(rows, data))
     sign = -1 if data.weights is None else np.where(data.weights == 0, 1, -1)
     terms = [
         (log(weights) + sign * np.maximum(mixture_log_marginal(data, prior), -1e300)).reshape(
             -1, len(data)
         )
-        for weights, prior in priors.layers_of(rows)
+        for weights, prior in priors.layers_of(rows, data)
     ]
     return sign * log_sum_exp(np.concatenate(terms))
 

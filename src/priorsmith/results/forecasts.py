@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..bayes.predictive import predict
-from ..bayes.rowwise import Posteriors, RowPriors, posterior_of
+from ..bayes.rowwise import ACCURACY, Posteriors, RowPriors, posterior_of
 from ..bayes.rule import with_ordinary_rows
 from ..distributions import Mixture, Normal, Point, StudentT
 from ..distributions.lifts import in_per_cent
@@ -38,8 +38,13 @@ def forecast(
     except InputError as error:
         raise source.error(error.problem, error.row, name) from None
 
-    def statistic(block: Likelihood, priors: RowPriors, rows: IntArray) -> tuple[FloatArray, float]:
-        own = future[rows]
+    # Unless each row is given its own size, a forecast of an estimate is smooth in the row's data.
+    smooth = data.additive and not data.logged and (size is None or not sizes.ndim)
+
+    def statistic(
+        block: Likelihood, priors: RowPriors, rows: IntArray
+    ) -> tuple[FloatArray, FloatArray]:
+        own = future[rows] if not smooth else block if size is None else block.resized(sizes)
         posterior = posterior_of(block.replace(logged=False), priors, rows)  # on the fitted scale
         filled = with_ordinary_rows(own)
         coming = predict(filled, posterior)
@@ -51,7 +56,8 @@ def forecast(
             coming = predict(filled.replace(moderated=True), Mixture.of(posterior.weights, *parts))
         values = np.array([*moments, *coming.interval(level)])
         nothing = np.where(own.silent & coming.integer & ~block.missing, 0, np.nan)  # no exposure
-        return np.where(own.ordinary & ~block.missing, values, nothing), 0
+        values = np.where(own.ordinary & ~block.missing, values, nothing)
+        return values, ACCURACY * (values[3] - values[2]) / 4
 
     names = [f"predicted_{name}" for name in ("mean", "sd", "lower", "upper")]
-    return dict(zip(names, posteriors.evaluate(statistic, 4), strict=True))
+    return dict(zip(names, posteriors.evaluate(statistic, 4, effort=50 * smooth), strict=True))
