@@ -99,6 +99,8 @@ class Difference(Distribution):
 
     def _over_b(self, x: FloatArray, of_a: Callable[[FloatArray], FloatArray]) -> FloatArray:
         """The average over b of a function of x + b."""
+        if isinstance(self.b, Point):  # a's edges would cost more than the answer
+            return of_a(x + self.b.at)
         shape = np.broadcast_shapes(x.shape, self.batch_shape)
         points = np.broadcast_to(np.clip(x, -1e300, 1e300), shape).reshape(-1, *self.batch_shape)
         of_first, of_second = (marks[:, None] for marks in self._edges)
