@@ -1,12 +1,12 @@
 """A hyperprior on each hyperparameter, integrated out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...bayes.rule import cost
 from ...numerics.arrays import BoolArray, FloatArray, log_sum_exp, present
 from ...numerics.newton import Optimum
 from ..nodes import GroupNote, Solution
@@ -61,7 +61,7 @@ class _Effort(NamedTuple):
         else:
             centres = 11 if d < 2 and not sloped else 5
             # Slopes give every row priors of its own, which makes each node dearer in the table.
-            work = rows * cost(model.sample.data, model.typical_prior) * (3 if sloped else 1)
+            work = rows * model.cost * (3 if sloped else 1)
             work *= centres if model.design.shape[-1] and not model.gaussian else 1
             coarsest = _MIDDLING if rows <= _SKEWED_UP_TO else _COARSE
             grade = sum(work * math.prod(_nodes(model, g)) > _BUDGET for g in range(coarsest))
@@ -85,7 +85,7 @@ def _nodes(model: MarginalLikelihood, grade: int) -> list[int]:
 def hierarchical(family: Parametric, training: TrainingSet, request: Request) -> Solution:
     sketch, sample = _stages(training)
     model = make_model(family, sample, training.data_scale, request, bayes=True)
-    optimum = maximise(model, [sketch, sample])
+    optimum = maximise(model, sketch)
     sds = np.diagonal(directions(model, optimum), axis1=1, axis2=2).max(axis=0)
     proper = np.array([axis.proper for axis in model.axes], bool)
     sharp = (sds < _SHARP) & proper & (training.count > FEW_ROWS)
@@ -126,22 +126,19 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
     return Solution([nodes], {}, notes, failures, hyperposterior, log_evidence, **model.placement)
 
 
-def _stages(training: TrainingSet) -> tuple[Sample, Sample]:
+def _stages(training: TrainingSet) -> tuple[Callable[[], Sample], Sample]:
     """The sketch and the working sample. Bins keep each row's se, so log se can be a covariate."""
     rows = training.rows
     if rows is None or rows.covariates is None or training.size <= BIN_FROM:
-        return training.sketch, training.working
-    if not (rows.data.gaussian and np.array_equal(rows.covariates, _log_se(rows))):
-        return training.sketch, training.working
-    plain = training.without_covariates()
-    sketch, working = (
-        replace(own, covariates=_log_se(own)) for own in (plain.sketch, plain.working)
-    )
-    return sketch, working
+        return lambda: training.sketch, training.working
+    if rows.data.gaussian and np.array_equal(rows.covariates, present(_on_log_se(rows).covariates)):
+        plain = training.without_covariates()
+        return lambda: _on_log_se(plain.sketch), _on_log_se(plain.working)
+    return lambda: training.sketch, training.working
 
 
-def _log_se(sample: Sample) -> FloatArray:
-    return present(sample.data.log_se)[..., None]
+def _on_log_se(sample: Sample) -> Sample:
+    return replace(sample, covariates=present(sample.data.log_se)[..., None])
 
 
 class _Extent(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...bayes.rule import marginal_cost, mixture_log_marginal
+from ...bayes.rule import cost, marginal_cost, mixture_log_marginal
 from ...distributions import Distribution, Mixture, Point
 from ...numerics.arrays import BLOCK, BoolArray, FloatArray, Floats, blocks, present
 from ...numerics.caching import cached_property
@@ -169,7 +169,9 @@ class MarginalLikelihood:
                 terms = sample.total(terms)[..., None] if alike else terms * sample.weights
                 return reduce(terms, design)
 
-        each = math.prod(np.broadcast_shapes(point.shape[:-1], np.shape(nudge))) * self._cost
+        each = (
+            math.prod(np.broadcast_shapes(point.shape[:-1], np.shape(nudge))) * self._marginal_cost
+        )
         # What depends on the point alone is redone in each block, so one has several rows.
         each = max(min(each // 2, BLOCK // 8), each // 32)
         pieces = in_parallel(block, blocks(self.sample.shape[1], each))
@@ -188,14 +190,18 @@ class MarginalLikelihood:
         return self.sample if data is self.sample.data else replace(self.sample, data=data), origin
 
     @cached_property
-    def typical_prior(self) -> Mixture:
+    def _typical_prior(self) -> Mixture:
         typical = {axis.name: axis.typical for axis in self.axes}
         return Mixture.lift(self._shapes({**self.fixed, **typical})[0])
 
     @cached_property
-    def _cost(self) -> int:
-        """About how many elements one row's marginal takes at one point."""
-        return min(marginal_cost(self.sample.data, self.typical_prior), BLOCK)
+    def cost(self) -> int:
+        """About how many elements one row's posterior takes at one point."""
+        return cost(self.sample.data, self._typical_prior)
+
+    @cached_property
+    def _marginal_cost(self) -> int:
+        return min(marginal_cost(self.sample.data, self._typical_prior), BLOCK)
 
     def log_likelihood(self, point: FloatArray) -> FloatArray:
         (total,) = self._sum_over_rows(point, 0.0, lambda terms, _: (terms.sum(-1),))

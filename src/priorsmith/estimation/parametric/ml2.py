@@ -26,7 +26,7 @@ ZERO_WIDTH = (
 def maximum_likelihood(family: Parametric, training: TrainingSet, request: Request) -> Solution:
     model = make_model(family, training.working, training.data_scale, request, bayes=False)
     exact = training.sample(1e6 if family.name == "normal" else POLISH_UP_TO)
-    optimum = maximise(model, [training.sketch, training.working, exact])
+    optimum = maximise(model, lambda: training.sketch, exact)
     point, d = _onto_boundaries(model, optimum.point), len(model.axes)
     edge = (point == model.box[0]) | (point == model.box[1])
     if edge[:, :d].any() and point.shape[-1] > d:

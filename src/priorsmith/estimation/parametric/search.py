@@ -1,5 +1,6 @@
 """The global maximum of a model's objective: scan, then climb from the best few places."""
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -7,16 +8,22 @@ import numpy as np
 from ...numerics.arrays import FloatArray, weighted_median
 from ...numerics.newton import Optimum, ascend, least_squares
 from ..sample import Sample
+from ..thresholds import SKETCH_FROM
 from .marginal_likelihood import MarginalLikelihood
 from .transforms import Transform, spread_of
 
+_UNSKETCHED = 3000  # elements in the rows' marginals, up to which a sketch costs more than it saves
 
-def maximise(model: MarginalLikelihood, stages: list[Sample]) -> Optimum:
-    """The best point for each group, found on the first sample and refined on the others."""
-    first, *finer = {id(sample): sample for sample in stages}.values()
+
+def maximise(model: MarginalLikelihood, sketch: Callable[[], Sample], *finer: Sample) -> Optimum:
+    """The best point for each group: on a sketch, if that pays, then on samples ever finer."""
+    rows, size = model.sample, model.sample.shape[1]
+    cheap = size <= SKETCH_FROM or (len(model.axes) < 2 and size * model.cost <= _UNSKETCHED)
+    stages = rows if cheap and not rows.over_all else sketch(), rows, *finer
+    first, *later = {id(sample): sample for sample in stages}.values()
     rough = model.on(first)
-    optimum = _climb(rough, _starts(rough), 1e-3 if finer else 1e-10)
-    for sample in finer:
+    optimum = _climb(rough, _starts(rough), 1e-3 if later else 1e-10)
+    for sample in later:
         optimum = _climb(model.on(sample), _leaders(optimum, 5 + 1e-3 * model.data_scale.count))
     best = optimum.value.argmax(axis=0), np.arange(optimum.value.shape[1])
     return Optimum(*(column[best] for column in optimum))
