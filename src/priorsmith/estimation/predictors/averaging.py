@@ -60,7 +60,7 @@ def averaged(frame: ModelFrame, plain: Plain) -> tuple[Solution, Regression]:
     """The average, and the best regression. With group effects the plain prior has no share."""
     request, base = plain.request, 0.0
     if not frame.factors:
-        base = frame.weights @ mixture_log_marginal(frame.data, Mixture.lift(plain.prior, 1))
+        base = float(frame.weights @ mixture_log_marginal(frame.data, Mixture.lift(plain.prior, 1)))
     # A regression on covariates is wanted for its slopes, even with no share.
     least = -np.inf if request.terms else base - _HOPELESS
     found = []

@@ -39,7 +39,7 @@ class Messages(NamedTuple):
     @classmethod
     def of(cls, scores: RowScores, cavity: Normals) -> "Messages":
         """Those that give each row's predictor the mean and variance of its true posterior."""
-        curvature = np.maximum(scores.curvature, 0)
+        curvature = np.maximum(scores.curvature, scores.least_curvature)
         gain = 1 / np.maximum(1 - cavity.variance * curvature, 1e-12)
         return cls(cavity.mean, scores.slope * gain, curvature * gain)
 

@@ -153,7 +153,8 @@ def _best_paid(
         scores = scored(shape.expanded(data, moves), moves.centre, moves.variance)
         # One Newton step in the spread, which is yet to be fitted for this shape.
         spread = shape.spread_scores(scores, moves.log_spread)
-        return weights @ scores.value + (weights @ spread) ** 2 / (2 * weights @ spread**2 + 1)
+        gain = (weights @ spread) ** 2 / (2 * weights @ spread**2 + 1)
+        return float(weights @ scores.value + gain)
 
     costs, fullest = [_kernel_cost(frame) * len(own.weights) for own in shapes], fit(shapes[-1])
     totals = np.full(len(shapes), -np.inf)

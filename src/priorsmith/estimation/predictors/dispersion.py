@@ -90,8 +90,8 @@ class Dispersion:
         """
         length, pull = 1.0, information @ self._last_step
         if (before := self._last_step @ pull) > 0:
-            taken = 1 - (step @ pull) / before
-            length = min(self._length / min(max(taken, 0.6), 3), 3)
+            taken = float(1 - (step @ pull) / before)
+            length = min(max(self._length / max(taken, 0.6), 0.2), 3)
         some = slice(None, None, len(self.frame.weights) // 2000 + 1)
         values, weights = (
             self.frame.evaluated.values[self.functions, some],

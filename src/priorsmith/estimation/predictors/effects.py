@@ -31,7 +31,8 @@ def cross_products(
         return rooted @ rooted.T, (scores[:, rows] @ x.T).ravel()
 
     parts = in_parallel(block, blocks(values.shape[1], len(functions)))
-    return sum(own for own, _ in parts), sum(own for _, own in parts)
+    information, score = (np.sum(own, axis=0) for own in zip(*parts, strict=True))
+    return information, score
 
 
 class Factor(NamedTuple):

@@ -41,7 +41,8 @@ class Expansion(NamedTuple):
     value: FloatArray  # with the kernel's log weight
     slope: FloatArray
     curvature: FloatArray  # minus the second derivative
-    gap: FloatArray | None = None  # from the kernel to the row's estimate, unless it was selected
+    gap: FloatArray  # to its peak
+    leeway: float = 1.0  # how many times what lies there a row's message may promise
     seen: "Expansion | None" = None  # the same of the chance of being seen, for selected rows
 
 
@@ -51,6 +52,7 @@ class RowScores(NamedTuple):
     value: FloatArray
     slope: FloatArray  # in the centre
     curvature: FloatArray
+    least_curvature: FloatArray  # that its message may have
     shares: FloatArray  # (kernels, rows): the posterior probability of each
     slopes: FloatArray  # (kernels, rows)
     curvatures: FloatArray
@@ -156,8 +158,8 @@ class KernelMixture:
         log_weights, centres, widths = self.placed(moves)
         free = (self.roles == FREE)[:, None]
         estimate, se, _ = data.normal_approximation()
-        gap = None if data.selected else estimate - centres
-        if data.gaussian and gap is not None:
+        gap = estimate - centres
+        if data.gaussian and not data.selected:
             curvature = 1 / (se**2 + widths**2)
             slope = gap * curvature
             value = 0.5 * (np.log(curvature) - gap * slope) + (log_weights - LOG_ROOT_2PI)
@@ -174,7 +176,10 @@ class KernelMixture:
         def through(logs: FloatArray) -> Expansion:
             below, value, above = np.fmax(logs, -1e200)
             slope, curvature = (above - below) / (2 * step), (2 * value - above - below) / step**2
-            return Expansion(moves.centre, value + log_weights, slope, curvature, gap)
+            # A rare event's estimate is no guide to its peak, and rates have no spike to guard.
+            own = (gap, 1) if data.link.linear else (slope / np.maximum(curvature, 1e-12), 2)
+            own = (gap, np.inf) if data.selected else own
+            return Expansion(moves.centre, value + log_weights, slope, curvature, *own)
 
         with np.errstate(all="ignore"):
             seen = through(np.log(data.chance_seen(around) + TINY)) if data.selected else None
@@ -235,26 +240,25 @@ def scored(expansion: Expansion, centre: FloatArray, variance: FloatArray) -> Ro
         value, slope, curvature = np.subtract(joint[:3], seen[:3])
         # Far in a tail a row says next to nothing, and Newton's steps would have no end.
         curvature = np.maximum(curvature, 0.15 * joint.curvature)
-        return RowScores(value, slope, curvature, *joint[3:6], seen)
-    about, value, slopes, curvatures, *_ = expansion
+        return RowScores(value, slope, curvature, *joint[3:-1], seen)
+    about, value, slopes, curvatures, gaps, leeway, _ = expansion
     if centre is not about:
         apart = centre - about
         moved = slopes - curvatures * apart
-        value, slopes = value + (slopes + moved) * (apart / 2), moved
+        value, slopes, gaps = value + (slopes + moved) * (apart / 2), moved, gaps - apart
+    # Between two kernels or in a heavy tail a row has no curvature, and its slope alone would carry
+    # a small group's effect off without end. So its parabola may promise only what it could gain.
+    room = 1 + np.abs(slopes * gaps)
     if variance.any():
-        kept = 1 / (1 + variance * np.maximum(curvatures, 0))
+        kept = 1 / (1 + variance * np.maximum(curvatures, slopes**2 / (leeway * room)))
         value = value + 0.5 * (variance * kept * slopes**2 + np.log(kept))
         slopes, curvatures = slopes * kept, curvatures * kept
     if len(value) == 1:
-        return RowScores(
-            value[0], slopes[0], curvatures[0], np.ones_like(value), slopes, curvatures
-        )
-    shares, total = normalise(value)
-    slope = np.einsum("kn,kn->n", shares, slopes)
-    curvature = np.einsum("kn,kn->n", shares, curvatures - (slopes - slope) ** 2)
-    if expansion.gap is not None:
-        # A row gains no more than its kernels would on reaching it. With too little curvature, its
-        # parabola would promise far more, and carry a small group's effect off without end.
-        most = 1 + np.einsum("kn,kn->n", shares, np.abs(slopes * expansion.gap))
-        curvature = np.maximum(curvature, slope**2 / (2 * most))
-    return RowScores(total, slope, curvature, shares, slopes, curvatures)
+        shares = np.ones_like(value)
+        (total,), (slope,), (curvature,), (room,) = value, slopes, curvatures, room
+    else:
+        shares, total = normalise(value)
+        slope, room = (np.einsum("kn,kn->n", shares, own) for own in (slopes, room))
+        curvature = np.einsum("kn,kn->n", shares, curvatures - (slopes - slope) ** 2)
+    least = slope**2 / (leeway * room)
+    return RowScores(total, slope, curvature, least, shares, slopes, curvatures)
