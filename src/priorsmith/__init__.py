@@ -32,7 +32,7 @@ _HOMES = {
     "distributions.multivariate": "MultivariateNormal",
     "likelihoods.vectors": "Vectors",
     "bayes.wishart": "NormalInverseWishart",
-    "output.saved": "save load",
+    "output.saved.files": "save load",
     "elicitation.parametric.elicit": "elicit pool",
     "elicitation.entropy.maxent": "maxent",
     "wavelets": "denoise denoise_with_band Denoised",
@@ -54,7 +54,7 @@ display.provide(
     distribution_html="output.notebook:of_distribution",
     result_html="output.notebook:of_result",
     write_report="output.report.page:write_report",
-    save="output.saved:save",
+    save="output.saved.files:save",
 )
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
@@ -105,7 +105,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from .likelihoods import Counts, Custom, Estimates, Proportions, TwoArms, Variances
     from .likelihoods.vectors import Vectors
     from .output.export.text import export
-    from .output.saved import load, save
+    from .output.saved.files import load, save
     from .results.comparison import compare
     from .results.fit import Fit
     from .results.historical import historical_prior

@@ -10,7 +10,7 @@ from scipy import stats
 
 import priorsmith as ps
 from priorsmith.cli import main
-from priorsmith.cli.commands.maxent import maxent
+from priorsmith.cli.commands.priors import maxent
 from priorsmith.elicitation.entropy.moment_constraints import FUNCTIONS
 
 

@@ -18,25 +18,13 @@ import priorsmith as ps
 from ..errors import InputError
 from .parsing import ARGUMENTS, with_files_apart
 
-COMMANDS = [
-    "fit",
-    "apply",
-    "compare",
-    "predict",
-    "historical",
-    "difference",
-    "plan",
-    "robust",
-    "robustify",
-    "ess",
-    "sample",
-    "denoise",
-    "elicit",
-    "maxent",
-    "pool",
-    "approximate",
-    "export",
-]
+_MODULES = {
+    "tables": "fit apply compare predict robust",
+    "trials": "historical difference plan",
+    "priors": "elicit maxent pool approximate robustify ess export",
+    "one_column": "sample denoise",
+}
+COMMANDS = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -57,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         suppress_keyboard_interrupt=False,
     )
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        app.command(getattr(import_module(f".commands.{name}", __name__), name))
+        app.command(getattr(import_module(f".commands.{COMMANDS[name]}", __name__), name))
     if isinstance(sys.stdout, TextIOWrapper):  # Windows redirects it in Windows-1252
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

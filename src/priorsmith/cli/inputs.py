@@ -16,7 +16,7 @@ _OUTCOMES = Group("Several outcomes (--estimate a b --se se_a se_b)", sort_key=2
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Keywords:
+class Keywords:
     """Options that a command includes as one parameter, and hands on to the library."""
 
     def keywords(self) -> dict[str, Any]:
@@ -27,7 +27,7 @@ class _Keywords:
 
 @Parameter(name="*", negative=())
 @dataclass(frozen=True, kw_only=True)
-class Grouping(_Keywords):
+class Grouping(Keywords):
     by: Several = None
     """Columns that name groups; each gets its own prior."""
     covariates: Several = None
@@ -38,7 +38,7 @@ class Grouping(_Keywords):
 
 @Parameter(name="*", negative=())
 @dataclass(frozen=True, kw_only=True)
-class FileFormat(_Keywords):
+class FileFormat(Keywords):
     sheet: str | None = None
     """The sheet of an Excel workbook, by name or by number from 1."""
     decimal: Literal[".", ","] | None = None

@@ -16,9 +16,8 @@ from .effects.standard_errors import recover_estimates
 from .effects.values import Values, is_percent
 from .forms import Chosen
 from .matching.match import match_columns
-from .observed import Observed
 from .outcomes import OutcomeReading
-from .reading import Reading, remarks_on
+from .reading import Observed, Reading, remarks_on
 from .roles import Effect, Implied, OutcomeRoles, Purpose, Roles
 from .sentences import column_sentences, scale_of
 from .structure.implied import with_structure

@@ -12,21 +12,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, counted
+from ..errors import InputError, RowNote, counted
 from ..io.table import Table
 from ..likelihoods import Counts, Estimates, Likelihood, Proportions, Variances
 from ..likelihoods.effect_scale import PLAIN, EffectScale
-from ..numerics.arrays import BoolArray, IntArray
+from ..numerics.arrays import BoolArray, FloatArray, IntArray
 from .consistency.agreement import Agreement
 from .effects.standard_errors import recover_estimates, recover_fisher_z, recover_sizes_of_z
 from .effects.two_arms import arms_likelihood, check_arms, compare_arms
 from .effects.values import Values, is_percent
 from .forms import Chosen
-from .observed import Observed, Tally
 from .roles import Implied, Roles, flag
 from .structure.arm_rows import ArmRows
 from .structure.interim_looks import Looks
@@ -46,6 +45,34 @@ _LIKELIHOODS: dict[str, Callable[..., Likelihood]] = {
     "counts": Counts,
     "variances": Variances,
 }
+
+
+class Tally(NamedTuple):
+    """A batch's small part in what only the whole table shows."""
+
+    rows: int
+    skipped: int  # empty rows
+    empty_columns: set[str]
+    percent: set[tuple[str, bool]]  # whether each column in use has % signs
+    row_sums: RowSums | None  # of totals
+    measures: Counter[tuple]  # rows, by their labels
+    unlabelled: bool  # whether a row lacks its experiment
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """A table or a batch as data: a row for each of its own, NaN if missing or left out."""
+
+    data: Likelihood
+    arranged: Table  # the rows that get results
+    table: Table  # the same with totals blank, for reading groups and covariates
+    columns: Chosen  # the column or number in each role
+    sentences: list[str]  # how the file and each column were read
+    notes: list[RowNote]
+    derived: dict[str, FloatArray]  # the estimate and se, where the table did not hold them
+    shared_control: IntArray | None  # a label that rows with one control share, or -1
+    implied: Implied
+    tally: Tally | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -17,7 +17,7 @@ from ..likelihoods.vectors import Vectors
 from ..numerics.arrays import FloatArray, IntArray
 
 if TYPE_CHECKING:
-    from ..columns.observed import Observed
+    from ..columns.reading import Observed
     from ..io.table import Table
 
 

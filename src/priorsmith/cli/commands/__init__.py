@@ -1,1 +1,1 @@
-"""Each command is the function of its name, in the module of its name."""
+"""Each command is the function of its name. Its docstring is its help."""

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from ...columns.deciding import decide
-from ...columns.observed import Observed, Tally
-from ...columns.reading import Reading
+from ...columns.reading import Observed, Reading, Tally
 from ...columns.roles import Purpose
 from ...errors import InputError
 from ...estimation.coding import Term
