@@ -202,3 +202,20 @@ def test_student_t_agrees_with_a_brute_force_grid():
     assert fit.log_evidence == pytest.approx(logsumexp(log_joint), abs=2e-3)
     first = mass @ ps.posterior(rows[0], priors).mean()
     assert fit.posterior.mean()[0] == pytest.approx(first, rel=1e-3)
+
+
+class Box:
+    hyperparameters = {"centre": (None, None), "half_width": (0, None)}  # noqa: RUF012
+
+    def prior(self, centre, half_width):
+        return ps.Uniform(centre - half_width, centre + half_width)
+
+
+@pytest.mark.parametrize("method", ["hierarchical", "ml2"])
+@pytest.mark.parametrize("half_width", [0, 3])
+def test_a_users_width_is_never_tried_where_it_would_round_away(method, half_width):
+    rng = np.random.default_rng(0)
+    theta = 100 + half_width * rng.uniform(-1, 1, 30)
+    fit = ps.fit(ps.Estimates(rng.normal(theta, 0.8), 1), Box(), method)
+    assert fit.hyperparameters["centre"] == pytest.approx(100, abs=0.7)
+    assert fit.hyperparameters["half_width"] == pytest.approx(half_width, abs=0.7)

@@ -17,7 +17,7 @@ from .hyperparameters import Hyperparameter
 
 LogDensity = Callable[[FloatArray], FloatArray]
 _SLOPE_SD = 0.5
-_FARTHEST = 45.0  # on a log scale, from a typical value
+_FARTHEST, _LEAST_OWN = 45.0, 20.0  # on a log scale, from a typical value
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +66,11 @@ class Transform:
         ends = np.sort(np.broadcast_arrays(*map(self.coordinate, self.limits), self.typical)[:2], 0)
         middle = self.coordinate(self.typical)
         room = 1e15 if self.link.linear else _FARTHEST * abs(self.power)
+        # A user's family may add its width to a centre, where a far smaller one would round away.
+        own = self.hyperparameter
+        below = room if self.link.linear or own.kind != "plain" or own.typical else _LEAST_OWN
         floor, ceiling = ((end - self.shift) / self.stretch for end in self.link.reach())
-        low = np.maximum(np.maximum(ends[0], middle - room), floor + 1)
+        low = np.maximum(np.maximum(ends[0], middle - below), floor + 1)
         return low, np.minimum(np.minimum(ends[1], middle + room), ceiling - 1)
 
     def log_density(self, coordinate: FloatArray) -> FloatArray:
