@@ -91,6 +91,20 @@ def test_the_default_keeps_rare_events_within_reason():
     assert new.mean()[:5] == pytest.approx((theta * joint).sum(axis=0) / total, abs=0.01)
 
 
+@pytest.mark.parametrize("effect", ["odds-ratio", "risk-ratio"])
+def test_a_bins_row_has_the_likelihood_of_a_rare_table_in_its_place(effect):
+    data = ps.TwoArms([0, 3, 12], 10**7, [4, 3, 1], 3 * 10**7, effect)
+    rough = data.normal_approximation()
+    treated, control = data.treated_events + 0.5, data.control_events + 0.5
+    made_up = data.from_approximation(
+        rough._replace(stratum=(control - treated) / (control + treated))
+    )
+    theta = np.array([[-3], [0], [1], [4]])
+    split = 1 / (1 + 3 * np.exp(-theta))
+    expected = stats.binom.logpmf(data.treated_events, treated + control - 1, split)
+    assert made_up.log_density(theta) == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_table_with_no_events_gets_the_prior():
     table = ps.apply(ps.Normal(0.3, 1), ps.TwoArms([0, 1], 50, [0, np.nan], 50)).table()
     assert table.columns[:4] == list(ARMS)

@@ -149,3 +149,20 @@ class RiskRatio(Fourfold):
             + c * np.log(control)
             + d * np.log1p(-control)
         )
+
+
+class RareEvents(Fourfold):
+    """The limit of either ratio as risks vanish: the events split between the arms binomially."""
+
+    def _log_odds(self, theta: Floats) -> FloatArray:
+        a, b, c, d = self
+        return np.clip(theta, -_FARTHEST, _FARTHEST) + np.log((a + b) / (c + d))
+
+    def slopes(self, theta: Floats) -> tuple[FloatArray, FloatArray]:
+        control = 1 / (1 + np.exp(self._log_odds(theta)))
+        expected = (self.a + self.c) * control
+        return expected - self.c, expected * (1 - control)
+
+    def log_kernel(self, theta: Floats) -> FloatArray:
+        log_odds = self._log_odds(theta)
+        return self.a * log_odds - (self.a + self.c) * np.log1p(np.exp(log_odds))

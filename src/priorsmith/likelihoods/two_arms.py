@@ -18,7 +18,7 @@ from ..numerics.special import LOG_ROOT_2PI
 from .base import Likelihood, NoiseModel, NormalApproximation
 from .effect_scale import EffectScale
 from .estimates import Estimates
-from .fourfold import OddsRatio, RiskRatio
+from .fourfold import OddsRatio, RareEvents, RiskRatio
 from .validation import refuse_fractions
 
 _ARMS = ("treated_events", "treated_size", "control_events", "control_size")
@@ -69,6 +69,7 @@ class TwoArms(Likelihood):
     noun, size_column = "effect", "se"
     stand_in = MappingProxyType({"treated_size": 1e3, "control_size": 1e3})
     log_concave = True
+    made_up = False  # whether the rows are `from_approximation`
 
     if TYPE_CHECKING:  # any arrays are taken, and floats are kept
 
@@ -103,9 +104,10 @@ class TwoArms(Likelihood):
         )
 
     @cached_property
-    def _table(self) -> OddsRatio | RiskRatio:
+    def _table(self) -> OddsRatio | RiskRatio | RareEvents:
         a, c = self.treated_events, self.control_events
-        return _EFFECTS[self.effect](a, self.treated_size - a, c, self.control_size - c)
+        kind = RareEvents if self.made_up else _EFFECTS[self.effect]
+        return kind(a, self.treated_size - a, c, self.control_size - c)
 
     def _plus(self, extra: Floats) -> OddsRatio | RiskRatio:
         return _EFFECTS[self.effect](*(cell + extra for cell in self._table))
@@ -202,9 +204,8 @@ class TwoArms(Likelihood):
             np.maximum(control - 0.5, 0) + 1e-9,
             size,
         )
-        return self.replace(
-            **dict(zip(_ARMS, cells, strict=True)), estimate=estimate, se=se, weights=None
-        )
+        arms = dict(zip(_ARMS, cells, strict=True))
+        return self.replace(**arms, estimate=estimate, se=se, weights=None, made_up=True)
 
     # The likelihood
 
@@ -217,7 +218,8 @@ class TwoArms(Likelihood):
 
     def log_marginal(self, components: Distribution) -> FloatArray | None:
         if isinstance(components, Normal):
-            return self._integral(components, self._briefly(components))[2]
+            brief = self._briefly(components) or bool(np.all(components.scale < _NARROW))
+            return self._integral(components, brief)[2]
         return super().log_marginal(components)
 
     def update(self, components: Distribution) -> tuple[FloatArray, Distribution] | None:
