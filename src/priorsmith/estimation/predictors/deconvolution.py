@@ -23,6 +23,7 @@ from .shape import FAR, FREE, NULL, KernelMixture, Moves, RowScores, scored
 
 _LEAST_ROWS = 12  # that a shape is learnt from
 _FLEXIBLE_ALONE = 15_000  # real effects, from which no named shape is worth weighing
+_DETAIL_COST = 6e-4  # nats a row, for each kernel past the third: a thousandth of the error
 _BELLS = "normal", "with-outliers"  # the names of the shapes that a search starts with
 _LEAST_NULLS = 0.2  # the plain prior's mass near 0, from which a spike there is tried
 
@@ -156,7 +157,9 @@ def _best_paid(
         gain = (weights @ spread) ** 2 / (2 * weights @ spread**2 + 1)
         return float(weights @ scores.value + gain)
 
-    costs, fullest = [_kernel_cost(frame) * len(own.weights) for own in shapes], fit(shapes[-1])
+    extra = np.maximum([np.count_nonzero(own.roles == FREE) - 3 for own in shapes], 0)
+    costs = _kernel_cost(frame) * np.array([len(own.weights) for own in shapes])
+    costs, fullest = costs + _DETAIL_COST * frame.count * extra, fit(shapes[-1])
     totals = np.full(len(shapes), -np.inf)
     totals[-1] = fullest - costs[-1]
     for i, shape in enumerate(shapes[:-1]):

@@ -54,7 +54,10 @@ def screen(sample: Sample, data_scale: DataScale, prior: Mixture) -> FloatArray:
         if data.link.linear:
             wider = prior.shifted(-origin, data.link).stretched(1 + 1e-4).shifted(origin, data.link)
             spread = mixture_log_marginal(data, wider)[0] - middle
-            scaling = _z(blur * sample.approximation.se**2, [blur, spread], weights).clip(0) ** 2
+            # Noisy rows must want a wider prior, and not just precise ones a narrower.
+            noisy = blur * sample.approximation.se**2
+            scaling = np.minimum(_z(noisy, [blur, spread], weights), 1 + 2 * _z(noisy, [], weights))
+            scaling = scaling.clip(0) ** 2
         scores = np.array([above - below, spread])
         line = _z(scores * log_se, [scores], weights) ** 2
         bend = _z(scores * log_se**2, [scores, scores * log_se], weights) ** 2
