@@ -114,19 +114,18 @@ class _Tiles(NamedTuple):
     powers: FloatArray  # (tiles, outputs, y, x): a polynomial's coefficients
     grain: FloatArray  # (tiles, outputs): a power of 2 far below the error allowed; NaN if failed
 
-    def pick(self, index: IntArray) -> "_Tiles":
-        return _Tiles(*(own[index] for own in self))
-
     def holding(self, numbers: IntArray) -> IntArray:
         return self.numbers.searchsorted(numbers)
 
     def joined(self, other: "_Tiles") -> "_Tiles":
-        both = _Tiles(*map(np.concatenate, zip(self, other, strict=True)))
-        return both.pick(np.unique(both.numbers, return_index=True)[1])
+        numbers, first = np.unique(np.r_[self.numbers, other.numbers], return_index=True)
+        powers, grain = np.vstack([self.powers, other.powers]), np.vstack([self.grain, other.grain])
+        return _Tiles(numbers, powers[first], grain[first])
 
     def inherit(self, above: "_Tiles") -> None:
         """Keep what passed a level above, so that going deeper changes no value."""
-        _, powers, grain = above.pick(above.holding(self.numbers >> 2))
+        parents = above.holding(self.numbers >> 2)
+        powers, grain = above.powers[parents], above.grain[parents]
         along_x, along_y = _TO_HALVES[0][self.numbers >> 1 & 1], _TO_HALVES[1][self.numbers & 1]
         passed = ~np.isnan(grain)
         self.grain[passed] = grain[passed]
@@ -177,7 +176,9 @@ class Interpolant:
         if known and not len(numbers[new]):
             return known
         x, y = (corners[:, new, None] + (_MESH[:, None] + 1) / (2 << level)).reshape(2, -1)
-        tiles = _Tiles(numbers[new], *_checked(*exact(np.array([_from_lattice(x), y]))))
+        nodes, which = np.unique(x + 1j * y, return_inverse=True)  # neighbours share an edge
+        found = exact(np.array([_from_lattice(nodes.real), nodes.imag]))
+        tiles = _Tiles(numbers[new], *_checked(*(own.take(which, axis=1) for own in found)))
         if above:
             tiles.inherit(above)
         with _JOINING:  # another thread may have added some meanwhile

@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 from scipy.special import betainc, betaincc, erfcx, gammaln, ndtr, stdtrit
 
 from .arrays import FloatArray, Floats
+from .polynomials import powers_through
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 # The normal's tail over its bell, in t = 4 / (4 + z), is t times nearly a polynomial.
 _T = (np.polynomial.chebyshev.chebpts1(8) + 1) / 2
-_MILLS = np.linalg.solve(np.vander(_T), erfcx((4 / _T - 4) / np.sqrt(2)) / (2 * _T)).tolist()
+_MILLS = powers_through(_T, erfcx((4 / _T - 4) / np.sqrt(2)) / (2 * _T))[::-1].tolist()
 
 
 def mills_ratio(z: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -13,6 +13,7 @@ from ...errors import InputError
 from ...numerics.arrays import BoolArray, FloatArray, IntArray, log
 from ...numerics.caching import cached_property
 from ...numerics.links import Link
+from ...numerics.polynomials import polynomial_at, powers_through
 from ...numerics.quadrature import PANEL_NODES, panel_rule
 from ...numerics.roots import solve_increasing
 from .dual import Dual, independent, minimise_dual
@@ -22,7 +23,9 @@ MOST_INTEGERS = 2_000_000
 MOST_PANELS = 20_000
 _REACHES = (60, 1e3, 1e6, 1e12, 1e24, 1e48, 1e96)  # in units of the statements' own scale
 _CHECKS = np.array([1e-7, 0.5, 1 - 1e-7])  # places in a panel at which its polynomial is tested
-_TO_CHECKS = np.linalg.solve(np.vander(PANEL_NODES).T, np.vander(_CHECKS, len(PANEL_NODES)).T)
+_TO_CHECKS = polynomial_at(
+    powers_through(PANEL_NODES, np.eye(len(PANEL_NODES)))[..., None], _CHECKS
+)
 
 
 def _crossings(constraint: MomentConstraint, probe: FloatArray, home: float) -> FloatArray:
