@@ -4,8 +4,7 @@ Given theta, "X <= x" is the event that theta lies below a random threshold whos
 the row alone. So a tail is the prior's cdf averaged over that law, whatever the prior's form.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -14,16 +13,9 @@ from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri
 
 from ..bayes.predictive import predict
-from ..distributions import (
-    Distribution,
-    Mixture,
-    Normal,
-    Point,
-    StudentT,
-)
+from ..distributions import Distribution, Mixture, Normal, Point, StudentT
 from ..distributions.counts import Count
 from ..distributions.landmarks import landmarks
-from ..distributions.mixture import stack_rows
 from ..distributions.normal_mixture import normal_mixture_tails
 from ..likelihoods import Likelihood
 from ..likelihoods.scale_mixtures import as_normals
@@ -49,8 +41,7 @@ class Tails:
     def __init__(
         self, data: Likelihood, prior: Mixture, uses: int = 0, rough: bool = False
     ) -> None:
-        self.rough = rough
-        self.link, self.closed, rest = data.link, [], []
+        self.rough, self.closed, rest = rough, [], []
         for weights, part in prior.split():
             if isinstance(part, StudentT) and not uses and data.gaussian:
                 weights, part = _as_normals(weights, part, data)
@@ -59,11 +50,8 @@ class Tails:
             if formula is not None and (isinstance(part, Point) or not dear):
                 self.closed.append((weights, part))
             else:
-                rest.append((weights, part))
-        self.rest = None
-        if rest:
-            self.rest = Mixture.of(stack_rows([w for w, _ in rest]), *(part for _, part in rest))
-        self.tabulate = self.rest is not None and len(self.rest.weights) * uses > 1000
+                rest.append(Mixture.of(weights, part))
+        self.rest = _Cdf(Mixture.join([1.0] * len(rest), rest), data.link, uses) if rest else None
 
     def __call__(self, data: Likelihood) -> FloatArray:
         """(2, rows), for ordinary rows. It is smooth between whole counts."""
@@ -72,38 +60,42 @@ class Tails:
             for block in blocks(len(weights), 2 * len(data)):
                 some = part if block.stop - block.start == len(weights) else part[block]
                 total += _by_formula(data, weights[block], some, self.rough)
-        if self.rest is not None:
-            shared = self.rest.batch_shape == (1,)
-            each = 300 if self.tabulate else 300 * len(self.rest.weights)
-            for rows in blocks(len(data), each):
-                prior = self.rest if shared else self.rest[rows]
-                own = data[rows]
-                if thresholds := own.tail_thresholds():
-                    marks = self._marks if shared else landmarks(prior, self.link)
-                    log_tails = partial(self._log_tails, prior)
-                    total[:, rows] += _by_quadrature(own, thresholds, marks, log_tails)
-                else:
-                    total[:, rows] += _by_sampling(own, prior)
+        if (rest := self.rest) is not None:
+            for rows in blocks(len(data), 300 * (1 if rest.tabulated else len(rest.prior.weights))):
+                own = rest if rest.prior.batch_shape == (1,) else _Cdf(rest.prior[rows], rest.link)
+                total[:, rows] += _by_quadrature(data[rows], own)
         return np.minimum(total, 1)
 
+
+@dataclass(frozen=True, eq=False)
+class _Cdf:
+    """That of the components with no formula for their tails, on the link scale."""
+
+    prior: Mixture
+    link: Link
+    uses: int = 0
+
+    @property
+    def tabulated(self) -> bool:
+        return len(self.prior.weights) * self.uses > 1000
+
     @cached_property
-    def _marks(self) -> FloatArray:
-        return landmarks(self.rest, self.link)  # type: ignore[arg-type]
+    def marks(self) -> FloatArray:
+        return landmarks(self.prior, self.link)
 
     @cached_property
     def _table(self) -> tuple[FloatArray, NDArray[np.complex128]]:
         """Both log tails as one complex number, so that one search finds the two."""
-        prior: Mixture = self.rest  # type: ignore[assignment]
-        mass = prior.weights.sum()
-        positions, z = _probits(Mixture.of(prior.weights / mass, *prior.parts), self.link)
+        mass = self.prior.weights.sum()
+        positions, z = _probits(Mixture.of(self.prior.weights / mass, *self.prior.parts), self.link)
         return positions, log_ndtr(z) + np.log(mass) + 1j * (log_ndtr(-z) + np.log(mass))
 
-    def _log_tails(self, prior: Mixture, position: FloatArray) -> tuple[FloatArray, FloatArray]:
-        if self.tabulate:
+    def log_tails(self, position: FloatArray) -> tuple[FloatArray, FloatArray]:
+        if self.tabulated:
             both = np.interp(position.T, *self._table).T  # in the order that they lie in memory
             return both.real, both.imag
         theta = self.link.inverse(position)
-        return log(prior.cdf(theta)), log(prior.sf(theta))
+        return log(self.prior.cdf(theta)), log(self.prior.sf(theta))
 
 
 def _as_normals(
@@ -126,30 +118,24 @@ def _by_formula(
     return (weights * each).sum(axis=1)
 
 
-def _by_sampling(data: Likelihood, prior: Mixture) -> FloatArray:
-    """The sampling tails averaged over the prior: slower, but any likelihood has it."""
-    marginal, x = predict(data, prior), data.observed
-    return np.array([marginal.cdf(x), marginal.sf(x - data.discrete)])
-
-
-def _by_quadrature(
-    data: Likelihood, thresholds: Sequence[Distribution], marks: FloatArray, log_tails: Callable
-) -> FloatArray:
+def _by_quadrature(data: Likelihood, cdf: _Cdf) -> FloatArray:
+    if (thresholds := data.tail_thresholds()) is None:  # slower, but any likelihood has it
+        marginal, x = predict(data, cdf.prior), data.observed
+        return np.array([marginal.cdf(x), marginal.sf(x - data.discrete)])
     link, (estimate, se, _) = data.link, data.normal_approximation()
     around = ladder(estimate, se, _AROUND_ROW)
     floor, ceiling = link.reach()
-    marks = np.broadcast_to(marks.T, (len(data), len(marks)))
+    marks = np.broadcast_to(cdf.marks.T, (len(data), len(cdf.marks)))
     # Close to 1, a proportion keeps too few digits for its density.
     edges = np.clip(np.hstack([around, marks]), floor, 25 if link.finite else ceiling)
     edges.sort()
     nodes, weights = (a.reshape(len(data), -1).T for a in panel_rule(edges))
     theta, slope, ends = link.inverse(nodes), link.log_slope(nodes), edges[:, [0, -1]].T
+    logs = {own: own.logpdf(theta) + slope for own in set(thresholds)}  # often the two are one
     tails = []
-    for threshold, at_nodes, at_ends in zip(
-        thresholds, log_tails(nodes), log_tails(ends), strict=True
-    ):
-        inside = np.exp(threshold.logpdf(theta) + slope + at_nodes) * weights
-        beyond = threshold.cdf(link.inverse(ends[0])), threshold.sf(link.inverse(ends[1]))
+    for own, at_nodes, at_ends in zip(thresholds, *map(cdf.log_tails, (nodes, ends)), strict=True):
+        inside = np.exp(logs[own] + at_nodes) * weights
+        beyond = own.cdf(link.inverse(ends[0])), own.sf(link.inverse(ends[1]))
         tails.append(inside.sum(axis=0) + (beyond * np.exp(at_ends)).sum(axis=0))
     return np.array(tails)
 
