@@ -243,8 +243,8 @@ def on_safeguards():
         relative = np.exp(log_scale) / prior.unit
         return np.log(2 / np.pi * relative / (1 + relative**2))
 
-    def bare_atom(data, frame):
-        return [ps.Mixture.lift(ps.Point(0.0), 2)] * 3
+    def no_halo(frame):
+        return 0 * frame.count + 1e-9, frame.resolution
 
     def plain_nulls(data, frame):
         return candidates.WITH_NULLS
@@ -260,7 +260,7 @@ def on_safeguards():
             8,
             "normal",
         ),
-        ("A halo about the atom", "spikes", bare_atom, 60, "near-null"),
+        ("A halo about the atom", "halo", no_halo, 60, "near-null"),
         ("A wider halo", "with_nulls", plain_nulls, 2000, "nearly null"),
     ]
     heading("Coverage with and without each safeguard", "safeguard", "table", "with", "without")

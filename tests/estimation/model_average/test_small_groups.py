@@ -31,7 +31,8 @@ def on_a_dense_grid(data, at):
         unit = about.unit if own.smooth else np.hypot(about.unit, about.origin)
         hyperprior = candidates.ScalePrior.of(unit, own.smooth, data.link, about.count)
         for scale in unit * np.exp(np.arange(-4, 3.5, 0.15)):
-            shapes = own.build(np.arange(len(own.shapes)), np.full(len(own.shapes), scale), first)
+            each = np.arange(len(own.shapes))[None]
+            shapes = own.build(each, scale + 0 * each, first).map_parts(lambda value: value[:, 0])
             loc, var = (
                 np.vstack([moment(part) + 0 * shapes.weights[0] for part in shapes.parts])
                 for moment in (lambda part: part.mean(), lambda part: part.var())

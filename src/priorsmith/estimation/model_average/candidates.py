@@ -101,28 +101,33 @@ def null_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> Floa
     """(shapes, groups). A share of nulls too high to leave these rows a few real effects is
     discounted, since it would stand in for "all effects are 0", which few rows cannot show.
     """
-    probabilities, nulls = np.array([(s.prior_probability, 1 - sum(s.weights)) for s in shapes]).T[
-        ..., None
-    ]
-    resolved = np.array([may_share_errors(data_scale.count) ** s.wide_halo for s in shapes]) + TINY
-    return probabilities * resolved * (1 - nulls ** (data_scale.count / 2.5)) ** 2
+    table = np.array([(s.prior_probability, 1 - sum(s.weights), s.wide_halo) for s in shapes])
+    (probabilities, nulls, wide), count = table.T[..., None], data_scale.count
+    return (
+        probabilities * (may_share_errors(count) ** wide + TINY) * (1 - nulls ** (count / 2.5)) ** 2
+    )
+
+
+def halo(data_scale: DataScale) -> tuple[FloatArray, FloatArray]:
+    """The share of the nulls that stand for effects too small to detect, and their width.
+
+    No data can tell an atom from such effects, and intervals must cover them too. Their variance
+    is just below what the rows can see. Their share falls as the rows grow, because it makes the
+    sign of a true null look surer.
+    """
+    share = np.clip(0.25 * (data_scale.count / 200) ** -0.17, 0.08, 0.25)
+    return share, np.sqrt(0.8 / share) * data_scale.resolution
 
 
 def spikes(data: Likelihood, data_scale: DataScale) -> list[Mixture]:
-    """Atoms at 0, each with a halo for the effects that are too small for these rows to detect.
-
-    No data can tell an atom from such effects, and intervals must cover them too. The first
-    halo's variance is just below what the rows can see; its share falls as they grow, because
-    it makes the sign of a true null look surer. The others are for when they do see something.
-    """
-    share = np.clip(0.25 * (data_scale.count / 200) ** -0.17, 0.08, 0.25)[:, None]
-    halos: list[tuple[Floats, Floats]] = [(share, np.sqrt(0.8 / share)), (0.3, 2.8), (0.3, 4.2)]
+    """Atoms at 0: one with that halo, and two for when the rows do see something near it."""
+    wider = [(np.full(1, 0.3), width * data_scale.resolution) for width in (2.8, 4.2)]
     return [
         Mixture.join(
-            [1 - own, own],
-            [Point.of(0.0), data.kernel(0.0, width * data_scale.resolution[:, None], 0.0)],
+            [1 - share[:, None], share[:, None]],
+            [Point.of(0.0), data.kernel(0.0, width[:, None], 0.0)],
         )
-        for own, width in halos
+        for share, width in (halo(data_scale), *wider)
     ]
 
 
@@ -166,7 +171,7 @@ def wary_of_zero(scale: Transform, centred: bool, link: Link, count: FloatArray)
 class Candidates(NamedTuple):
     shapes: tuple[Shape, ...]
     log_probabilities: FloatArray  # (shapes, groups)
-    # The priors about 0 for these shapes' numbers, scales and groups; the last is one axis.
+    # The priors about 0, from shapes' numbers and scales, (nodes, problems), and their groups.
     build: Callable[[IntArray, FloatArray, IntArray], Mixture]
     smooth: bool  # or else they have nulls, and are held at 0
 
@@ -197,24 +202,24 @@ def smooth_candidates(data: Likelihood, data_scale: DataScale) -> Candidates:
 def null_candidates(data: Likelihood, data_scale: DataScale, charge: Floats = 0.0) -> Candidates:
     """Their scale is the whole prior's size. Each pays a `charge` in nats."""
     shapes = with_nulls(data, data_scale)
-    table, wide = _table(shapes), np.array([shape.wide_halo for shape in shapes])
+    table, wide = _table(shapes), _WIDE_HALO_SHARE * np.array([own.wide_halo for own in shapes])
     # Few nulls pass a strict threshold, so the table may come from far more of them.
     seen = np.max(data.chance_seen(Point.of(0.0)), -1) if data.selected else 1.0
     boost = np.maximum(0.05 / (seen + 1e-12), 1) ** 0.75 + 0 * data_scale.count
-    spike = spikes(data, data_scale)[0].map_parts(lambda value: value[..., 0])
+    share, width = halo(data_scale)
+    halos = np.array([width, _WIDE_HALO * data_scale.resolution][: 1 + wide.any()])[:, None]
 
     def build(shape: IntArray, scale: FloatArray, groups: IntArray) -> Mixture:
         weights, offsets, widths = table.take(shape, axis=2)
         real = weights.sum(axis=0)
-        scale = scale / np.sqrt(real)
-        slab = Mixture.of(weights, data.kernel(offsets * scale, widths * scale, 0.0))
-        total = boost[groups] * (1 - real) + real
-        nulls, halo = 1 - real / total, wide[shape] * _WIDE_HALO_SHARE
-        if not wide.any():
-            return Mixture.join([nulls, 1 / total], [spike[groups], slab])
-        near = data.kernel(0.0, _WIDE_HALO * data_scale.resolution[groups], 0.0)
-        return Mixture.join(
-            [nulls * (1 - halo), 1 / total, nulls * halo], [spike[groups], slab, near]
+        scale, total = scale / np.sqrt(real), boost[groups] * (1 - real) + real
+        nulls, narrow = 1 - real / total, 1 - wide[shape]
+        near = nulls * np.array([narrow * (1 - share[groups]), narrow * share[groups], wide[shape]])
+        return Mixture.of(
+            np.vstack([near[: 1 + len(halos)], weights / total]),
+            Point.of(np.zeros((1, 1, 1))),
+            data.kernel(np.zeros((1, 1, 1)), halos[..., groups], 0.0),
+            data.kernel(offsets * scale, widths * scale, 0.0),
         )
 
     return Candidates(shapes, np.log(null_probabilities(shapes, data_scale)) - charge, build, False)

@@ -124,8 +124,9 @@ class CandidateModel:
         log_probabilities = self.candidates.log_probabilities[..., None] + log_shares
         shape, group, power = at = np.nonzero(log_probabilities > -np.inf)
         widest = np.maximum(data_scale.reach / np.sqrt(data_scale.count), 2 * typical)
-        least = np.log(typical) - (2.2 if self.candidates.smooth else 3)
-        grid = ScaleGrid.spanning(least, np.log(widest))
+        doubt = 3 / np.sqrt(data_scale.count)
+        least = np.log(typical) - (1.6 if self.candidates.smooth else 2.7) - doubt / 2
+        grid = ScaleGrid.spanning(least, np.log(widest) + doubt)
         if model.prior:
             means, root = self._first_coefficients(np.exp(grid.log_scales))
             grid = grid._replace(root=root).take(group)
