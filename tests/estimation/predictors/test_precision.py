@@ -108,3 +108,12 @@ def test_a_group_follows_its_precision_as_it_would_alone(rng, se):
     assert together[:60] != pytest.approx(
         ps.fit(data[:60], follow_precision=False).posterior.mean()
     )
+
+
+def test_a_prior_that_follows_the_se_stays_symmetric_if_it_must():
+    rng = np.random.default_rng(3)
+    se = rng.lognormal(0, 0.6, 30_000)
+    data = ps.Estimates(rng.normal(2 * rng.laplace(size=len(se)) * se**0.8, se), se)
+    prior, x = ps.fit(data, symmetric=True).prior, np.array([0.5, 1.5, 4])
+    above, below = (ps.posterior(ps.Estimates(own, 1.0), prior).mean() for own in (x, -x))
+    assert above == pytest.approx(-below, abs=1e-4)

@@ -23,7 +23,7 @@ from .basis import PRECISION
 from .model_frame import ModelFrame
 from .nodes import PredictedNodes
 from .regression import MOST_STEPS, Regression
-from .shape import FAR, KernelMixture
+from .shape import FAR, FREE, KernelMixture
 from .variance_components import SHARP, Values, VarianceComponents
 
 LEAST_SHARE = 0.01
@@ -73,8 +73,12 @@ def averaged(frame: ModelFrame, plain: Plain) -> tuple[Solution, Regression]:
         evidence = regression.log_evidence() - regression.log_cost_of_constants()
         evidence += np.log(_NULLS_PROBABILITY) * regression.shape.has_nulls
         found.append(_Fitted(regression, shapes, evidence - base))
-    found.sort(key=lambda own: -own.log_ratio)
-    ratios, best = np.array([own.log_ratio for own in found]), found[0].regression
+    # Enough kernels can mimic a spike at 0, so between themselves the regressions pay for them.
+    ratios = np.array([own.log_ratio for own in found])
+    kernels = np.array([np.count_nonzero(own.regression.shape.roles == FREE) for own in found])
+    costs = deconvolution.KERNEL_COST * frame.count * kernels
+    leader = np.argmax(ratios - costs)
+    ratios, best = ratios - (costs - costs[leader]), found[leader].regression
     if frame.factors:
         shares, left, log_evidence = normalise(ratios)[0], 0.0, np.array([best.log_evidence()])
     else:

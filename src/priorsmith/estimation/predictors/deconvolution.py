@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from ...distributions import Mixture
+from ...likelihoods import Likelihood
 from ...likelihoods.base import NormalApproximation
 from ...numerics.arrays import FloatArray
 from ..model_average import candidates
@@ -21,9 +22,10 @@ from .model_frame import SKETCH_ROWS, ModelFrame
 from .regression import Regression
 from .shape import FAR, FREE, NULL, KernelMixture, Moves, RowScores, scored
 
+KERNEL_COST = 1e-4  # nats a row
 _LEAST_ROWS = 12  # that a shape is learnt from
 _FLEXIBLE_ALONE = 15_000  # real effects, from which no named shape is worth weighing
-_DETAIL_COST = 6e-4  # nats a row, for each kernel past the third: a thousandth of the error
+_MOST_POLISHED = 4  # kernels
 _BELLS = "normal", "with-outliers"  # the names of the shapes that a search starts with
 _LEAST_NULLS = 0.2  # the plain prior's mass near 0, from which a spike there is tried
 
@@ -66,7 +68,7 @@ def is_a_bell(regression: Regression, scores: RowScores) -> bool:
 
 def _kernel_cost(frame: ModelFrame) -> float:
     """In nats: about what its three numbers gain by fitting noise, and more for its time."""
-    return 2.5 + 1e-4 * frame.count
+    return 2.5 + KERNEL_COST * frame.count
 
 
 def _far_kernels(frame: ModelFrame) -> FloatArray:
@@ -96,8 +98,11 @@ def learn_shape(regression: Regression, symmetric: bool) -> Mapping[str, FloatAr
     if not (plain or frame.data.selected) and real.sum() > _LEAST_ROWS:
         shares, learnt = _default_for(frame, moves, real, before[before.roles == FAR], symmetric)
         shapes += [before[before.roles == NULL] + own for own in learnt]
-    best = 0 if plain else _best_paid(frame, shapes, moves, scores.value)
-    regression.reshape(shapes[best])
+    best, shape = 0, shapes[0]
+    if not plain:
+        polish = real.sum() >= _FLEXIBLE_ALONE and not symmetric
+        best, shape = _best_paid(frame, shapes, moves, scores.value, polish)
+    regression.reshape(shape)
     if before.has_nulls or best < len(_BELLS):
         return {f"weight_{'mostly-null' if before.has_nulls else _BELLS[best]}": np.ones(1)}
     return shares
@@ -130,14 +135,16 @@ def _default_for(
         if not near.all():  # the regression's own kernels for outliers take the others' place
             share = (1 - far.weights.sum()) / shape.weights[near].sum()
             shape = replace(shape, weights=share * shape.weights)[near] + far
-        mean, sd = shape.moments
+        (mean, sd), centres = shape.moments, np.sort(shape.centres[shape.roles == FREE])
+        if symmetric and np.abs(centres + centres[::-1]).max() > 1e-4 * sd:
+            continue  # a merge on one side awaits its mirror image
         found.append(shape.moved(-mean, np.sqrt(max(1 - excess / sd**2, 0.1))))
     return shares, found
 
 
 def _best_paid(
-    frame: ModelFrame, shapes: Sequence[KernelMixture], moves: Moves, fits: FloatArray
-) -> int:
+    frame: ModelFrame, shapes: Sequence[KernelMixture], moves: Moves, fits: FloatArray, polish: bool
+) -> tuple[int, KernelMixture]:
     """The shape that fits best once its kernels are paid for, since each slows every row.
 
     It is judged on the rows that `fits` says are hardest to explain, and a share of the others.
@@ -157,12 +164,35 @@ def _best_paid(
         gain = (weights @ spread) ** 2 / (2 * weights @ spread**2 + 1)
         return float(weights @ scores.value + gain)
 
-    extra = np.maximum([np.count_nonzero(own.roles == FREE) - 3 for own in shapes], 0)
-    costs = _kernel_cost(frame) * np.array([len(own.weights) for own in shapes])
-    costs, fullest = costs + _DETAIL_COST * frame.count * extra, fit(shapes[-1])
-    totals = np.full(len(shapes), -np.inf)
-    totals[-1] = fullest - costs[-1]
+    costs, fullest = [_kernel_cost(frame) * len(own.weights) for own in shapes], fit(shapes[-1])
+    found = [(fullest - costs[-1], len(shapes) - 1, shapes[-1])]
     for i, shape in enumerate(shapes[:-1]):
-        if i < len(_BELLS) or fullest - costs[i] > totals.max():  # or else it cannot win
-            totals[i] = fit(shape) - costs[i]
-    return int(totals.argmax())
+        if i < len(_BELLS) or fullest - costs[i] > max(found)[0]:  # or else it will not win
+            if polish and 1 < np.count_nonzero(shape.roles == FREE) <= _MOST_POLISHED:
+                shape = _polished(shape, data, moves, weights)
+            found.append((fit(shape) - costs[i], i, shape))
+    return max(found)[1:]
+
+
+def _polished(
+    shape: KernelMixture, data: Likelihood, moves: Moves, frequencies: FloatArray
+) -> KernelMixture:
+    """After a few steps of Fisher scoring. Merged kernels keep only moments, so they fit poorly."""
+    free = shape.roles == FREE
+    for _ in range(4):
+        weights, centres, widths = np.array([shape.weights, shape.centres, shape.widths])
+        scores = scored(shape.expanded(data, moves), moves.centre, moves.variance)
+        shares, slopes, total = scores.shares[free], scores.slopes[free], weights[free].sum()
+        spreads = widths[free, None] * np.exp(moves.log_spread)
+        # In each kernel's log weight, its centre over its width, and its log width.
+        by_weight = shares - np.outer(weights[free] / total, shares.sum(axis=0))
+        by_width = shares * (slopes**2 - scores.curvatures[free]) * spreads**2
+        own = np.vstack([by_weight, shares * slopes * spreads, by_width])
+        information = (own * frequencies) @ own.T + 10 * np.eye(len(own))
+        step = np.linalg.solve(information, own @ frequencies).reshape(3, -1)
+        step /= max(np.abs(step).max() / 0.7, 1)
+        weights[free] *= np.exp(step[0]) * total / (weights[free] @ np.exp(step[0]))
+        centres[free] += widths[free] * step[1]
+        widths[free] *= np.exp(step[2])
+        shape = replace(shape, weights=weights, centres=centres, widths=widths)
+    return shape.moved(-shape.moments[0])
