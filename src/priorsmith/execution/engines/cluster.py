@@ -19,7 +19,7 @@ import polars as pl
 
 from ...errors import InputError
 from ...io.writing import opened
-from ...numerics.threads import on_one_core, room_for
+from ...numerics.threads import room_for
 from ...progress import tracked
 from .base import Nodes, T, Values
 from .local import SCRATCH, Local, Task
@@ -209,8 +209,7 @@ class _Pass:
 
         # Dask's workers give all free memory back at once, and the values that they keep fill ours.
         self._rooms[get_ident()] = room_for(SCRATCH)
-        with on_one_core():
-            return Unpickler(BytesIO(pickled)).load()()
+        return Unpickler(BytesIO(pickled)).load()(one_core=True)
 
 
 def _lots(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -3,19 +3,18 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...numerics.caching import cached_property
-from ...numerics.threads import computing, room_for, thread_limit
+from ...numerics.threads import computing, on_one_core, room_for, thread_limit
 from ...progress import tracked
 from .base import Engine, Nodes, Values
 from .spool import Spool, SpooledList
 
-# Each batch spreads over all the cores by itself. A second one fills the gaps; more cost memory.
-_AT_ONCE = 2
+_AT_ONCE = 2  # batches; more would cost memory, so each spreads over any further cores
 SCRATCH = 60  # megabytes, which hold the temporaries of one batch
 
 
@@ -26,8 +25,9 @@ class Task:
     work: Callable[..., Any]
     arguments: Sequence[Any] = ()
 
-    def __call__(self) -> Any:
-        with computing():
+    def __call__(self, one_core: bool = False) -> Any:
+        """With `one_core`, other tasks keep the other cores busy, and more threads would hinder."""
+        with computing(), on_one_core() if one_core else nullcontext():
             return self.value({})
 
     def value(self, known: dict["Task", Any]) -> Any:
@@ -95,7 +95,7 @@ def _ahead(tasks: Nodes) -> Values:
     threads = ThreadPoolExecutor(at_once, initializer=lambda: rooms.append(room_for(SCRATCH)))
     try:
         for task in tasks:
-            started.append(threads.submit(task))
+            started.append(threads.submit(task, one_core=at_once == thread_limit()))
             if len(started) > at_once:
                 yield started.popleft().result()
         while started:
