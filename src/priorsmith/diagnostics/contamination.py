@@ -71,9 +71,7 @@ class Contaminated(Family):
         return "contaminated"
 
     def plan(self, method: str, request: Request) -> Plan:
-        self.refuse_points(request)
-        request.allow([], self.name)
-        self.refuse_predictors(request)
+        self.check(request)
         return Plan(self.name, method, self._likeliest, needs=1)
 
     def corrects_selection(self, method: str) -> bool:

@@ -1,6 +1,6 @@
 """What the user asked of the hyperparameters: fixed, freed, bounded, or given a hyperprior."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -100,8 +100,7 @@ class Request:
         """Asking anything of a hyperparameter, other than fixing it, sets it free."""
         return name in self.names and name not in self.fixed
 
-    def allow(self, names: Iterable[str], family: str) -> None:
-        names = list(names)
+    def allow(self, names: Sequence[str], family: str) -> None:
         for name, value in self.fixed.items():
             _number(value, f"fixed {name}")
         if unknown := sorted(self.names - set(names)):

@@ -1,6 +1,7 @@
 """The one protocol for built-in, nonparametric and users' families."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..errors import InputError
@@ -50,13 +51,19 @@ class Family(ABC):
         """The request for its members that are symmetric about 0."""
         return replace(request, symmetric=True)
 
-    def refuse_predictors(self, request: Request) -> None:
-        if request.terms or request.hyperprior:
+    def check(
+        self,
+        request: Request,
+        hyperparameters: Sequence[str] = (),
+        predictors: bool = False,
+        points: bool = False,
+    ) -> None:
+        """Refuse any options but those that it takes."""
+        if request.points is not None and not points:
+            raise InputError("points are the support of the nonparametric family; name that family")
+        request.allow(hyperparameters, self.name)
+        if (request.terms or request.hyperprior) and not predictors:
             raise InputError(
                 f"the {self.name} family takes no covariates, within or hyperprior; "
                 "auto takes covariates and within"
             )
-
-    def refuse_points(self, request: Request) -> None:
-        if request.points is not None:
-            raise InputError("points are the support of the nonparametric family; name that family")

@@ -15,7 +15,6 @@ class Default(Family):
     adaptive = True
 
     def plan(self, method: str, request: Request) -> Plan:
-        self.refuse_points(request)
-        request.allow([], self.name)
+        self.check(request, predictors=True)
         solve = partial(auto, request=request)
         return Plan(self.name, method, solve, together=FLEXIBLE_FROM, batch_rows=16_000)

@@ -16,8 +16,7 @@ class Nonparametric(Family):
     name = "nonparametric"
 
     def plan(self, method: str, request: Request) -> Plan:
-        request.allow([], self.name)
-        self.refuse_predictors(request)
+        self.check(request, points=True)
         return Plan(self.name, method, partial(nonparametric, request=request))
 
 
@@ -28,7 +27,5 @@ class CentredMixture(Family):
     name: str = "scale-mixture"
 
     def plan(self, method: str, request: Request) -> Plan:
-        self.refuse_points(request)
-        request.allow(["mean"], self.name)
-        self.refuse_predictors(request)
+        self.check(request, ["mean"])
         return Plan(self.name, method, partial(centred_mixture, self.name, request=request))

@@ -22,7 +22,7 @@ from ..numerics.arrays import FloatArray
 from ..numerics.links import IDENTITY, Link
 from .base import Family
 
-_BATCH_ROWS = 50_000  # of small groups at a time; fewer, the more points each is tried at
+_BATCH_ROWS = 100_000  # of small groups at a time; fewer, the more points each is tried at
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,16 @@ class ParametricFamily(Family):
 
     def plan(self, method: str, request: Request) -> Plan:
         prior = self._as_named(request)
-        self._check(prior, method, request)
+        slopes = [name for name in request.covariates if name in request.hyperprior]
+        slopes += [own.name for own in spread_slopes(request, self.link)]
+        group_sds = [f"sd_{term.name}" for term in request.terms if term.within]
+        self.check(request, [*prior.names, *slopes, *group_sds], predictors=True)
+        if request.hyperprior and method != "hierarchical":
+            raise InputError(f"a hyperprior needs the hierarchical method, not {method}")
+        if request.terms and prior.centre is None:
+            moving = "within moves" if group_sds else "covariates move"
+            raise InputError(f"{moving} a centre, and ({', '.join(prior.names)}) has none")
+
         plan = partial(
             Plan,
             self.name,
@@ -54,14 +63,14 @@ class ParametricFamily(Family):
             spiked=prior.spiked,
             has_average=bool(self.prior.centre and self.prior.centre.free),
         )
-        if any(term.within for term in request.terms):
+        if group_sds:
             if method not in mixed.METHODS:
                 raise InputError("within is fitted by hierarchical or ml2, or for a normal by reml")
             return plan(partial(mixed.mixed_model, prior, request=request, method=method), needs=3)
         if method in moments.METHODS:
             solve = partial(moments.match_moments, prior, request=request, method=method)
             return plan(solve, FEW_ROWS, _BATCH_ROWS)
-        fit, points = (hierarchical, 32) if method == "hierarchical" else (maximum_likelihood, 1)
+        fit, points = (hierarchical, 64) if method == "hierarchical" else (maximum_likelihood, 1)
         rows = _BATCH_ROWS // (points * max(len(prior.hyperparameters), 1) ** 2)
         needs = 1 if _all_stated(prior, request) else 2
         return plan(partial(fit, prior, request=request), FEW_ROWS, rows, needs)
@@ -72,18 +81,6 @@ class ParametricFamily(Family):
         if other and request.names & (set(other.names) - set(self.prior.names)):
             return other
         return self.prior
-
-    def _check(self, prior: Parametric, method: str, request: Request) -> None:
-        self.refuse_points(request)
-        slopes = [name for name in request.covariates if name in request.hyperprior]
-        group_sds = [f"sd_{term.name}" for term in request.terms if term.within]
-        slopes += [own.name for own in spread_slopes(request, self.link)]
-        request.allow([*prior.names, *slopes, *group_sds], self.name)
-        if request.hyperprior and method != "hierarchical":
-            raise InputError(f"a hyperprior needs the hierarchical method, not {method}")
-        if request.terms and prior.centre is None:
-            moving = "within moves" if group_sds else "covariates move"
-            raise InputError(f"{moving} a centre, and ({', '.join(prior.names)}) has none")
 
 
 def _all_stated(prior: Parametric, request: Request) -> bool:

@@ -66,7 +66,8 @@ def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
 
 def _of_outcomes(data: Vectors) -> Terms:
     """For several outcomes: each one's terms, from it alone, with its name after theirs."""
-    request, terms = Request(selection="none"), {}
+    request = Request(selection="none")
+    terms: Terms = {}
     for name, weights in data.reported.items():
         own = data.combined(weights)
         plan = make_plan(own, "normal", None, request)
