@@ -47,6 +47,14 @@ def test_one_table_for_many_components_is_their_mixture(kind):
         assert measure(found) == pytest.approx(measure(expected), abs=2e-5)
 
 
+def test_a_row_that_conflicts_with_every_component_gets_the_peak_between():
+    prior = ps.Mixture(np.full(8, 1 / 8), ps.Normal(np.arange(8.0), 1e-3))
+    general = ps.Custom(lambda theta, x: ps.Normal(theta, 1e-3).logpdf(x), x=[9.0, -3.0])
+    found = ps.posterior(general, prior)
+    assert found.mean() == pytest.approx([8, -1.5], abs=1e-7)
+    assert found.std() == pytest.approx(np.full(2, 1e-3 / 2**0.5), rel=1e-4)
+
+
 def test_laplace_noise_under_uniforms_has_the_closed_form_that_quadrature_gives():
     general, closed = both_ways("kinked", 12)
     prior = ps.Mixture([0.5, 0.3, 0.2], ps.Uniform([-1, 0, -90], [0, 0.01, 40]))

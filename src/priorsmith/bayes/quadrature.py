@@ -31,6 +31,7 @@ from ..numerics.threads import make_room
 
 _AROUND_PEAK = np.array([1.3, 3, 5.3, 9, 17, 40])  # panel edges, in widths from the product's peak
 _FARTHEST = 1e9
+_VAST = 1e9  # a log integral this far below 0 has nine digits on any panels about its peak
 _DEPTH = 750.0  # nats: a float holds no tail beyond
 LogFactor = Callable[[Likelihood, FloatArray], FloatArray]
 
@@ -83,7 +84,8 @@ def integrate(
         marks = shared.edges(rows, prior, log_weights > -np.inf)
         heights = np.fmax(log_product(marks), -np.inf)
         edges = trimmed(marks, heights, _DEPTH if posterior else 50)
-        if count == 1:  # a row may conflict with it, and the product then peaks far from both
+        # Where the factors conflict, their product peaks far from both, between two marks.
+        if count == 1 or (np.sort(heights)[:, -2] < heights.max(axis=1) - 30).any():
             peak = maximise(lambda at, own: log_product(at.T, own).T, marks.T, 1, values=heights.T)
             around = np.clip(ladder(peak.place, peak.width, _AROUND_PEAK), *shared.reach)
             edges = around if bell else np.sort(np.hstack([edges, around]))
@@ -91,7 +93,7 @@ def integrate(
         link = shared.link
         standard = Link(*np.where(link.bounded, [0, 1], [-np.inf, np.inf]))
         log_square = None if link.linear or not posterior else lambda at: 2 * standard.log_slope(at)
-        edges, values = resolve(log_product, edges, log_square)
+        edges, values = resolve(log_product, edges, log_square, -np.inf if posterior else -_VAST)
         ends = (np.reshape(end, shape) if np.ndim(end) else end for end in (link.low, link.high))
         edges, values = edges.reshape(*shape, -1), values.reshape(*shape, -1, ORDER)
         return Tabulated.normalised(Link(*ends), edges, values)

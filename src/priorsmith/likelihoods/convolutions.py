@@ -15,6 +15,7 @@ from ..numerics.arrays import FloatArray, Floats, blocks, log, normalise
 from ..numerics.special import LOG_ROOT_2PI, integrated_ndtr
 from .scale_mixtures import as_normals
 
+_FLOOR = -300.0  # on a log, which keeps products clear of subnormal numbers
 _QUANTILES = np.linspace(-6, 6, 81)  # in normal scores
 
 
@@ -27,23 +28,31 @@ def combine(log_joint: FloatArray, pieces: Distribution) -> tuple[FloatArray, Mi
     return log_marginal, Mixture.of(weights, pieces.map(lambda value: value[(None,) * rank]))
 
 
-def log_normal_mixture(log_weights: FloatArray, errors: Normal, priors: Normal) -> FloatArray:
-    """The log marginal, where either's scales are a mixture along the first axis, widest last."""
-    half_square, weights = -0.5 * (errors.loc - priors.loc) ** 2, np.exp(log_weights)
+def log_normal_mixture(
+    log_weights: FloatArray, errors: Normal, priors: Normal
+) -> FloatArray | None:
+    """The log marginal, where either's scales are a mixture along the first axis, widest last.
+
+    The sum is not in logs, which is twice as quick. It is None if a row is too far out for that.
+    """
+    half_square = -0.5 * (errors.loc - priors.loc) ** 2
+    weights = np.exp(np.maximum(log_weights, _FLOOR))
     rank = max(len(errors.batch_shape), len(priors.batch_shape))
     mixed, other = sorted((errors.scale**2, priors.scale**2), key=lambda own: own.ndim < rank)
     least = 1 / (mixed[-1] + other)
 
     def density(some: slice) -> FloatArray:
-        """Against the widest normal's exponent: no term can overflow, and not all underflow."""
+        """Against the widest normal's exponent, so that no term can overflow."""
         precisions = 1 / (mixed[some] + other)
         terms = (precisions - least) * half_square
-        np.exp(np.maximum(terms, -300, out=terms), out=terms)
+        np.exp(np.maximum(terms, _FLOOR, out=terms), out=terms)
         heights = np.sqrt(precisions, out=precisions)
         heights *= weights[some]
         return np.einsum("j...,j...->...", terms, heights)
 
     total = reduce(iadd, map(density, blocks(len(mixed), np.broadcast(least, half_square).size)))
+    if (total * np.sqrt(mixed[0] + other) < np.exp(_FLOOR + 30)).any():
+        return None
     return np.log(total, out=total) + (least * half_square - LOG_ROOT_2PI)
 
 

@@ -261,12 +261,13 @@ class Estimates(Likelihood):
         if isinstance(components, Normal) and self.gaussian:
             variance = self.se**2 + components.scale**2
             return _log_normal(self.estimate - components.loc, variance)
-        if (expanded := self._as_normals(components)) is None:
+        if (expanded := self._as_normals(components, moments=False)) is None:
             return super().log_marginal(components)
         log_weights, data, normals = expanded
-        if isinstance(normals, Normal) and data.gaussian and log_weights.min() > -200:
+        if isinstance(normals, Normal) and data.gaussian:
             errors = Normal.of(self.estimate, data.se)
-            return convolutions.log_normal_mixture(log_weights, errors, normals)
+            if (found := convolutions.log_normal_mixture(log_weights, errors, normals)) is not None:
+                return found
         return log_sum_exp(log_weights + present(data.log_marginal(normals)))
 
     def update(self, components: Distribution) -> tuple[FloatArray, Distribution] | None:
@@ -325,16 +326,17 @@ class Estimates(Likelihood):
         many = math.prod(components.batch_shape[:-1]) > _FEW_COMPONENTS
         return self.moderated and self.df is not None and (many or self.given_se is not None)
 
-    def _as_normals(self, components: Distribution) -> tuple[FloatArray, Self, Distribution] | None:
+    def _as_normals(
+        self, components: Distribution, moments: bool = True
+    ) -> tuple[FloatArray, Self, Distribution] | None:
         """A Student t, in the prior or in the errors, as normals along a new first axis."""
         rough, error = self._is_rough(components), self.sampling(0.0)
         if isinstance(components, StudentT) and (self.gaussian or rough):
-            distance = np.abs(self.estimate - components.loc) + self.se
-            # The prior's tail matters only so far out as it beats the error's.
-            beaten = np.minimum(((distance / self.se) ** 2 + 10) / components.df, 100)
-            farthest = np.minimum(
-                distance / components.scale, np.sqrt(components.df * np.expm1(beaten))
-            )
+            distance, df = np.abs(self.estimate - components.loc) + self.se, components.df
+            farthest = distance / components.scale
+            if not moments:  # the prior's tail then matters only so far out as it beats the error's
+                beaten = np.minimum(((distance / self.se) ** 2 + 10) / df, 100)
+                farthest = np.minimum(farthest, np.sqrt(df * np.expm1(beaten)))
             log_weights, sds = as_normals(components, farthest, rough)
             return log_weights, self, Normal.of(components.loc, sds)
         if not (isinstance(error, StudentT) and isinstance(components, Normal | Uniform | Laplace)):

@@ -81,13 +81,15 @@ def resolve(
     log_f: Callable[[FloatArray, IntArray | slice], FloatArray],
     edges: FloatArray,
     log_emphasis: LogFunction | None = None,
+    least: float = -np.inf,
 ) -> tuple[FloatArray, FloatArray]:
     """Edges (functions, panels + 1) that resolve each exp(log_f), and log_f at their nodes.
 
     `log_f(x, which)` takes (chosen, count) for the functions `which`, an index or a full slice.
     Each round cuts a function's roughest panel in three, until both the function and its log are
     close to polynomials wherever they matter: to its integral, or to that of the function times
-    exp(`log_emphasis`). Those that need fewer panels than others end in empty ones.
+    exp(`log_emphasis`). Those that need fewer panels than others end in empty ones. Those whose
+    logs all lie below `least` keep their first panels.
     """
 
     def at_nodes(bounds: FloatArray, which: IntArray | slice) -> FloatArray:
@@ -95,10 +97,10 @@ def resolve(
         return np.where(values < np.inf, values, -np.inf).reshape(len(bounds), -1, ORDER)
 
     which, values = np.arange(len(edges)), at_nodes(edges, EVERY)
-    rounds = [(which, edges, values)]
+    rounds, matters = [(which, edges, values)], values.max(axis=(1, 2)) >= least
     for _ in range(_MOST_ROUNDS):
         roughness = _roughness(edges, values, log_emphasis)
-        rough = np.flatnonzero(roughness.max(axis=1) > _ROUGHEST)
+        rough = np.flatnonzero((roughness.max(axis=1) > _ROUGHEST) & matters[which])
         if not len(rough):
             break
         which, edges, worst = which[rough], edges[rough], roughness[rough].argmax(1, keepdims=True)
@@ -146,8 +148,7 @@ def _roughness(
     of_log = np.minimum(last_terms(np.maximum(values, -1e9)) - 1e-6, 1) * np.exp(share / 2)
     # Down a steep, straight log, all the mass lies before the first node.
     of_slope = (np.abs(values[..., 0] - values[..., -1]) > 50) * 1e3 * np.exp(share)
-    # A log so vast is known to nine digits already, and its wiggles are rounding error.
-    return np.nan_to_num(np.fmax(np.fmax(of_function, of_log), of_slope)) * (np.abs(total) < 1e9)
+    return np.nan_to_num(np.fmax(np.fmax(of_function, of_log), of_slope))
 
 
 def _spliced(panels: FloatArray, three: FloatArray, at: IntArray) -> FloatArray:
