@@ -380,6 +380,11 @@ class Likelihood(ABC):
         """Under each component, the chance of an estimate above `limit`; below, if `side` is -1."""
         return normal_tail(components, self.normal_approximation().se, limit, side)
 
+    @property
+    def unselected(self) -> "Likelihood":
+        """The same rows, as if all had reached the table."""
+        return self
+
     def chance_seen(self, components: Distribution) -> Floats:
         """Under each component, the chance that a row reaches the table."""
         return 1.0

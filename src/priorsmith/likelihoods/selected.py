@@ -51,6 +51,10 @@ class Selected(Likelihood):
     def log_se(self) -> FloatArray | None:
         return self.rows.log_se
 
+    @property
+    def unselected(self) -> Likelihood:
+        return self.rows
+
     def chance_seen(self, components: Distribution) -> Floats:
         beyond: Floats = 0.0
         if np.isfinite(self.high).any():

@@ -16,7 +16,7 @@ from ...numerics.quadrature import normal_rule
 from ...numerics.special import LOG_ROOT_2PI
 from ..nodes import Nodes
 from ..parametric.hyperparameters import SCALE, Centre, Parametric
-from ..parametric.marginal_likelihood import MarginalLikelihood
+from ..parametric.marginal_likelihood import CoefficientPrior, MarginalLikelihood
 from ..parametric.specification import make_model
 from ..request import Request
 from ..sample import DataScale, TrainingSet
@@ -168,21 +168,21 @@ class CandidateModel:
             grid, log_weights = step.grid, density + grid.log_spacings
             peak, surely = grid.peak(density), (density - step.gain).max(axis=0)
             volume = np.log(peak.sd) + LOG_ROOT_2PI
-            np.maximum.at(best, groups, surely + volume)
+            # A grid that is still moving may yet lose what it has, so it leads only for this turn.
+            np.maximum.at(leading := best.copy(), groups, surely + volume)
             change = (normalise(log_weights)[0] * step.change).sum(axis=0)
             # A parabola may promise too little, the more so the coarser it is.
             hope = peak.height - surely + 2 * change + (peak.spacing / peak.sd) ** 2 / 8
             if turn < 2:  # and narrow humps fit badly until they are nearly in place
                 hope += most * (self.candidates.tails[problems.shape] == TailWeight.SHORT)
-            behind = best[groups] - (peak.height + volume + hope)
+            behind = leading[groups] - (peak.height + volume + hope)
             # A candidate of little weight need not be as exact, nor one that is slow to settle.
             tolerance = 0.3 * (1 + turn + np.maximum(behind, 0))
             settled = ((change < tolerance) & grid.resolves(peak)) | (turn == _MOST_ROUNDS - 1)
             alive = behind < _HOPELESS + error
-            done.append(
-                Integrals(problems, grid, log_weights).take(np.flatnonzero(alive & settled))
-            )
-            going = np.flatnonzero(alive & ~settled)
+            ready, going = np.flatnonzero(alive & settled), np.flatnonzero(alive & ~settled)
+            done.append(Integrals(problems, grid, log_weights).take(ready))
+            np.maximum.at(best, groups[ready], (surely + volume)[ready])
             if not len(going):
                 break
             problems, grid = problems.take(going), grid.moved_to(peak).take(going)
@@ -205,9 +205,7 @@ class CandidateModel:
             sd = np.maximum(sd, 1e-3 * sd.max(axis=-1, keepdims=True))
         centres = np.einsum("pnk,spk->spn", x, grid.mean) + _STENCIL[:, None, None, None] * sd
         below, middle, above = self._log_likelihoods(rows, problems, grid.log_scales, centres)
-        prior = replace(
-            prior, rows=prior.rows[groups], mean=prior.mean[groups], sd=prior.sd[groups]
-        )
+        prior = CoefficientPrior(prior.rows[groups], prior.mean[groups], prior.sd[groups])
         density, gradient, hessian = prior.local(grid.mean)
         gradient += np.einsum("spn,pnk->spk", (above - below) / (2 * _STENCIL[2] * sd), x)
         # A mixture can leave a parabola upside down.
@@ -229,9 +227,8 @@ class CandidateModel:
     def nodes(self, integrals: Integrals, log_total: FloatArray) -> list[Nodes]:
         """One set of nodes, weighed against each group's total; or none, if all are slight."""
         model, groups = self.model, np.arange(len(log_total))
-        problems, grid, log_weights = integrals.take(
-            integrals.problems.group.argsort(kind="stable")
-        )
+        order = integrals.problems.group.argsort(kind="stable")
+        problems, grid, log_weights = integrals.take(order)
         columns = grid.thinned(log_weights - log_total[problems.group])
         problem, node = np.nonzero(columns[0].T >= LEAST_WEIGHT)
         if not len(node):
@@ -269,10 +266,9 @@ class CandidateModel:
         sample, prior, groups = self.working.sample, self.model.prior, problems.group
         if prior is None:
             return normal_rule(1)
-        many = self.model.data_scale.count.max() > MANY_ROWS
         if sample.covariates is not None:
             return normal_rule(3)
-        if many or sample.data.additive:
+        if sample.data.additive or self.model.data_scale.count.max() > MANY_ROWS:
             return normal_rule(2)
         # With rare events or selection, a centre's posterior is far from normal.
         offsets, shares = normal_rule(5)

@@ -7,7 +7,7 @@ import numpy as np
 from ...bayes.rule import marginal_cost, mixture_log_marginal
 from ...distributions import Mixture
 from ...distributions.mixture import stack_rows
-from ...likelihoods.selected import Selected
+from ...likelihoods.selected import SelectionRule
 from ...numerics.arrays import FloatArray, IntArray, blocks, log, sliced
 from ...numerics.caching import cached_property
 from ...numerics.special import mills_ratio
@@ -100,7 +100,7 @@ class GroupedRows:
         groups' if there are several.
         """
         sample, scale, data = self.sample, self.data_scale, self.sample.data
-        plain = data.rows if isinstance(data, Selected) else data
+        plain = data.unselected
         if not (plain.gaussian and plain.additive) or sample.covariates is not None:
             return None
         base, unit = self.base[:, None], scale.unit[:, None]
@@ -108,11 +108,11 @@ class GroupedRows:
         largest = np.maximum(np.abs(x), se).max(axis=1) * scale.unit
         few = scale.count.max() <= MANY_ROWS and (largest < _SINGLE_RANGE * scale.finest).all()
         columns = [x, 2 * se**2]
-        if isinstance(data, Selected):
+        if data.selected:
             if not few:  # the chance of being seen would have too few digits
                 return None
-            limits = np.clip((np.array([data.low, data.high]) - base) / unit, -_FAR, _FAR)
-            columns += [*limits, data.chance]
+            *limits, chance = (data.columns[name] for name in SelectionRule._fields)
+            columns += [*np.clip((np.array(limits) - base) / unit, -_FAR, _FAR), chance]
         rows = np.array(columns, np.float32 if few else float)
         return rows.mT.copy() if len(base) > 1 else rows
 
