@@ -132,7 +132,7 @@ def _first_guess(
 def _scaled(log_likelihoods: FloatArray, top: FloatArray) -> FloatArray:
     log_likelihoods -= top
     # The floor keeps products clear of subnormal numbers, which are a hundred times slower.
-    np.maximum(log_likelihoods, -150, out=log_likelihoods)
+    log_likelihoods.clip(-150, np.inf, out=log_likelihoods)
     return np.exp(log_likelihoods, out=log_likelihoods)
 
 

@@ -146,18 +146,18 @@ def _widest(
     first = solve(low, None)
     best = first.score
 
-    def widest(kept: _Trial, low: float, high: float) -> _Trial:
+    def widest(kept: _Trial, low: float, high: float, until: float = ratio) -> _Trial:
         nonlocal best
-        if high / low <= ratio:
+        if high / low <= until:
             return kept
         middle = np.sqrt(low * high) if high / low > 20 else ((low**0.5 + high**0.5) / 2) ** 2
         trial = solve(middle, kept)
         best = max(best, trial.score)
         if (miss := best - SLACK - trial.score) <= 0:
             return widest(trial, middle, high)
-        near = miss < np.sqrt(trial.clusters) and high > 1.8 * middle
-        beyond = widest(kept, middle, high) if near else kept
-        return widest(kept, low, middle) if beyond is kept else beyond
+        near = miss < np.sqrt(trial.clusters)
+        beyond = widest(kept, middle, high, 1.4) if near else kept
+        return widest(kept, low, middle, until) if beyond is kept else beyond
 
     return widest(first, low, high)
 
