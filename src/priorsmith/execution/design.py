@@ -208,12 +208,8 @@ def check_terms(source: Source, design: Design, rows: int) -> None:
 
 def _within(source: Source, given: Any, fitted: list[str]) -> list[Column]:
     """The columns of labels. New rows given as arrays may have none, and are then in new groups."""
-    if given is None:
-        return []
-    if hasattr(given, "columns"):  # a data frame
-        given = {name: given[name].to_numpy() for name in given.columns}
-    if isinstance(given, Mapping):
-        return [source.given(values, str(name)) for name, values in given.items()]
+    if (arrays := _by_name(given)) is not None:
+        return [source.given(values, str(name)) for name, values in arrays.items()]
     if source.table is None and _is_text(given) and list(given) == fitted:
         return [source.given(np.full(len(source.data), np.nan), name) for name in fitted]
     if names := _names(source, given):
@@ -225,6 +221,13 @@ def _within(source: Source, given: Any, fitted: list[str]) -> list[Column]:
     if len(several) == 1:
         return [source.given(several[0], getattr(given, "name", None) or "group")]
     return [source.given(values, f"group{i}") for i, values in enumerate(several, 1)]
+
+
+def _by_name(given: Any) -> Mapping[Any, Any] | None:
+    """The values of a data frame or a mapping, or of nothing; None for any other form."""
+    if hasattr(given, "columns"):
+        return {name: given[name].to_numpy() for name in given.columns}
+    return {} if given is None else given if isinstance(given, Mapping) else None
 
 
 def _is_text(given: Any) -> bool:
@@ -246,9 +249,12 @@ def group_codes(columns: list[Column]) -> tuple[IntArray, list]:
     codes, names = zip(*(column.labels() for column in columns), strict=True)
     table = np.column_stack(codes)
     known = (table >= 0).all(axis=1)
-    distinct, inverse = np.unique(table[known], axis=0, return_inverse=True)
-    groups = np.full(len(table), -1)
-    groups[known] = inverse
+    table, joint = table[known], np.zeros(known.sum(), np.intp)
+    for own, levels in zip(table.T, names, strict=True):  # far quicker than sorting whole rows
+        pairs = joint * len(levels) + own
+        _, first, joint = np.unique(pairs, return_index=True, return_inverse=True)
+    groups = np.full(len(codes[0]), -1)
+    groups[known], distinct = joint, table[first]
     labels = [
         GROUP_JOINER.join(own[i] for own, i in zip(names, row, strict=True)) for row in distinct
     ]
@@ -259,20 +265,14 @@ def group_codes(columns: list[Column]) -> tuple[IntArray, list]:
 
 def _covariates(source: Source, given: Any) -> list[tuple[str, Column | None]]:
     """Each covariate's name and its column; log_se has none."""
-    if given is None:
-        return []
-    if hasattr(given, "columns"):  # a data frame
-        given = {name: given[name].to_numpy() for name in given.columns}
-    if isinstance(given, Mapping):
+    if (arrays := _by_name(given)) is not None:
         return [
             (str(name), None if name == "log_se" and v is None else source.given(v, str(name)))
-            for name, v in given.items()
+            for name, v in arrays.items()
         ]
     given = [given] if isinstance(given, str) else given
-    if (
-        isinstance(given, list | tuple)
-        and all(isinstance(v, str) for v in given)
-        and (len(given) != len(source.data) or len(given) < 3 or _names(source, given))
+    if _is_text(given) and (
+        len(given) != len(source.data) or len(given) < 3 or _names(source, given)
     ):
         if len(set(given)) < len(given):
             raise InputError(f"a covariate is named twice in {list(given)}")

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from threading import Lock
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -24,7 +24,7 @@ from ..errors import InputError
 from .delimited import LONG_LINE, read_rows, to_utf8
 from .forks import require_threads
 from .layout import MAX_LINE_BYTES, Layout, find_layout
-from .reading import GZIP, PARQUET, WORKBOOKS, read_table, reading_errors, typed_table
+from .reading import PARQUET, WORKBOOKS, read_table, reading_errors, typed_table, unpacked
 from .table import Place, Table
 
 _MOST_UNCUT_BYTES = 2 << 30
@@ -79,8 +79,7 @@ def split_file(
         magic = file.peek(4)[:4]
         if magic == PARQUET:
             return list(_split_parquet(whole, size))
-        zipped = magic.startswith(GZIP)
-        text = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file
+        text = unpacked(file)
         head = text.read(MAX_LINE_BYTES)
         if magic in WORKBOOKS or head[:2] in _UTF16 or (b"\r" in head and b"\n" not in head):
             if path.stat().st_size > _MOST_UNCUT_BYTES:
@@ -88,7 +87,7 @@ def split_file(
                 raise InputError(f"only Parquet, and text that is not UTF-16, {limit}")
             return [whole]
         text.seek(0)
-        return list(_split_text(whole, text, _unzipped if zipped else _plain, size))
+        return list(_split_text(whole, text, _plain if text is file else _unzipped, size))
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:

@@ -23,7 +23,7 @@ from .layout import find_layout
 from .numbers import NumberStyle
 from .table import Place, Table, frame_of, series_of
 
-GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | None = None) -> Table:
@@ -42,9 +42,9 @@ def read_table(source: Any, *, sheet: str | int | None = None, decimal: str | No
                 return _file_table(file, place, sheet, decimal)
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped in")
-        stream = sys.stdin.buffer
+        stream: Any = sys.stdin.buffer
         if isinstance(stream, BytesIO):  # a program has put its own bytes there
-            return _file_table(BufferedReader(stream), Place(name), sheet, decimal)
+            return _file_table(BufferedReader(BytesIO(stream.read())), Place(name), sheet, decimal)
         return _file_table(stream, Place(name, file=os.fstat(stream.fileno())), sheet, decimal)
 
 
@@ -62,6 +62,11 @@ def reading_errors(name: str) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
     except InputError as error:
         raise InputError(f"cannot read {name}: {error}") from None
+
+
+def unpacked(file: BufferedReader) -> IO[bytes]:
+    """The file, or what it holds if it is gzipped."""
+    return cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == _GZIP else file
 
 
 def table_of(columns: Mapping[str, Any]) -> Table:
@@ -88,8 +93,8 @@ def typed_table(frame: pl.DataFrame, place: Place, decimal: str | None = None) -
     return Table(frame, header, place, style)
 
 
-def _file_table(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) -> Table:
-    magic = cast(Any, file).peek(4)[:4]
+def _file_table(file: BufferedReader, place: Place, sheet: Any, decimal: str | None) -> Table:
+    magic = file.peek(4)[:4]
     if magic in WORKBOOKS:
         return read_workbook(file, place, sheet, decimal)
     if sheet is not None:
@@ -97,9 +102,7 @@ def _file_table(file: IO[bytes], place: Place, sheet: Any, decimal: str | None) 
     if magic == PARQUET:
         frame = pl.read_parquet(file if file.seekable() else file.read())
         return typed_table(frame, place, decimal)
-    if magic.startswith(GZIP):
-        file = cast(IO[bytes], gzip.GzipFile(fileobj=file))
-    text = to_utf8(read_lines(file))
+    text = to_utf8(read_lines(unpacked(file)))
     layout = find_layout(text, decimal)
     text = text[layout.bytes_above :]
     place = replace(place, first_line=layout.lines_above + 1)

@@ -1,6 +1,5 @@
 """Files that samplers write: CmdStan's CSV, ArviZ's netCDF, or any table of draws."""
 
-import gzip
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from ..errors import InputError
-from .reading import GZIP, read_table, reading_errors, typed_table
+from .reading import read_table, reading_errors, typed_table, unpacked
 from .table import Place, Table
 
 _NETCDF = (b"\x89HDF", b"CDF\x01", b"CDF\x02")
@@ -20,13 +19,11 @@ def read_sampler_output(path: str | os.PathLike[str], **reading: Any) -> Any:
     """A Table with a row for each draw or, from netCDF, the posterior as an xarray Dataset."""
     name, place = os.fspath(path), Path(path).expanduser()
     if name != "-" and place.is_file():
-        with reading_errors(name):
-            with place.open("rb") as file:
-                opener: Any = gzip.open if file.read(2) == GZIP else open
-            with opener(place, "rb") as file:
-                head = file.read(64).removeprefix(b"\xef\xbb\xbf")
-                if head.startswith(_CMDSTAN):
-                    return _cmdstan_table(head + file.read(), Place(name, file=place.stat()))
+        with reading_errors(name), place.open("rb") as file:
+            text = unpacked(file)
+            head = text.read(64).removeprefix(b"\xef\xbb\xbf")
+            if head.startswith(_CMDSTAN):
+                return _cmdstan_table(head + text.read(), Place(name, file=place.stat()))
             if head.startswith(_NETCDF):
                 return _netcdf_posterior(place)
     return read_table(path, **reading)

@@ -132,7 +132,7 @@ def write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     source = register_io_source(pulled, schema=first.schema)
     with ThreadPoolExecutor(1) as thread:  # signals reach only a waiting thread
         try:
-            thread.submit(source.sink_parquet, file, **_COMPRESSION).result()
+            thread.submit(lambda: source.sink_parquet(file, **_COMPRESSION)).result()
         finally:
             stopped.set()
     if failures:
