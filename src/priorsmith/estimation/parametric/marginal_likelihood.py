@@ -255,6 +255,10 @@ class MarginalLikelihood:
             if back.any():
                 bend = np.einsum("...ij,...j->...i", hessian, back)
                 value, gradient = value + ((gradient + bend / 2) * back).sum(-1), gradient + bend
+        for i, axis in enumerate(self.axes[:d]):
+            if axis.log_prior is None and axis.hyperparameter.kind in ("tail", "share", "slope"):
+                # A point has no shape, and Newton would creep along the extrapolation's error.
+                gradient[..., i] *= width > 0
         if self.prior:
             density, slope, curvature = self.prior.local(point[..., count:])
             value = value + density
