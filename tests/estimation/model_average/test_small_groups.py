@@ -100,3 +100,11 @@ def test_a_saved_fit_merges_its_components_as_the_fit_did(tmp_path):
     again, prior = ps.load(tmp_path / "prior.json").prior, ps.fit(data).prior
     assert len(again.weights) == len(prior.weights) < 60
     assert again.ppf([0.01, 0.9]) == pytest.approx(prior.ppf([0.01, 0.9]))
+
+
+@pytest.mark.parametrize("rows", [20, 5000])
+def test_an_absurd_outlier_leaves_the_other_rows_as_a_large_one_does(rows):
+    x = np.random.default_rng(rows).normal(0, 2, rows - 1)
+    large, absurd = (ps.fit(ps.Estimates(np.r_[x, far], 1)).posterior.mean() for far in (1e4, 1e40))
+    assert absurd[:-1] == pytest.approx(large[:-1], abs=0.02)
+    assert absurd[-1] == pytest.approx(1e40)

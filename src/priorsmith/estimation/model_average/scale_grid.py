@@ -19,7 +19,7 @@ _COVERED = 2.8, 2.3  # standard deviations below and above the peak that a grid 
 _COARSEST = 1.6  # standard deviations between the nodes beside the peak
 _SLACK = 1.15  # a new grid is this much wider than the peak seems to need
 _BELIEVED = 2.0  # the most nats that a step is taken to gain, until it has been tried
-_WIDEST, _LONGEST_MOVE = 1.2, 1.5  # on the log scale
+_FINEST, _WIDEST, _LONGEST_MOVE = 1e-7, 1.2, 1.5  # on the log scale
 # A problem keeps 1, 2 or 3 nodes if its weight, times this power of its sd, is under this limit.
 _POWERS, _LIMITS = np.array([[2], [4], [6]]), np.array([[2e-3], [4e-3], [3e-2]])
 
@@ -107,7 +107,7 @@ class ScaleGrid(NamedTuple):
     def moved_to(self, peak: Parabola) -> "ScaleGrid":
         """A parabola errs by about the square of its span, and the new grid allows for that."""
         error = np.minimum((peak.spacing + np.abs(peak.move)) ** 2 / 10, peak.spacing / 2 + 0.2)
-        middle, width = peak.place[None], np.maximum(_SLACK * peak.sd, error)[None]
+        middle, width = peak.place[None], np.maximum(_SLACK * peak.sd, error)[None] + _FINEST
         return ScaleGrid(middle, width, *self.at(middle + width * _Z[:, None]))
 
     def at(self, log_scales: FloatArray) -> list[FloatArray]:
