@@ -1,7 +1,7 @@
 """A learnt prior, apart from the rows that taught it. This is what a saved fit holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from ..numerics.arrays import FloatArray, IntArray, present
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from .coding import LOG_SE, Term, linear_design
-from .merging import MergedPriors
 from .nodes import AnyNodes, NodePriors, Nodes, RowDesign, Selection, merged_priors
 from .predictors.nodes import PredictedNodes
 from .signs.caution import Caution
@@ -119,12 +118,16 @@ class FittedPrior:
         ]
 
     def _priors(self, nodes: Sequence[AnyNodes], design: RowDesign, fitted: bool) -> NodePriors:
-        return NodePriors(nodes, self.link, design, fitted, self._merged[nodes[0]])
+        template = self._templates[nodes[0]]
+        return replace(template, design=design, fitted=fitted, template=template)
 
     @cached_property
-    def _merged(self) -> dict[AnyNodes, MergedPriors | None]:
+    def _templates(self) -> dict[AnyNodes, NodePriors]:
         """For each batch, by its first nodes. They are kept, since every column needs them."""
-        return {nodes[0]: merged_priors(nodes, self.link) for nodes in self.batches}
+        link = self.link
+        return {
+            own[0]: NodePriors(own, link, merged=merged_priors(own, link)) for own in self.batches
+        }
 
     @cached_property
     def group_numbers(self) -> dict[str, int]:

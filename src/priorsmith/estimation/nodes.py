@@ -178,6 +178,7 @@ class NodePriors:
     design: RowDesign = field(default_factory=RowDesign)
     fitted: bool = True  # whether the nodes were learnt from these very rows
     merged: MergedPriors | None = None  # the same priors, in fewer components
+    template: "NodePriors | None" = None  # the same nodes without rows, which keep their average
 
     @property
     def shared(self) -> bool:
@@ -209,6 +210,8 @@ class NodePriors:
     @cached_property
     def average(self) -> Mixture:
         """Each group's prior for a unit of which nothing else is known."""
+        if self.template:
+            return self.template.average
         first, *others = self.nodes
         if not others and isinstance(first, Nodes) and first.weights.size == 1 and first.anchored:
             return first.shapes.map_parts(lambda value: value[:, 0])

@@ -38,7 +38,7 @@ _TO_HALVES = [
 
 _FIRST, DEEPEST = 1, 7  # levels; tiles of level 0 would seldom pass
 _PIECE = 32  # points of one tile in one matrix product
-_STRETCH = 125  # pieces at a time; a power of 2 would make the cache's lines collide
+_STRETCH = 1100  # pieces times outputs at a time; a power of 2 would make the cache's lines collide
 _ALWAYS = 3  # down to this level, a table in batches gets a tile wherever it has a point
 _WORTHWHILE = 3 * NODES  # a tile with fewer points is cheaper to compute outright
 _LEAST_SHARE = 0.04  # a batch vouches for no more of its table than it would at this share
@@ -233,8 +233,9 @@ def _stretches(level: int, tiles: _Tiles, numbers: IntArray, spans: IntArray) ->
     span = np.arange(len(counts)).repeat(counts)
     starts = spans[0, span] + _PIECE * (np.arange(len(span)) - (counts.cumsum() - counts)[span])
     pieces = held[span], starts, spans[1, span] - 1
-    cuts = range(0, len(span), _STRETCH)
-    return [_Stretch(level, tiles, *(own[i : i + _STRETCH] for own in pieces)) for i in cuts]
+    step = _STRETCH // tiles.grain.shape[1]
+    cuts = range(0, len(span), step)
+    return [_Stretch(level, tiles, *(own[i : i + step] for own in pieces)) for i in cuts]
 
 
 def _evaluate(points: Points, out: FloatArray, stretch: _Stretch) -> None:

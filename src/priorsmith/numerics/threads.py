@@ -18,7 +18,7 @@ U = TypeVar("U")
 
 LIMIT = "PRIORSMITH_THREADS"
 _MOST_THREADS = 16
-_BRIEF = 2e-3  # seconds; making room would be a large part of a shorter computation
+_BRIEF = 1e-2  # seconds; making room would be a large part of a shorter computation
 _thread = local()  # `began` and `room` while this thread computes; `worker` if it is the pool's
 
 
