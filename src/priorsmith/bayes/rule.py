@@ -1,5 +1,6 @@
 """Bayes' rule for mixtures, once, in logs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -26,11 +27,10 @@ from .quadrature import integrate
 
 _FEW = 4  # components, up to which each keeps its own posterior
 _IN_A_TABLE = 48  # components; each adds panels, on which all the others must be computed
-_TABLE_COST = 20
-_NEGLIGIBLE = 1e-9
-Layer = tuple[
-    FloatArray, Mixture
-]  # shares and distributions, with the batch (centres, nodes, rows)
+_TABLE_COST = 20  # for each component in one, as `Likelihood.cost` counts
+_NEGLIGIBLE = 1e-9  # a layer's share
+# Shares and distributions, with the batch (centres, nodes, rows).
+Layer = tuple[FloatArray, Mixture]
 
 
 def component_log_marginals(data: Likelihood, components: Distribution) -> FloatArray:
@@ -76,8 +76,8 @@ def _update(
     """Log joint densities and posteriors. Where many would be tables, runs of them share one."""
     updated = data.update(part)
     if updated is None and len(weights) > _FEW and not any(map(np.ndim, part.support())):
-        runs = -(-len(weights) // _IN_A_TABLE)
-        places = np.arange(runs * -(-len(weights) // runs)).reshape(runs, -1).T
+        runs = math.ceil(len(weights) / _IN_A_TABLE)
+        places = np.arange(runs * math.ceil(len(weights) / runs)).reshape(runs, -1).T
         own = np.minimum(places, len(weights) - 1)  # the last run is padded, with weight 0
         weights = (weights[own].T * (own == places).T).T
         return integrate(data, part.map(lambda v: v[own if len(v) > 1 else None]), weights)

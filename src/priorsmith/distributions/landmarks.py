@@ -27,11 +27,6 @@ def scales_of(prior: Distribution, link: Link) -> list[tuple[FloatArray, FloatAr
     return [(middle, (right - left) / 2)]
 
 
-def ladder_about(prior: Distribution, link: Link, rungs: FloatArray) -> FloatArray:
-    """Positions `rungs` widths to either side of each median, along a new first axis."""
-    return np.moveaxis(ladder(*scales_of(prior, link)[0], rungs), -1, 0)
-
-
 def breaks_of(prior: Distribution, link: Link) -> list[FloatArray]:
     """The positions of its kinks, and of any ends of its range that lie inside the link's."""
     places = (link.forward(place) for place in (*prior.support(), *prior.kinks()))
@@ -46,7 +41,7 @@ def landmarks(prior: Mixture, link: Link, most: int = 24) -> FloatArray:
     offers: list[FloatArray] = []
     votes: list[FloatArray] = []
     for weights, part in prior.split():
-        steps = list(ladder_about(part, link, _AROUND_COMPONENT))
+        steps = list(np.moveaxis(ladder(*scales_of(part, link)[0], _AROUND_COMPONENT), -1, 0))
         flat = np.zeros(steps[0].shape)
         offers += [step + flat for step in (*steps, *breaks_of(part, link))]
         votes += [weights**0.25 + flat] * (len(offers) - len(votes))
