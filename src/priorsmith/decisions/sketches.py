@@ -80,13 +80,13 @@ class Sketches:
 
 
 def _quantiles(posteriors: Posteriors, rows: IntArray, chances: FloatArray) -> FloatArray:
-    """These rows' exact quantiles, as (chances, rows)."""
+    """These rows' own quantiles, as (chances, rows)."""
     found, place = np.empty((len(chances), len(rows))), np.full(len(posteriors), -1)
     place[rows] = np.arange(len(rows))
     for own, priors in posteriors.segments:
+        size = priors.cost(posteriors.data, own[:1]) * len(chances) // 8
         own = own[place[own] >= 0]
-        for block in blocks(len(own), 5 * len(chances)) if len(own) else ():
+        for block in blocks(len(own), size) if len(own) else ():
             posterior = posterior_of(posteriors.data[own[block]], priors, own[block])
-            posterior = posterior.roughened() if posteriors.large else posterior
-            found[:, place[own[block]]] = posterior.ppf(chances[:, None])
+            found[:, place[own[block]]] = posterior.roughened().ppf(chances[:, None])
     return found
