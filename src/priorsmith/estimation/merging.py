@@ -61,8 +61,15 @@ class MergedPriors:
             return self._merged(layers, cells)
 
         size = sum(len(prior.weights) * shares[..., 0].size for shares, prior in self.layers)
-        pieces = zip(*map(block, blocks(len(data), size // 3)), strict=True)
-        return self._mixture(*(np.concatenate(own, axis=-1) for own in pieces))
+        spans = blocks(len(data), size // 3)
+        atoms, pieces = zip(*map(block, spans), strict=True)
+        # A block may have fewer copies of the cells than another. It has idle ones in their place.
+        moments = np.empty((3, max(piece.shape[1] for piece in pieces), len(data)))
+        for some, piece in zip(spans, pieces, strict=True):
+            used = piece.shape[1]
+            moments[:, :used, some] = piece
+            moments[0, used:, some], moments[1:, used:, some] = 0, piece[1:, :1]
+        return self._mixture(np.concatenate(atoms), moments)
 
     @cached_property
     def _example(self) -> Any:

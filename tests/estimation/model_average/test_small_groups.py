@@ -108,3 +108,13 @@ def test_an_absurd_outlier_leaves_the_other_rows_as_a_large_one_does(rows):
     large, absurd = (ps.fit(ps.Estimates(np.r_[x, far], 1)).posterior.mean() for far in (1e4, 1e40))
     assert absurd[:-1] == pytest.approx(large[:-1], abs=0.02)
     assert absurd[-1] == pytest.approx(1e40)
+
+
+def test_groups_may_differ_in_their_degrees_of_freedom():
+    rng, by = np.random.default_rng(0), np.arange(1600) // 20
+    data = ps.Estimates(rng.normal(0, 2, 1600), 1, df=np.where(by < 3, 1.5, 200), moderated=True)
+    together = ps.fit(data, by=by).columns()
+    for group in (0, 79):
+        alone = ps.fit(data[by == group]).columns()
+        for name in ("posterior_mean", "posterior_upper"):
+            assert together[name][by == group] == pytest.approx(alone[name], abs=0.01)
