@@ -106,3 +106,12 @@ def test_a_selected_literature_gets_the_average_of_all_that_were_run():
         assert upper < estimate[seen].mean() - 0.3
         covered.append(lower < 0.3 < upper)
     assert sum(covered) >= 7
+
+
+def test_a_useless_covariate_does_not_make_a_skewed_spread_look_surer():
+    rng = np.random.default_rng(1)
+    trials = rng.integers(20, 900, 150)
+    data = ps.Proportions(rng.binomial(trials, rng.beta(3, 70, 150)), trials)
+    fits = ps.fit(data), ps.fit(data, covariates=rng.normal(size=(150, 1)))
+    plain, adjusted = (np.ptp(fit.overall().row(1)[1:]) for fit in fits)
+    assert adjusted > 0.9 * plain

@@ -24,7 +24,7 @@ from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS
 from ...families.registry import make_plan
 from ...likelihoods.vectors import Vectors
-from ...numerics.arrays import FloatArray
+from ...numerics.arrays import TINY, FloatArray
 from . import from_nodes, intervals
 from .intervals import OverallTerm, central, estimate_of
 
@@ -195,5 +195,19 @@ def _with_predictors(
     if not (plan.adaptive or plan.spiked or plan.has_average):  # a horseshoe's sd is infinite
         refit = _refit(training, training.data.families[0], request.unconstrained())
         terms |= {name: partial(central, refit.terms[name]) for name in ("average", "sd")}
+    if plan.adaptive and not training.data.selected:
+        terms["sd"] = _for_any_shape(training, terms["average"], terms["sd"])
     terms |= _with_i_squared(training, terms["average"], terms["sd"])
     return terms | {"new_unit": partial(central, from_nodes.new_unit(training, solution))}
+
+
+def _for_any_shape(training: TrainingSet, average: OverallTerm, sd: OverallTerm) -> OverallTerm:
+    """The sd about the predictors is known under one fitted shape, whose tails are not.
+
+    In proportion, its variance is taken to be no surer than that which the rows show.
+    """
+    rows = from_nodes.as_random_effects(training.working, average, sd)
+    variance = estimate_of(sd) ** 2
+    shown, error = rows.variance_near(variance)
+    error = error * variance / np.maximum(shown, variance + TINY)
+    return partial(intervals.any_shape, sd, variance, error, 0 * variance)
