@@ -24,7 +24,7 @@ from .shape import FAR, FREE, NULL, KernelMixture, Moves, RowScores, scored
 
 KERNEL_COST = 1e-4  # nats a row
 _LEAST_ROWS = 12  # that a shape is learnt from
-_FLEXIBLE_ALONE = 15_000  # real effects, from which no named shape is worth weighing
+_FLEXIBLE_ALONE = 3000  # real effects, from which no named shape is worth weighing
 _MOST_POLISHED = 4  # kernels
 _BELLS = "normal", "with-outliers"  # the names of the shapes that a search starts with
 _LEAST_NULLS = 0.2  # the plain prior's mass near 0, from which a spike there is tried
@@ -127,7 +127,7 @@ def _default_for(
         prior = NodePriors(solution.nodes, data.link).prior(np.zeros(1, np.intp))
         shares = solution.values
     else:  # merging its bumps will blur their width, so a rough one serves
-        prior = flexible(training, symmetric, nulls=False, ratio=1.6).prior
+        prior = flexible(training, symmetric, nulls=False, ratio=1.25).prior
         shares = {"weight_flexible": np.ones(1)}
     found = []
     for shape in KernelMixture.of(prior).condensed(0.2 * frame.noise):
@@ -165,17 +165,18 @@ def _best_paid(
         return float(weights @ scores.value + gain)
 
     costs, fullest = [_kernel_cost(frame) * len(own.weights) for own in shapes], fit(shapes[-1])
+    narrowest = shapes[-1].widths[shapes[-1].roles == FREE].min()  # that the rows can vouch for
     found = [(fullest - costs[-1], len(shapes) - 1, shapes[-1])]
     for i, shape in enumerate(shapes[:-1]):
         if i < len(_BELLS) or fullest - costs[i] > max(found)[0]:  # or else it will not win
             if polish and 1 < np.count_nonzero(shape.roles == FREE) <= _MOST_POLISHED:
-                shape = _polished(shape, data, moves, weights)
+                shape = _polished(shape, data, moves, weights, narrowest)
             found.append((fit(shape) - costs[i], i, shape))
     return max(found)[1:]
 
 
 def _polished(
-    shape: KernelMixture, data: Likelihood, moves: Moves, frequencies: FloatArray
+    shape: KernelMixture, data: Likelihood, moves: Moves, frequencies: FloatArray, narrowest: float
 ) -> KernelMixture:
     """After a few steps of Fisher scoring. Merged kernels keep only moments, so they fit poorly."""
     free = shape.roles == FREE
@@ -193,6 +194,6 @@ def _polished(
         step /= max(np.abs(step).max() / 0.7, 1)
         weights[free] *= np.exp(step[0]) * total / (weights[free] @ np.exp(step[0]))
         centres[free] += widths[free] * step[1]
-        widths[free] *= np.exp(step[2])
+        widths[free] = np.maximum(widths[free] * np.exp(step[2]), narrowest)
         shape = replace(shape, weights=weights, centres=centres, widths=widths)
     return shape.moved(-shape.moments[0])
