@@ -6,6 +6,7 @@ distribution without that message. For normal effects and errors this is exact.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -88,17 +89,13 @@ class CentreFit:
         return cls(frame, prior, {factor.column: frame.unit / 2 for factor in frame.factors})
 
     def __post_init__(self) -> None:
-        zeros = np.zeros(len(self.frame.weights))
-        self.posteriors = [Normals(zeros, zeros) for _ in self.frame.nests]
+        self.posteriors = [self._at_rows(i, own.predictor) for i, own in enumerate(self.solved)]
+        for _ in self.frame.nests[len(self.solved) :]:
+            self.posteriors.append(Normals(*np.zeros((2, len(self.frame.weights)))))
         self.cavities = list(self.posteriors)
-        for i, own in enumerate(self.solved):
-            self.posteriors[i] = self.cavities[i] = self._at_rows(i, own.predictor)
 
     def start_at(self, centre: float) -> None:
-        mean, variance = self.posteriors[0]
-        self.posteriors[0] = self.cavities[0] = Normals(
-            0 * mean + centre - self.frame.origin, variance
-        )
+        self.posteriors[0].mean[:] = centre - self.frame.origin
 
     def total(self, parts: Sequence[Normals]) -> Normals:
         mean, variance = added(parts)
@@ -125,9 +122,8 @@ class CentreFit:
         precision = weights * messages.precision
         shift = weights * messages.slope + precision * messages.about
         functions = np.arange(len(values)) if every_function else self.prior.functions
-        return MessageSums.of(
-            values, functions[:1] if i else functions, precision, shift, self.frame.nests[i]
-        )
+        functions = functions[:1] if i else functions
+        return MessageSums.of(values, functions, precision, shift, self.frame.nests[i])
 
     def _prior_of(self, i: int, sds: Mapping[int, float]) -> NormalPrior:
         if i:
@@ -191,19 +187,16 @@ class CentreFit:
         The coefficients are integrated out, or else held at their best.
         """
         frame, total, found = self.frame, rows.log_height, []
+        first_group = min((place.start for place in frame.dense_factors.values()), default=np.inf)
         for i, (messages, sums) in enumerate(zip(rows.messages, rows.sums, strict=True)):
-            solved = self._absorbed(i, sums, sds).solved(self._prior_of(i, sds))
-            mean = solved.predictor.mean(frame.evaluated.values, frame.nests[i])
-            total += float(frame.weights @ messages.at(mean)) + solved.log_prior + solved.log_volume
+            found.append(self._absorbed(i, sums, sds).solved(self._prior_of(i, sds)))
+            predictor = found[-1].predictor
+            mean = predictor.mean(frame.evaluated.values, frame.nests[i])
+            total += float(frame.weights @ messages.at(mean)) + found[-1].log_prior
             if not integrated:
-                total -= self._log_volume_of_fixed(solved.predictor)
-            found.append(solved)
+                fixed = predictor.functions < first_group
+                total -= 0.5 * np.linalg.slogdet(predictor.covariance[fixed][:, fixed])[1]
         return float(total), found
-
-    def _log_volume_of_fixed(self, predictor: Predictor) -> float:
-        first = min((place.start for place in self.frame.dense_factors.values()), default=np.inf)
-        fixed = predictor.functions < first
-        return 0.5 * np.linalg.slogdet(predictor.covariance[fixed][:, fixed])[1]
 
     def _at_rows(self, i: int, predictor: Predictor) -> Normals:
         values, factors = self.frame.evaluated.values, self.frame.nests[i].factors
@@ -216,10 +209,7 @@ class CentreFit:
 
     def rescale_groups(self) -> float:
         """MacKay's step for each factor's sd. Returns about how many nats that gained."""
-        moments: dict[int, tuple[FloatArray, FloatArray]] = {}
-        for nest, solved in zip(self.frame.nests, self.solved, strict=True):
-            columns = (factor.column for factor in nest.factors)
-            moments |= dict(zip(columns, solved.effect_moments(), strict=True))
+        moments = dict(chain(*(own.effect_moments().items() for own in self.solved)))
         predictor = self.solved[0].predictor
         for column, place in self.frame.dense_factors.items():
             own = (place.start <= predictor.functions) & (predictor.functions < place.stop)

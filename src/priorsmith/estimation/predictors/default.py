@@ -31,15 +31,15 @@ def auto(training: TrainingSet, request: Request) -> Solution:
 
 def _without_terms(plain: Plain) -> Solution:
     training = plain.training
-    heed = np.zeros(len(training.data_scale.count))
+    belief = np.zeros(len(training.data_scale.count))
     if _may_follow_precision(plain):
         sample = _keeping_precision(training, training.rough, _SCREENED_ROWS)
-        if (heed := precision.reliability(sample, training.data_scale)).any():
-            heed = heed * precision.screen(sample, training.data_scale, plain.prior)
-    if len(heed) > 1 or not heed[0]:
-        return replace(plain.solution, apart=heed > 0 if heed.any() else None)
+        if (belief := precision.reliability(sample, training.data_scale)).any():
+            belief = belief * precision.screen(sample, training.data_scale, plain.prior)
+    if len(belief) > 1 or not belief[0]:
+        return replace(plain.solution, apart=belief > 0 if belief.any() else None)
     binned = training.sample(_EXACT_ROWS, thinned=False, halved=True)
-    return _regressed(plain, _keeping_precision(training, binned, MOST_ROWS), [], heed[0])
+    return _regressed(plain, _keeping_precision(training, binned, MOST_ROWS), [], belief[0])
 
 
 def _with_terms(plain: Plain) -> Solution:
@@ -53,17 +53,17 @@ def _with_terms(plain: Plain) -> Solution:
         return average(*as_lines(training, request))
     if len(count) > 1:
         return Solution([], {}, log_evidence=0 * count, apart=curved > 0)
-    curves, heed = smooth_curves(sample, terms), 0.0
+    curves, belief = smooth_curves(sample, terms), 0.0
     if _may_follow_precision(plain):
-        heed = precision.reliability(sample, training.data_scale, curves)[0]
-    found = _regressed(plain, sample, curves, heed)
+        belief = precision.reliability(sample, training.data_scale, curves)[0]
+    found = _regressed(plain, sample, curves, belief)
     if curved[0] == 1:
         return found
     return blended([curved[0], 1 - curved[0]], [found, average(*as_lines(training, request))])
 
 
-def _regressed(plain: Plain, sample: Sample, curves: Sequence[Curves], heed: float) -> Solution:
-    """On these curves; and on the precision too, with at most `heed` as its share of belief."""
+def _regressed(plain: Plain, sample: Sample, curves: Sequence[Curves], belief: float) -> Solution:
+    """On these curves; and on the precision too, which has at most the share `belief`."""
     terms = plain.request.terms
 
     def solve(own: Sequence[Curves]) -> tuple[Solution, Regression]:
@@ -72,13 +72,13 @@ def _regressed(plain: Plain, sample: Sample, curves: Sequence[Curves], heed: flo
     def without_precision() -> Solution:
         return solve(curves)[0] if terms else plain.solution
 
-    if not (heed and (curve := precision.curve(sample, terms))):
+    if not (belief and (curve := precision.curve(sample, terms))):
         return without_precision()
     found, best = solve([*curves, curve])
     if not any(own.precision for own in found.nodes):
         return found
-    doubt, notes = endogeneity.doubt(best) if best.probability(PRECISION) else (0.0, [])
-    if (share := heed * (1 - doubt)) < 1 - LEAST_SHARE:
+    endogenous, notes = endogeneity.probability(best) if best.probability(PRECISION) else (0.0, [])
+    if (share := belief * (1 - endogenous)) < 1 - LEAST_SHARE:
         found = blended([share, 1 - share], [found, without_precision()])
     return replace(found, notes=[*found.notes, *notes])
 

@@ -5,7 +5,7 @@ row. Groups are integrated out from the smallest up, so time and memory are line
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -224,46 +224,34 @@ class Absorbed:
         apart = coefficients - prior.mean
         penalty = float(apart @ prior.precision @ apart)
         levels: list[Level] = []
-        effects: list[tuple[FloatArray, FloatArray, FloatArray]] = []
+        effects, mean, loading, variance = {}, np.zeros(1), np.zeros((1, 1)), np.zeros(1)
         for i, (groups, kept) in reversed(list(enumerate(self.steps))):
-            # The mean, loading and variance of the groups around these.
-            around: list[Any] = (
-                [own[..., self.nest.parents[i]] for own in levels[0][2:]] if levels else [0] * 3
-            )
-            (mean, loading, variance), sd = around, self.sds[i]
+            if levels:  # the moments of the groups around these
+                mean, loading, variance = (own[..., self.nest.parents[i]] for own in levels[0][2:])
+            sd, column = self.sds[i], self.nest.factors[i].column
             pull = kept * (groups[-1] - coefficients @ groups[used] - groups[0] * mean)
-            own, column = sd**2 * kept, self.nest.factors[i].column
-            moments = (
-                mean + sd**2 * pull,
-                kept * loading - own * groups[used],
-                kept**2 * variance + own,
-            )
-            levels.insert(0, Level(column, sd, *moments))
-            effects.insert(
-                0, (sd**2 * pull, moments[1] - loading, own + (1 - kept) ** 2 * variance)
-            )
-            penalty += sd**2 * float(pull @ pull)
+            effect, alone = sd**2 * pull, sd**2 * kept
+            loads = kept * loading - alone * groups[used]
+            levels.insert(0, Level(column, sd, mean + effect, loads, kept**2 * variance + alone))
+            effects[column] = effect, loads - loading, alone + (1 - kept) ** 2 * variance
+            penalty += float(effect @ pull)
         predictor = Predictor(prior.functions, coefficients, covariance, tuple(levels))
-        return Solved(
-            predictor, self.log_volume - penalty / 2, log_volume - prior.log_scale, effects
-        )
+        log_prior = self.log_volume + log_volume - prior.log_scale - penalty / 2
+        return Solved(predictor, log_prior, effects)
 
 
 class Solved(NamedTuple):
-    """The log evidence is the messages' value at the mean, plus `log_prior` and `log_volume`."""
-
     predictor: Predictor
-    log_prior: float  # with the groups integrated out
-    log_volume: float  # of the coefficients' posterior, against their prior's
-    effects: Sequence[tuple[FloatArray, FloatArray, FloatArray]]  # each level's own, as in a Level
+    log_prior: float  # what the log evidence adds to the messages' value at the mean
+    effects: Mapping[int, tuple[FloatArray, FloatArray, FloatArray]]  # a level's, less its parents'
 
-    def effect_moments(self) -> list[tuple[FloatArray, FloatArray]]:
-        """The posterior mean and variance of each level's own effects."""
+    def effect_moments(self) -> dict[int, tuple[FloatArray, FloatArray]]:
+        """By column, the posterior mean and variance of each level's own effects."""
         covariance = self.predictor.covariance
-        return [
-            (mean, variance + np.einsum("kg,kg->g", covariance @ loading, loading))
-            for mean, loading, variance in self.effects
-        ]
+        return {
+            column: (mean, variance + np.einsum("kg,kg->g", covariance @ loading, loading))
+            for column, (mean, loading, variance) in self.effects.items()
+        }
 
 
 def inverse(precision: FloatArray) -> tuple[FloatArray, float]:

@@ -15,8 +15,8 @@ _VISIBLE = 0.02  # of a row's noise variance; a smaller trend is not worth a not
 _LOSS = 0.01  # the share by which doubt may raise the error, if a trend in size is real
 
 
-def doubt(regression: Regression) -> tuple[float, list[GroupNote]]:
-    """The probability that the precision only follows each row's own outcome, and a note on it.
+def probability(regression: Regression) -> tuple[float, list[GroupNote]]:
+    """That the precision only follows each row's own outcome, and a note on it.
 
     No data can rule that out. But rows that vary less than their noise allows prove it.
     """

@@ -177,9 +177,9 @@ class KernelMixture:
             below, value, above = np.fmax(logs, -1e200)
             slope, curvature = (above - below) / (2 * step), (2 * value - above - below) / step**2
             # A rare event's estimate is no guide to its peak, and rates have no spike to guard.
-            own = (gap, 1) if data.link.linear else (slope / np.maximum(curvature, 1e-12), 2)
-            own = (gap, np.inf) if data.selected else own
-            return Expansion(moves.centre, value + log_weights, slope, curvature, *own)
+            to_peak = gap if data.link.linear else slope / np.maximum(curvature, 1e-12)
+            leeway = np.inf if data.selected else 1.0 if data.link.linear else 2.0
+            return Expansion(moves.centre, value + log_weights, slope, curvature, to_peak, leeway)
 
         with np.errstate(all="ignore"):
             seen = through(np.log(data.chance_seen(around) + TINY)) if data.selected else None

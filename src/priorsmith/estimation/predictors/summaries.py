@@ -25,11 +25,11 @@ _SOME_ROWS = 2000
 
 
 def average_and_sd(
-    frame: ModelFrame, nodes: PredictedNodes, grid: Grid, doubt: float = 0.0
+    frame: ModelFrame, nodes: PredictedNodes, grid: Grid, unseen: float = 0.0
 ) -> dict[str, Distribution]:
     """The average theta over the table's rows; and the typical sd of a theta about its centre.
 
-    The grid reports the constant's coefficient first. `doubt` is any variance of the log spread
+    The grid reports the constant's coefficient first. `unseen` is any variance of the log spread
     that it leaves out.
     """
     some = slice(None, None, len(frame.weights) // _SOME_ROWS + 1)
@@ -61,10 +61,10 @@ def average_and_sd(
     sds = np.where(np.isfinite(sds), sds, shape.moments[1] * link.inverse(moves.centre))
     sd = np.sqrt(np.average(sds**2, weights=weights)) + TINY
     logs = np.log(sd) + log((grid.widths[:, None] + TINY) / (shape.moments[1] + TINY))
-    doubt += grid.sds[:1] @ grid.sds[:1] + grid.weights @ (logs - grid.weights @ logs) ** 2 / 16
+    unseen += grid.sds[:1] @ grid.sds[:1] + grid.weights @ (logs - grid.weights @ logs) ** 2 / 16
     return {
         "average": mixed(grid.weights, position, variance, link),
-        "sd": mixed(grid.weights, logs, doubt, LOG),
+        "sd": mixed(grid.weights, logs, unseen, LOG),
     }
 
 
