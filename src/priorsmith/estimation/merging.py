@@ -61,7 +61,7 @@ class MergedPriors:
             return self._merged(layers, cells)
 
         size = sum(len(prior.weights) * shares[..., 0].size for shares, prior in self.layers)
-        spans = blocks(len(data), size // 3)
+        spans = blocks(len(data), size // 6)
         atoms, pieces = zip(*map(block, spans), strict=True)
         # A block may have fewer copies of the cells than another. It has idle ones in their place.
         moments = np.empty((3, max(piece.shape[1] for piece in pieces), len(data)))

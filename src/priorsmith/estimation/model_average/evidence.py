@@ -177,8 +177,9 @@ class CandidateModel:
                 hope += most * (self.candidates.tails[problems.shape] == TailWeight.SHORT)
             behind = leading[groups] - (peak.height + volume + hope)
             # A candidate of little weight need not be as exact, nor one that is slow to settle.
-            tolerance = 0.3 * (1 + turn + np.maximum(behind, 0))
-            settled = ((change < tolerance) & grid.resolves(peak)) | (turn == _MOST_ROUNDS - 1)
+            ease = turn + np.maximum(behind, 0)
+            settled = (change < 0.3 * (1 + ease)) & grid.resolves(peak, 1 + 0.1 * ease)
+            settled |= turn == _MOST_ROUNDS - 1
             alive = behind < _HOPELESS + error
             ready, going = np.flatnonzero(alive & settled), np.flatnonzero(alive & ~settled)
             done.append(Integrals(problems, grid, log_weights).take(ready))

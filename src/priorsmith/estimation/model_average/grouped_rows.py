@@ -88,7 +88,7 @@ class GroupedRows:
             own = weights[groups[some]].T.copy() if many else weights
             return np.einsum("csnp,np->csp" if many else "cspn,pn->csp", top, own)
 
-        each = loc[..., 0, 0].size * self.sample.shape[1] * rows.itemsize // 16
+        each = loc[..., 0, 0].size * self.sample.shape[1] * rows.itemsize // 32
         found = np.concatenate(in_parallel(block, blocks(len(groups), each)), axis=-1)[..., None]
         return found - self.data_scale.count[groups, None] * np.log(np.sqrt(np.pi) * unit)
 

@@ -99,10 +99,10 @@ class ScaleGrid(NamedTuple):
         height = log_density[best, problems] + move * (slope - bend * move / 2)
         return Parabola(start + move, bend**-0.5, height, move, spacing)
 
-    def resolves(self, peak: Parabola) -> BoolArray:
+    def resolves(self, peak: Parabola, leeway: FloatArray) -> BoolArray:
         low, high = self.log_scales[[0, -1]]
         covered = np.minimum((peak.place - low) / _COVERED[0], (high - peak.place) / _COVERED[1])
-        return (covered > peak.sd) & (peak.spacing < _COARSEST * peak.sd)
+        return (covered * leeway > peak.sd) & (peak.spacing < _COARSEST * leeway * peak.sd)
 
     def moved_to(self, peak: Parabola) -> "ScaleGrid":
         """A parabola errs by about the square of its span, and the new grid allows for that."""
