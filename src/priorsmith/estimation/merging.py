@@ -48,15 +48,14 @@ class MergedPriors:
         """For rows that the nodes' weights allow for already."""
 
         def block(some: slice) -> tuple[FloatArray, FloatArray]:
-            rows, own, layers, cells = data[some], groups[some], [], []
+            rows, own, layers = data[some], groups[some], []
+            cells: list[IntArray] = []
             for (shares, prior), places in zip(self.layers, self._cells, strict=True):
                 # Most groups leave their last nodes idle, and the far tail is there for new rows.
                 shares = shares.take(own, axis=-1)
                 if len(used := np.flatnonzero(shares.max(axis=(0, 2)) > 1e-9)):
-                    pick = partial(_picked, used[-1] + 1, own)
-                    layers.append(
-                        (shares[:, : used[-1] + 1], condition(rows, prior.map_parts(pick))[1])
-                    )
+                    pick = partial(_picked, nodes := used[-1] + 1, own)
+                    layers.append((shares[:, :nodes], condition(rows, prior.map_parts(pick))[1]))
                     cells += map(pick, places)
             return self._merged(layers, cells)
 

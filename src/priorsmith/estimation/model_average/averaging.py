@@ -58,6 +58,7 @@ def average(training: TrainingSet, request: Request, nulls: bool = True) -> Solu
     layers.append(_far_tail(data, data_scale))
     kept = sum(nodes.weights.sum(axis=(0, 1)) for nodes in layers)
     layers = [replace(nodes, weights=nodes.weights / kept).widened(count) for nodes in layers]
+    # A few rows keep very many components. A flexible prior's bumps and sloped priors stay apart.
     if not (grown or count) and hasattr(layers[-1].shapes.parts[0], "matching"):
         layers = [replace(nodes, mergeable=True) for nodes in layers]
     values = {f"weight_{name}": share for name, share in shares.items()}
