@@ -43,7 +43,7 @@ class Tails:
     ) -> None:
         self.rough, self.closed, rest = rough, [], []
         for weights, part in prior.split():
-            if isinstance(part, StudentT) and not uses and data.gaussian:
+            if isinstance(part, StudentT) and not uses:
                 weights, part = _as_normals(weights, part, data)
             formula = (data[:1] if data[:1].gaussian == data.gaussian else data).predict(part)
             dear = len(weights) * uses > 5000 and not isinstance(formula, Normal)
@@ -102,8 +102,12 @@ def _as_normals(
     weights: FloatArray, t: StudentT, data: Likelihood
 ) -> tuple[FloatArray, Distribution]:
     """Student's cdf is too slow for a prior that serves only one row."""
+    if (marginal := data.predict(Normal.of(t.loc, t.scale))) is None:
+        return weights, t
     estimate, se, _ = data.normal_approximation()
-    log_weights, sds = as_normals(t, 100 * (np.abs(estimate - t.loc) + se) / t.scale)
+    rough = isinstance(marginal, Mixture)  # as the rows' own errors then are
+    farthest = (1 if rough else 100) * (np.abs(estimate - t.loc) + se) / t.scale
+    log_weights, sds = as_normals(t, farthest, rough)
     normals = Normal.of(t.loc + 0 * sds, sds)
     return next(Mixture.of(np.exp(log_weights), normals).flattened(weights).split())
 

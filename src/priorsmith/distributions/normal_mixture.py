@@ -114,9 +114,12 @@ def _first_guess(mixtures: _Standardised, p: FloatArray, side: FloatArray) -> Fl
     if np.vdot(weights[:, ::16], sharpness[:, ::16] > _NARROW) < len(p) / 32:
         return ndtri(p)
     order, rows = np.argsort(loc @ side.astype(loc.dtype)), np.arange(len(p))
-    reached = np.tri(len(order), dtype=loc.dtype) @ weights[order]  # quicker than cumsum
+    if len(order) < 100:  # a product is then quicker
+        reached = np.tri(len(order), dtype=loc.dtype) @ weights[order]
+    else:
+        reached = weights[order].cumsum(axis=0)
     level = (0.5 - side * (0.5 - p)).astype(loc.dtype)  # of the mixtures before they were turned
-    step = (reached[:-1] < level).sum(axis=0, dtype=np.uint16).astype(np.intp)
+    step = (reached[:-1] < level).sum(axis=0, dtype=np.uint32).astype(np.intp)
     weight, loc, sharpness = (own.take(order[step] * len(p) + rows) for own in mixtures)
     within = 0.5 - side * ((reached.take(step * len(p) + rows) - level) / weight - 0.5)
     narrow = sharpness > _NARROW
