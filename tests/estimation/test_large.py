@@ -121,3 +121,23 @@ def test_a_group_that_cannot_be_fitted_stops_no_other():
     assert table["posterior_mean"].is_null().to_list() == [False] * 4 + [True] * 2
     assert "one row cannot fit a prior" in table["note"][4]
     assert table["note"][5] == "its group is missing"
+
+
+def test_two_points_a_cell_move_a_fit_by_little_of_its_own_error():
+    data = data_of("estimates", 50_000)
+    rows = data.normal_approximation()
+    points, weights, _ = BinnedData.of(rows, None, Anchor.of(rows, None)).points(halved=True)
+
+    def scores(estimate, se, _):
+        variance = se**2 + 1
+        return np.array([estimate / variance, (estimate**2 / variance - 1) / variance])
+
+    errors = scores(*points) @ weights - scores(*rows).sum(axis=1)
+    assert (np.abs(errors) < 0.2 * np.linalg.norm(scores(*rows), axis=1)).all()
+
+
+def test_atoms_do_not_fit_the_points_that_stand_for_very_precise_rows():
+    rng = np.random.default_rng(0)
+    data = ps.Estimates(rng.laplace(size=30_000), 1e-3 * rng.uniform(0.5, 2, 30_000))
+    truth = ps.log_marginal(data, ps.Laplace(0, 1)).sum()
+    assert ps.fit(data, "nonparametric").log_likelihood > truth - 0.02 * len(data)

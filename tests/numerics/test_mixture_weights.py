@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.optimize import nnls
 
-from priorsmith.numerics.mixture_weights import solve_weights
+from priorsmith.numerics.mixture_weights import nonnegative_minimum, solve_weights
 
 
 def test_mixture_weights_meet_the_conditions_for_an_optimum():
@@ -13,3 +14,13 @@ def test_mixture_weights_meet_the_conditions_for_an_optimum():
     marginal = found.weights @ np.exp(logs[found.columns])
     assert found.log_likelihood == pytest.approx(np.log(marginal).sum())
     assert (np.exp(logs) / marginal).mean(axis=1).max() < 1 + 1e-8
+
+
+@pytest.mark.parametrize("width", [0.02, 0.1, 0.4])
+def test_the_nonnegative_minimum_is_that_of_nnls_however_alike_the_columns(width):
+    x, places = np.linspace(0, 1, 200)[:, None], np.linspace(0, 1, 30)
+    design = np.exp(-(((x - places) / width) ** 2))
+    y = np.random.default_rng(0).normal(np.sin(9 * x[:, 0]) + 0.5, 0.3)
+    found = nonnegative_minimum(design.T @ design + 1e-12 * np.eye(30), design.T @ y)
+    assert found.min() >= 0
+    assert np.linalg.norm(design @ found - y) == pytest.approx(nnls(design, y)[1], rel=1e-8)

@@ -29,9 +29,10 @@ class ZScores:
     @classmethod
     def tally(cls, values: FloatArray, weights: FloatArray | None) -> Self:
         """One group's scores, rounded so that equal ones merge."""
-        shifted = np.clip(values.ravel(), -_FARTHEST, _FARTHEST) + (_FARTHEST + STEP / 2)
-        steps = (shifted * (1 / STEP)).astype(np.intp)
-        counts = np.bincount(steps, None if weights is None else weights.ravel())
+        steps = values.ravel().clip(-_FARTHEST, _FARTHEST)
+        steps += _FARTHEST + STEP / 2
+        steps *= 1 / STEP
+        counts = np.bincount(steps.astype(np.intp), None if weights is None else weights.ravel())
         used = np.flatnonzero(counts)
         return cls(used[None] * STEP - _FARTHEST, counts[None, used].astype(float))
 
