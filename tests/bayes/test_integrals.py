@@ -78,3 +78,10 @@ def test_a_normal_prior_with_no_spread_is_a_point():
     assert ps.log_marginal(data, ps.Normal(1, 0)) == pytest.approx(data.log_density(1.0))
     fit = ps.fit(data, "normal", "ml2")
     assert fit.table()["posterior_mean"].to_numpy() == pytest.approx(np.full(5, fit.prior.mean()))
+
+
+@pytest.mark.parametrize("size", [{"exposure": 3}, {"se": 1}, {"df": 4}])
+def test_one_integrated_predictive_gives_numbers(size):
+    coming = ps.predictive(ps.LogNormal(0, 1), **size)
+    found = coming.median(), coming.cdf(2), coming.sf(2), coming.pdf(2), coming.pmf(2), coming.std()
+    assert [np.ndim(value) for value in found] == [0] * 6

@@ -40,7 +40,7 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
             elif left.any():
                 pick = itemgetter(left), left.shape
                 found[left] = _in_blocks(rule, size, data.map(*pick), components.map(*pick))
-    return found
+    return found.reshape(np.broadcast_shapes(data.batch_shape, components.batch_shape))
 
 
 def _on_shared_mesh(data: Likelihood, components: Distribution, normal: bool) -> FloatArray:
