@@ -9,7 +9,7 @@ import numpy as np
 from ..distributions import Distribution
 from ..estimation.coding import linear_design, slope_names
 from ..estimation.learn import FittedGroups, Plan
-from ..estimation.nodes import GroupNote, NodePriors, Nodes, RowDesign
+from ..estimation.nodes import AnyNodes, GroupNote, NodePriors, Nodes, RowDesign
 from ..estimation.request import Request
 from ..estimation.sample import TrainingSet
 from ..numerics.arrays import FloatArray, present
@@ -92,7 +92,9 @@ def _typical_prior(batch: FittedGroups, request: Request) -> dict[str, FloatArra
     if slopes := slope_names(request.terms):
         middle = np.median(linear_design(request.terms, present(sample.columns)), axis=1)
         design = RowDesign(places, middle)
-    layers = NodePriors(nodes, sample.data.link, design).layers_of(places)
+    layers = NodePriors([*map(_at_middle_centre, nodes)], sample.data.link, design).layers_of(
+        places
+    )
     weights, means, sds = np.hstack(
         [
             np.reshape(np.broadcast_arrays(own, priors.mean(), priors.std()), (3, -1, len(places)))
@@ -106,6 +108,13 @@ def _typical_prior(batch: FittedGroups, request: Request) -> dict[str, FloatArra
         "sd": _middle(sds, weights),
         **dict(zip(slopes, coefficients[1:], strict=True)),
     }
+
+
+def _at_middle_centre(nodes: AnyNodes) -> AnyNodes:
+    """A few centres have the right variance, but none of them need be near the median."""
+    if not isinstance(nodes, Nodes):
+        return nodes
+    return replace(nodes, offsets=np.zeros(1), weights=nodes.weights.sum(axis=0, keepdims=True))
 
 
 def _middle(values: FloatArray, weights: FloatArray) -> FloatArray:
