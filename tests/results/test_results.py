@@ -172,7 +172,7 @@ def test_one_historical_trial_of_counts_gives_gammas_and_a_robust_part():
 @pytest.mark.parametrize(
     "data",
     [
-        ps.Counts([1, 2, 3], [1.7, 2, 2.6]),
+        ps.Counts([10, 20, 30], [17, 20, 26]),
         ps.Counts([0, 0, 1]),
         ps.Proportions([1, 2, 3], 10),
         ps.Variances([1, 2, 3], 6),
@@ -183,6 +183,13 @@ def test_a_hyperpriors_tail_does_not_take_over_the_values_of_three_rows(data):
     values = ps.fit(data).hyperparameters
     assert data.raw.min() < values["mean"] < data.raw.max()
     assert 0 < values["sd"] < 2 * np.ptp(data.raw)
+
+
+def test_the_mean_of_three_small_counts_is_its_posterior_median():
+    """A dense grid gives 1.218: a little over the highest raw rate, since rates are skewed."""
+    values = ps.fit(ps.Counts([1, 2, 3], [1.7, 2, 2.6])).hyperparameters
+    assert values["mean"] == pytest.approx(1.218, rel=0.04)
+    assert 0 < values["sd"] < 1.13
 
 
 def test_the_values_of_a_large_table_are_the_moments_of_its_prior():
