@@ -1,5 +1,7 @@
 """2x2 tables by their own binomials, against SciPy and direct maximisation."""
 
+import math
+
 import numpy as np
 import polars as pl
 import pytest
@@ -30,6 +32,20 @@ def test_an_odds_ratio_has_the_noncentral_hypergeometric_likelihood(sizes, risk,
     cells = trials(1, 40, sizes, risk)
     found = ps.log_marginal(ps.TwoArms(*cells), ps.Point(theta))
     assert found == pytest.approx(conditional(theta, *cells), abs=1e-4)
+
+
+@pytest.mark.parametrize("theta", [-90, -25, 0.5, 25, 90])
+def test_summed_tables_stay_exact_far_out_and_with_very_unequal_arms(theta):
+    tables = [(0, 60, 60, 10**8), (60, 10**8, 0, 60), (30, 60, 30, 60), (2, 9, 0, 5), (4, 4, 3, 3)]
+
+    def exact(a, treated, c, control):
+        events = range(max(0, a + c - control), min(treated, a + c) + 1)
+        ways = {k: math.comb(treated, k) * math.comb(control, a + c - k) for k in events}
+        logs = {k: math.log(count) + k * theta for k, count in ways.items()}
+        return logs[a] - np.logaddexp.reduce(list(logs.values()))
+
+    found = ps.log_marginal(ps.TwoArms(*np.transpose(tables)), ps.Point(theta))
+    assert found == pytest.approx([exact(*table) for table in tables], abs=1e-4)
 
 
 @pytest.mark.parametrize("table", [(0, 20, 3, 25), (12, 40, 5, 35), (9, 9, 6, 10), (7, 7, 4, 4)])

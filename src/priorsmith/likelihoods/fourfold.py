@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
-from ..numerics.arrays import EVERY, FloatArray, Floats
+from ..numerics.arrays import FloatArray, Floats, IntArray
+from ..numerics.caching import cached_property
 
 _FARTHEST = 150.0  # a log ratio; its exponential's square stays finite
 _MOST_TERMS = 60
@@ -54,35 +55,38 @@ class OddsRatio(Fourfold):
         return (a - b * treated) / (1 + treated), 1 / variance
 
     def log_kernel(self, theta: Floats) -> FloatArray:
-        """The log likelihood, less a constant: summed if the table is small and its events common.
+        """The log likelihood, less a constant: summed, if the margins allow few tables.
 
         Otherwise the chance of the total comes from a second-order saddlepoint, which is exact as
         events become rare or many (Davison 1988), and within 1e-3 in between.
         """
-        a, b, c, d = self
-        terms = np.minimum(b, c) + np.minimum(a, d)
-        summed = (terms <= _MOST_TERMS) & (20 * np.minimum(a + c, b + d) > np.minimum(a + b, c + d))
-        if summed.all() or not summed.any():
-            return self._sum(theta) if summed.all() else self._saddlepoint(theta)
-        found = np.empty(np.broadcast_shapes(np.shape(theta), summed.shape))
-        lift = (None,) * (found.ndim - summed.ndim)
-        arrays = [*(cell[lift] for cell in self), np.broadcast_to(theta, found.shape)]
-        for chosen, method in ((summed, OddsRatio._sum), (~summed, OddsRatio._saddlepoint)):
-            # An axis along which the tables do not vary is taken whole.
-            axes = zip(np.nonzero(chosen[lift]), chosen[lift].shape, strict=True)
-            at = tuple(places if length > 1 else EVERY for places, length in axes)
-            *cells, own = (values[at] for values in arrays)
-            found[at] = method(OddsRatio(*cells), own)
+        order, many, tables, sums = self._sorted
+        if many == len(order):
+            return self._saddlepoint(theta)
+        # A line for each table, with all its values of theta.
+        shape = np.broadcast_shapes(np.shape(theta), self.a.shape)
+        varying = [axis for axis in range(-self.a.ndim, 0) if self.a.shape[axis] > 1]
+        found = np.empty(shape)
+        given, wanted = (
+            np.moveaxis(own, varying, range(len(varying)))
+            for own in (np.broadcast_to(theta, shape), found)
+        )
+        places = np.unravel_index(order, given.shape[: len(varying)]) if varying else ()
+        lines = np.array(given[places], float, order="C").reshape(len(order), -1)
+        if many:
+            lines[:many] = tables._saddlepoint(lines[:many])
+        lines[many:] = sums.log_kernel(lines[many:])
+        wanted[places] = lines.reshape(-1, *given.shape[len(varying) :])
         return found
 
-    def _sum(self, theta: Floats) -> FloatArray:
+    @cached_property
+    def _sorted(self) -> tuple[IntArray, int, "OddsRatio", "_Sums"]:
+        """An order by falling number of terms; how many tables have too many; those; the rest."""
         a, b, c, d = self
-        with np.errstate(over="ignore", invalid="ignore"):
-            ratio = np.exp(np.clip(theta, -_FARTHEST, _FARTHEST))
-            found = -np.log(1 + _series(ratio, b, c, a, d) + _series(1 / ratio, a, d, b, c))
-        if np.isfinite(found).all():
-            return found
-        return np.fmax(found, np.minimum(self._saddlepoint(theta), -700))
+        terms = np.fmin(np.minimum(b, c) + np.minimum(a, d), _MOST_TERMS + 1).ravel()
+        order, many = np.argsort(-terms), np.count_nonzero(terms > _MOST_TERMS)
+        cells = np.reshape(self, (4, -1, 1))[:, order]
+        return order, int(many), OddsRatio(*cells[:, :many]), _Sums(*cells[:, many:])
 
     def _saddlepoint(self, theta: Floats) -> FloatArray:
         a, b, c, d = self
@@ -100,16 +104,38 @@ class OddsRatio(Fourfold):
         return profile + 0.5 * np.log(variance) - correction
 
 
-def _series(ratio: FloatArray, *cells: FloatArray) -> FloatArray:
-    """By Horner's rule, the chances of the tables in which the first two cells are smaller."""
-    b, c, a, d = cells
-    total = np.zeros(np.broadcast_shapes(np.shape(ratio), b.shape))
-    j = np.arange(int(np.nanmax(np.minimum(b, c))))[::-1].reshape(-1, *[1] * b.ndim)
-    for step in np.maximum(b - j, 0) * np.maximum(c - j, 0) / ((a + j + 1) * (d + j + 1)):
-        total += 1
-        total *= ratio
-        total *= step
-    return total
+class _Sums:
+    """For a column of tables, the chances of all with the same margins: polynomials in the ratio.
+
+    Their degrees must fall, so that each step of Horner's rule takes only the first few.
+    """
+
+    def __init__(self, a: FloatArray, b: FloatArray, c: FloatArray, d: FloatArray) -> None:
+        self.below = np.minimum(a, d)  # tables with fewer treated events than were seen
+        self.degree = self.below + np.minimum(b, c)
+
+        def step(gain: FloatArray) -> FloatArray:
+            """What one more treated event multiplies the chance by, if the arms do not differ."""
+            return (b - gain) * (c - gain) / ((a + gain + 1) * (d + gain + 1))
+
+        # In this unit of the ratio, and from so small a start, no sum overflows.
+        unit = step((self.degree - 1) / 2 - self.below)
+        powers = np.arange(self.degree.max(initial=0) + 1)
+        steps = np.empty((len(powers), *a.shape))
+        steps[0], steps[1:] = 1e-260, step(powers[:-1, None, None] - self.below) / unit
+        self.coefficients, self.log_unit = np.cumprod(steps, axis=0), np.log(unit)
+        self.counts = np.searchsorted(-self.degree[:, 0], -powers, side="right")
+
+    def log_kernel(self, theta: FloatArray) -> FloatArray:
+        log_ratio = theta.clip(-_FARTHEST, _FARTHEST) + self.log_unit
+        reach = 1200 / np.maximum(self.degree, 30)  # beyond it, the last term is all
+        ratio, total = np.exp(log_ratio.clip(-40, reach)), np.zeros(theta.shape)
+        for count, coefficient in zip(self.counts[::-1], self.coefficients[::-1], strict=True):
+            some = total[:count]
+            some *= ratio[:count]
+            some += coefficient[:count]
+        beyond = (log_ratio - reach).clip(0, np.inf)
+        return self.below * log_ratio - np.log(total) - self.degree * beyond
 
 
 class RiskRatio(Fourfold):
@@ -165,4 +191,4 @@ class RareEvents(Fourfold):
 
     def log_kernel(self, theta: Floats) -> FloatArray:
         log_odds = self._log_odds(theta)
-        return self.a * log_odds - (self.a + self.c) * np.log1p(np.exp(log_odds))
+        return self.a * log_odds - (self.a + self.c) * np.log(1 + np.exp(log_odds))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..distributions import Distribution, Mixture, Normal
 from ..errors import InputError, RowNote, refuse_rows
-from ..numerics.arrays import BoolArray, FloatArray, Floats, IntArray, normalise
+from ..numerics.arrays import BoolArray, FloatArray, Floats, IntArray, log_sum_exp, normalise
 from ..numerics.caching import cached_property
 from ..numerics.links import LOG, Link
 from ..numerics.quadrature import legendre_rule, normal_rule
@@ -219,7 +219,7 @@ class TwoArms(Likelihood):
     def log_marginal(self, components: Distribution) -> FloatArray | None:
         if isinstance(components, Normal):
             brief = self._briefly(components) or bool(np.all(components.scale < _NARROW))
-            return self._integral(components, brief)[2]
+            return log_sum_exp(self._terms(components, brief)[1]) + self._constant
         return super().log_marginal(components)
 
     def update(self, components: Distribution) -> tuple[FloatArray, Distribution] | None:
@@ -249,11 +249,12 @@ class TwoArms(Likelihood):
 
     def _moments(self, prior: Normal, brief: bool) -> tuple[FloatArray, ...]:
         """The log marginal, and the posterior's mean and its second and third central moments."""
-        theta, weights, log_marginal = self._integral(prior, brief)
+        theta, log_terms = self._terms(prior, brief)
+        weights, log_total = normalise(log_terms)
         mean = (weights * theta).sum(axis=0)
         gaps = theta - mean
         squares = weights * gaps * gaps
-        return log_marginal, mean, squares.sum(axis=0), (squares * gaps).sum(axis=0)
+        return log_total + self._constant, mean, squares.sum(axis=0), (squares * gaps).sum(axis=0)
 
     def _briefly(self, prior: Normal) -> bool:
         """Whether a few nodes will do: the rows are large, or these are parts of a learnt prior.
@@ -266,8 +267,8 @@ class TwoArms(Likelihood):
     def _nearly_normal(self) -> bool:
         return bool(((self.se < _NEARLY_NORMAL) & (np.min(self._table, axis=0) >= 8)).all())
 
-    def _integral(self, prior: Normal, brief: bool) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Nodes and posterior weights along a new first axis, and the log marginal."""
+    def _terms(self, prior: Normal, brief: bool) -> tuple[FloatArray, FloatArray]:
+        """Along a new first axis, nodes and the logs of their terms in the kernel's integral."""
         loc, scale, table = prior.loc, prior.scale, self._table
 
         def slopes(z: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -283,10 +284,11 @@ class TwoArms(Likelihood):
         for _ in range(2 if brief else 7):
             slope, curvature = slopes(peak)
             peak = peak + np.clip(slope / curvature, -stride, stride)
-        width, axis = curvature**-0.5, (-1, *[1] * peak.ndim)
+        width, axis = 1 / np.sqrt(curvature), (-1, *[1] * peak.ndim)
         if brief:
             nodes, weights = (own.reshape(axis) for own in normal_rule(5))
-            z, log_weights = peak + width * nodes, np.log(weights * width) + nodes**2 / 2
+            z = peak + width * nodes
+            log_weights = np.log(weights) + nodes**2 / 2 + np.log(width)
         else:
             # The integrand is log-concave, so each tangent ends beyond the cut-off, and nearer it.
             reach, floor = np.reshape([-5.0, 5.0], axis) * width, height(peak) - _DEPTH
@@ -296,8 +298,8 @@ class TwoArms(Likelihood):
             nodes, weights = (own.reshape(axis)[:, None] for own in legendre_rule(10))
             z = (peak + reach * nodes).reshape(-1, *peak.shape)
             log_weights = np.log(weights * np.abs(reach)).reshape(z.shape) - LOG_ROOT_2PI
-        weights, log_total = normalise(height(z) + log_weights)
-        return loc + scale * z, weights, log_total + self._constant
+        theta = loc + scale * z
+        return theta, table.log_kernel(theta) - z * z / 2 + log_weights
 
     def cost(self, components: Distribution) -> int | None:
         if isinstance(components, Normal) and self._briefly(components):
