@@ -47,7 +47,8 @@ class BinnedData:
             part = NormalApproximation(estimate[rows], se[rows], own)
             return cls._of_block(part, None if weights is None else weights[rows], anchor)
 
-        return cls.merged(in_parallel(block, blocks(len(approximation.estimate), 1)))
+        # Large blocks, since starting threads and merging cells cost as much as 100,000 rows.
+        return cls.merged(in_parallel(block, blocks(len(approximation.estimate), 0.5)))
 
     @classmethod
     def _of_block(

@@ -78,7 +78,7 @@ def weighted_median(values: FloatArray, weights: FloatArray | None = None) -> Fl
     return np.take_along_axis(values, np.concatenate(sides, -1), -1).mean(axis=-1)
 
 
-def blocks(count: int, cost: int) -> list[slice]:
+def blocks(count: int, cost: float) -> list[slice]:
     """Even slices of `count` items, of `cost` elements each, that fit the cache."""
-    pieces = max(1, min(count, -(-count * cost // BLOCK)))
+    pieces = max(1, min(count, int(-(-count * cost // BLOCK))))
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

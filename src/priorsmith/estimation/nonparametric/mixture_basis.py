@@ -28,7 +28,7 @@ def log_likelihoods(sample: Sample, components: Distribution) -> FloatArray:
             found[:, rows] = component_log_marginals(part.data, own)[:, 0]
 
     each = len(found) * (sample.data.cost(columns) or 1)
-    in_parallel(fill, blocks(sample.shape[1], each // 2))
+    in_parallel(fill, blocks(sample.shape[1], each / 8))
     return found
 
 

@@ -204,7 +204,7 @@ class CentreFit:
         def block(rows: slice) -> tuple[FloatArray, FloatArray]:
             return predictor.at(values[:, rows], [factor.codes[rows] for factor in factors])
 
-        parts = in_parallel(block, blocks(values.shape[1], len(predictor.functions)))
+        parts = in_parallel(block, blocks(values.shape[1], len(predictor.functions) / 4))
         return Normals(*map(np.concatenate, zip(*parts, strict=True)))
 
     def rescale_groups(self) -> float:

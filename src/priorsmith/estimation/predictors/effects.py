@@ -30,7 +30,8 @@ def cross_products(
         rooted = (roots[:, None, rows] * x).reshape(-1, x.shape[1])
         return rooted @ rooted.T, (scores[:, rows] @ x.T).ravel()
 
-    parts = in_parallel(block, blocks(values.shape[1], len(functions)))
+    # Blocks that fit the cache would keep the threads waiting for each other.
+    parts = in_parallel(block, blocks(values.shape[1], len(functions) / 4))
     information, score = (np.sum(own, axis=0) for own in zip(*parts, strict=True))
     return information, score
 
