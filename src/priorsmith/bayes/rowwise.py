@@ -170,9 +170,10 @@ class Posteriors(Distribution):
         return len(self.data)
 
     @property
-    def large(self) -> bool:
-        """Whether the table is so large that its columns are held to `ACCURACY`, and no more."""
-        return len(self) >= _LARGE or any(lookup.total for lookup in self.lookups)
+    def rough(self) -> bool:
+        """Whether columns are held to `ACCURACY` and no more: for a large table, or rough noise."""
+        large = len(self) >= _LARGE or any(lookup.total for lookup in self.lookups)
+        return large or self.data.rough_noise
 
     def __getitem__(self, index: Any) -> Any:
         rows = np.arange(len(self))[index]
@@ -225,7 +226,7 @@ class Posteriors(Distribution):
         def statistic(parts: IntArray) -> Statistic:
             wanted = np.array([chances[part] for part in parts if part < len(chances)])
             rest = measure if len(chances) in parts else None
-            return partial(_measured, wanted, rest, self.large)
+            return partial(_measured, wanted, rest, self.rough)
 
         return self._evaluate(statistic, [1] * len(chances) + [outputs], effort, key)
 

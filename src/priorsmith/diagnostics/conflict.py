@@ -30,7 +30,7 @@ def predictive_tails(posteriors: Posteriors) -> FloatArray:
     if not whole.has_predictive:
         return np.full((2, len(whole)), np.nan)
     shared = {
-        id(priors): Tails(whole, priors.prior(rows[:1]), min(len(rows), 2000), posteriors.large)
+        id(priors): Tails(whole, priors.prior(rows[:1]), min(len(rows), 2000), posteriors.rough)
         for rows, priors in posteriors.segments
         if priors.shared
     }
@@ -41,7 +41,7 @@ def predictive_tails(posteriors: Posteriors) -> FloatArray:
         data = with_ordinary_rows(data)
         with np.errstate(all="ignore"):
             if (tails := shared.get(id(priors))) is None:
-                tails = Tails(data, priors.prior(rows, data), 0, posteriors.large)
+                tails = Tails(data, priors.prior(rows, data), 0, posteriors.rough)
             logs = np.log(np.maximum(tails(data), TINY))
         return logs, 2e-3 * (1 + logs**2 / 25)
 

@@ -43,9 +43,10 @@ class Tails:
     ) -> None:
         self.rough, self.closed, rest = rough, [], []
         for weights, part in prior.split():
-            if isinstance(part, StudentT) and not uses:
+            formula = _first_marginal(data, part)
+            if formula is None and isinstance(part, StudentT) and not uses:
                 weights, part = _as_normals(weights, part, data)
-            formula = (data[:1] if data[:1].gaussian == data.gaussian else data).predict(part)
+                formula = _first_marginal(data, part)
             dear = len(weights) * uses > 5000 and not isinstance(formula, Normal)
             if formula is not None and (isinstance(part, Point) or not dear):
                 self.closed.append((weights, part))
@@ -98,16 +99,20 @@ class _Cdf:
         return log(self.prior.cdf(theta)), log(self.prior.sf(theta))
 
 
+def _first_marginal(data: Likelihood, components: Distribution) -> Distribution | None:
+    """That of one row, if all the rows have a formula."""
+    trial = data[:1] if data[:1].gaussian == data.gaussian else data
+    return trial.predict(components.map(lambda value: value[..., :1]))
+
+
 def _as_normals(
     weights: FloatArray, t: StudentT, data: Likelihood
 ) -> tuple[FloatArray, Distribution]:
     """Student's cdf is too slow for a prior that serves only one row."""
-    if (marginal := data.predict(Normal.of(t.loc, t.scale))) is None:
+    if data.predict(Normal.of(0.0, 1.0)) is None:
         return weights, t
     estimate, se, _ = data.normal_approximation()
-    rough = isinstance(marginal, Mixture)  # as the rows' own errors then are
-    farthest = (1 if rough else 100) * (np.abs(estimate - t.loc) + se) / t.scale
-    log_weights, sds = as_normals(t, farthest, rough)
+    log_weights, sds = as_normals(t, 100 * (np.abs(estimate - t.loc) + se) / t.scale)
     normals = Normal.of(t.loc + 0 * sds, sds)
     return next(Mixture.of(np.exp(log_weights), normals).flattened(weights).split())
 
@@ -116,6 +121,8 @@ def _by_formula(
     data: Likelihood, weights: FloatArray, components: Distribution, rough: bool
 ) -> FloatArray:
     x, marginal = data.observed, cast(Distribution, data.predict(components))
+    if isinstance(marginal, Mixture) and [type(part) for part in marginal.parts] == [Normal]:
+        weights, marginal = next(marginal.flattened(weights).split())
     if isinstance(marginal, Normal):
         return normal_mixture_tails(weights, marginal, x, rough)
     each = marginal.tails(x) if isinstance(marginal, Count) else [marginal.cdf(x), marginal.sf(x)]

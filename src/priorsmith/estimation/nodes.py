@@ -252,7 +252,8 @@ class NodePriors:
         if self.merged and self.merged.suits(data):
             return _MERGED_COST
         if "cost_" not in vars(self):  # it needs a trial update, and is the same for every row
-            layers = self.layers_of(row)
+            as_new = replace(self, design=self.design._replace(fitted=None), fitted=False)
+            layers = as_new.layers_of(row)  # of much the same size, and far quicker
             vars(self)["cost_"] = sum(cost(data, prior) * w[..., 0].size for w, prior in layers)
         return vars(self)["cost_"]
 

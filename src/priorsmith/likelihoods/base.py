@@ -291,6 +291,11 @@ class Likelihood(ABC):
         """Whether each row's noise is a raw estimate, which a fit moderates by the other rows'."""
         return False
 
+    @property
+    def rough_noise(self) -> bool:
+        """Whether the noise's density is computed to only a few digits, as it is if moderated."""
+        return False
+
     # Each row's own estimate, and its precision
 
     @property

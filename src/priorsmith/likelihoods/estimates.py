@@ -18,6 +18,7 @@ from ..numerics.special import LOG_ROOT_2PI, t_to_z, z_to_t
 from . import convolutions
 from .base import Likelihood, NormalApproximation
 from .scale_mixtures import as_normals
+from .student_pair import PAIR_COST, StudentPair
 from .validation import LARGEST, as_columns, refuse_extremes
 
 KNOWN = 1e6  # on this many degrees of freedom an se is taken as known
@@ -129,6 +130,10 @@ class Estimates(Likelihood):
     @property
     def estimated_noise(self) -> bool:
         return self.df is not None and not self.moderated
+
+    @property
+    def rough_noise(self) -> bool:
+        return self.moderated and not self._known_se
 
     @property
     def silent(self) -> BoolArray:
@@ -261,6 +266,8 @@ class Estimates(Likelihood):
         if isinstance(components, Normal) and self.gaussian:
             variance = self.se**2 + components.scale**2
             return _log_normal(self.estimate - components.loc, variance)
+        if pair := self._student_pair(components, moments=False):
+            return pair.log_marginal()
         if (expanded := self._as_normals(components, moments=False)) is None:
             return super().log_marginal(components)
         log_weights, data, normals = expanded
@@ -271,6 +278,8 @@ class Estimates(Likelihood):
         return log_sum_exp(log_weights + present(data.log_marginal(normals)))
 
     def update(self, components: Distribution) -> tuple[FloatArray, Distribution] | None:
+        if pair := self._student_pair(components):
+            return pair.update()
         if expanded := self._as_normals(components):
             log_weights, data, normals = expanded
             log_marginal, posterior = present(data.update(normals))
@@ -313,9 +322,13 @@ class Estimates(Likelihood):
             log_weights, rows, _ = expanded
             normals = Normal.of(components.loc, np.hypot(rows.se, components.scale))
             return convolutions.combine(log_weights + 0 * normals.scale, normals)[1]
+        if pair := self._student_pair(components, moments=False):
+            return pair.predict()
         return super().predict(components)
 
     def cost(self, components: Distribution) -> int | None:
+        if isinstance(components, StudentT) and self.rough_noise:
+            return PAIR_COST
         return 1 if self.gaussian and isinstance(components, Normal) else super().cost(components)
 
     def kinks(self) -> tuple[Floats, ...]:
@@ -324,29 +337,42 @@ class Estimates(Likelihood):
     def _is_rough(self, components: Distribution) -> bool:
         """Errors that a fit has moderated are known only roughly, as are a learnt prior's parts."""
         many = math.prod(components.batch_shape[:-1]) > _FEW_COMPONENTS
-        return self.moderated and self.df is not None and (many or self.given_se is not None)
+        return self.rough_noise and (many or self.given_se is not None)
+
+    def _student_pair(self, components: Distribution, moments: bool = True) -> StudentPair | None:
+        if not (isinstance(components, StudentT) and self._is_rough(components)):
+            return None
+        error = self.sampling(self.estimate)
+        return StudentPair(error, components, moments) if isinstance(error, StudentT) else None
 
     def _as_normals(
         self, components: Distribution, moments: bool = True
     ) -> tuple[FloatArray, Self, Distribution] | None:
         """A Student t, in the prior or in the errors, as normals along a new first axis."""
-        rough, error = self._is_rough(components), self.sampling(0.0)
-        if isinstance(components, StudentT) and (self.gaussian or rough):
+        error = self.sampling(0.0)
+        if isinstance(components, StudentT) and self.gaussian:
             distance, df = np.abs(self.estimate - components.loc) + self.se, components.df
             farthest = distance / components.scale
             if not moments:  # the prior's tail then matters only so far out as it beats the error's
                 beaten = np.minimum(((distance / self.se) ** 2 + 10) / df, 100)
                 farthest = np.minimum(farthest, np.sqrt(df * np.expm1(beaten)))
-            log_weights, sds = as_normals(components, farthest, rough)
+            log_weights, sds = as_normals(components, farthest)
             return log_weights, self, Normal.of(components.loc, sds)
         if not (isinstance(error, StudentT) and isinstance(components, Normal | Uniform | Laplace)):
             return None
-        if rough:
-            farthest = np.zeros((1,) * max(self.se.ndim, len(components.batch_shape)))
+        if self._is_rough(components):
+            log_weights, sds = self._rough_errors
+            ahead = slice(None), *[None] * (len(components.batch_shape) - self.se.ndim)
+            log_weights, sds = log_weights[ahead], sds[ahead]
         else:
             farthest = (np.abs(self.estimate - components.mean()) + components.std()) / self.se
-        log_weights, sds = as_normals(error, farthest, rough)
+            log_weights, sds = as_normals(error, farthest)
         return log_weights, self.replace(se=sds, df=None), components
+
+    @cached_property
+    def _rough_errors(self) -> tuple[FloatArray, FloatArray]:
+        error = StudentT.of(self.df, 0.0, self.se)
+        return as_normals(error, np.zeros((1,) * self.se.ndim), rough=True)
 
 
 def _log_normal(gap: FloatArray, variance: FloatArray) -> FloatArray:

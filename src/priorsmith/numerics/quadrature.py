@@ -157,3 +157,15 @@ def _spliced(panels: FloatArray, three: FloatArray, at: IntArray) -> FloatArray:
     place = np.arange(count + 2)
     source = np.where(place < at, place, np.where(place > at + 2, place - 2, count + place - at))
     return np.hstack([panels, three])[np.arange(len(panels))[:, None], source]
+
+
+def gauss_rule(x: FloatArray, mass: FloatArray, count: int) -> tuple[FloatArray, FloatArray]:
+    """For masses at x, (points, groups): the nodes (count, groups), after Golub and Welsch (1969).
+
+    And each node's Lagrange polynomial at each point, which is its share of that point's mass.
+    """
+    root = np.sqrt(mass.T + 1e-30)[..., None]
+    basis = np.linalg.qr(root * x.T[..., None] ** np.arange(count)).Q
+    nodes, turn = np.linalg.eigh(basis.mT @ (x.T[..., None] * basis))
+    basis = basis @ turn
+    return nodes.T, (basis * (root.mT @ basis) / root).T

@@ -47,10 +47,11 @@ def forecast(
         own = future[rows] if not smooth else block if size is None else block.resized(sizes)
         posterior = posterior_of(block.replace(logged=False), priors, rows)  # on the fitted scale
         filled = with_ordinary_rows(own)
-        coming = predict(filled, posterior)
+        student = isinstance(filled.sampling(0.5), StudentT) and not block.logged
+        coming = predict(filled.replace(moderated=False) if student else filled, posterior)
         coming = in_per_cent(coming) if block.logged else coming
         moments = coming.mean(), coming.std()
-        if isinstance(filled.sampling(0.5), StudentT) and not block.logged:
+        if student:
             # As moderated errors are, these are taken as a few normals: enough for an interval.
             parts = (Normal.of(p.at, 0.0) if isinstance(p, Point) else p for p in posterior.parts)
             coming = predict(filled.replace(moderated=True), Mixture.of(posterior.weights, *parts))

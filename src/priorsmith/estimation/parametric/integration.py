@@ -12,7 +12,7 @@ import numpy as np
 
 from ...numerics.arrays import TINY, FloatArray, Floats, log, log_sum_exp, normalise, present
 from ...numerics.newton import Optimum, ascend, inverse_root
-from ...numerics.quadrature import normal_rule
+from ...numerics.quadrature import gauss_rule, normal_rule
 from ...numerics.special import LOG_ROOT_2PI
 from .marginal_likelihood import MarginalLikelihood
 
@@ -179,7 +179,7 @@ def condensed(grid: QuadratureGrid, axes: int, centres: int) -> QuadratureGrid:
         point, shares = mean[None], np.ones((1, *mass.shape))
         whitened = (apart[..., :axes] @ root.mT).T
         for i, count in enumerate(1 + np.searchsorted(limits, spreads)):
-            z, own = _gauss_rule(whitened[i], mass, count)
+            z, own = gauss_rule(whitened[i], mass, count)
             point = (point[:, None] + z[..., None] * along[:, i]).reshape(-1, *mean.shape)
             shares = (shares[:, None] * own).reshape(-1, *mass.shape)
         log_mass = total + log(np.maximum((shares * mass).sum(axis=1), 0))
@@ -188,18 +188,6 @@ def condensed(grid: QuadratureGrid, axes: int, centres: int) -> QuadratureGrid:
         covariance += (scatter - along.mT @ along)[:, axes:, axes:]
     offsets, weights = normal_rule(centres if coefficients.shape[-1] else 1)
     return QuadratureGrid(point, covariance, offsets, np.log(weights)[:, None, None] + log_mass)
-
-
-def _gauss_rule(x: FloatArray, mass: FloatArray, count: int) -> tuple[FloatArray, FloatArray]:
-    """For masses at x, (points, groups): the nodes (count, groups), after Golub and Welsch (1969).
-
-    And each node's Lagrange polynomial at each point, which is its share of that point's mass.
-    """
-    root = np.sqrt(mass.T + 1e-30)[..., None]
-    basis = np.linalg.qr(root * x.T[..., None] ** np.arange(count)).Q
-    nodes, turn = np.linalg.eigh(basis.mT @ (x.T[..., None] * basis))
-    basis = basis @ turn
-    return nodes.T, (basis * (root.mT @ basis) / root).T
 
 
 def pruned(grid: QuadratureGrid, least: float) -> tuple[FloatArray, ...]:

@@ -1,0 +1,112 @@
+"""A Student-t error that meets a Student-t prior, as in the Behrens-Fisher problem.
+
+Each is a normal with a gamma precision. Given the ratio of the two precisions, the marginal and the
+posterior are Student's too, with the df of both. So only that ratio needs the trapezoid rule, which
+is as rough as that of moderated errors.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import gammaln
+
+from ..distributions import Mixture, Normal, StudentT
+from ..numerics.arrays import FloatArray, Floats, log_sum_exp, normalise
+from ..numerics.quadrature import gauss_rule
+from ..numerics.special import LOG_ROOT_2PI
+from .scale_mixtures import t_scales
+
+_NORMAL_DF = 2e4  # more would change nothing but the rounding error
+_LOG_DFS = np.linspace(0, np.log(3 * _NORMAL_DF), 100)
+_MOST_RATIOS = 60
+_NORMALS = 4  # for the t that is left at each ratio
+PAIR_COST = 20 * _NORMALS  # about how many components a posterior has
+
+
+class StudentPair:
+    """The ratios lie along a new first axis. The error is centred on the observation."""
+
+    def __init__(self, error: StudentT, prior: StudentT, moments: bool = True) -> None:
+        self.error, self.prior = error, prior
+        self.half_square = 0.5 * (error.loc - prior.loc) ** 2
+        rank = self.half_square.ndim
+        # The shapes of the prior's gamma and of the error's.
+        a, b = (np.array(np.minimum(t.df, _NORMAL_DF) / 2, ndmin=rank) for t in (prior, error))
+        # How far each log variance must rise to explain the row, unless the other does far better.
+        up = np.log1p((self.half_square + error.scale**2) / (a * prior.scale**2))
+        down = np.log1p(self.half_square / (b * error.scale**2))
+        up = np.minimum(up, ((b + 0.5) * down + 5) / np.maximum(a - moments, 0.01))
+        down = np.minimum(down, (a * up + 5) / b)
+        if a.shape[-1] == 1 and (b == b[..., :1]).all():  # rows that share their df share the rule
+            b, up, down = (np.fmax.reduce(v, axis=-1, keepdims=True) for v in (b, up, down))
+        first, last = -_reach(b, a, down), _reach(a, b, up)
+        step = (0.55 + 0.38 * a * b / (a + b)) ** -0.5
+        count = min(int(np.nanmax((last - first) / step)) + 2, _MOST_RATIOS)
+        self.step = np.maximum(step, (last - first) / (_MOST_RATIOS - 1))
+        self.a, self.b = a, b
+        self.log_ratio = first + np.multiply.outer(np.arange(count), self.step)
+        ratio = np.exp(self.log_ratio)
+        # The prior's variance and the total, times the error's precision; and its gamma's rate.
+        self.spread = prior.scale**2 * ratio
+        self.variance = self.spread + error.scale**2
+        self.rate = a / ratio + b
+
+    def log_marginal(self) -> FloatArray:
+        log_joint, constant, _ = self._given_row()
+        return log_sum_exp(log_joint) + constant
+
+    def update(self) -> tuple[FloatArray, Mixture]:
+        log_joint, constant, factor = self._given_row()
+        weights, total = normalise(log_joint)
+        error, trust = self.error, self.spread / self.variance
+        loc = self.prior.loc + trust * (error.loc - self.prior.loc)
+        scale = np.sqrt(trust * factor) * error.scale
+        return total + constant, _as_normals(weights, 2 * (self.a + self.b) + 1, loc, scale)
+
+    def predict(self) -> Mixture:
+        """The marginal, whose tails hold at least as far out as the observation."""
+        shape = self.a + self.b
+        factor = self.rate / shape
+        weights, _ = normalise(-self.a * self.log_ratio - shape * np.log(factor))
+        return _as_normals(weights, 2 * shape, self.prior.loc, np.sqrt(self.variance * factor))
+
+    def _given_row(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Each ratio's log joint density, less a constant; that; and the variances' factor."""
+        shape = self.a + self.b + 0.5
+        factor = self.half_square / self.variance
+        factor += self.rate
+        factor *= 1 / shape
+        log_joint = np.log(factor)
+        log_joint *= -shape
+        log_joint -= 0.5 * np.log(self.variance)
+        log_joint -= self.a * self.log_ratio
+        constant = _log_constant(self.a) + _log_constant(self.b) - _log_constant(shape)
+        return log_joint, constant + np.log(self.step) - LOG_ROOT_2PI, factor
+
+
+def _log_constant(shape: FloatArray) -> FloatArray:
+    """Of the gamma density with a mean of 1."""
+    return shape * np.log(shape) - gammaln(shape)
+
+
+def _reach(own: FloatArray, other: FloatArray, outlier: FloatArray) -> FloatArray:
+    """How far one log variance may lie above the other, given their gammas' shapes."""
+    body = np.sqrt(12 / own + np.log1p(4 / other + np.sqrt(8 / other)) ** 2)
+    return body + np.maximum(np.minimum(3 / own, 10), outlier)
+
+
+def _as_normals(weights: FloatArray, df: FloatArray, loc: Floats, scale: FloatArray) -> Mixture:
+    """A mixture of t's, each as a few normals."""
+    log_df = np.log(df) + np.zeros((1,) * scale.ndim)
+    shares, factors = (np.array([np.interp(log_df, _LOG_DFS, v) for v in own]) for own in _rules())
+    sds = scale * factors
+    return Mixture.of(shares, Normal.of(np.array(loc, ndmin=sds.ndim), sds)).flattened(weights)
+
+
+@cache
+def _rules() -> tuple[FloatArray, FloatArray]:
+    """Gauss's rule in a t's log variance: the weights and sds at each of `_LOG_DFS`."""
+    log_weights, factors = t_scales(np.exp(_LOG_DFS), np.zeros(1), rough=False)
+    weights = np.exp(log_weights)
+    nodes, shares = gauss_rule(np.log(factors), weights, _NORMALS)
+    return (shares * weights).sum(axis=1), np.exp(nodes)
