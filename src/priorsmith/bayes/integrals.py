@@ -71,8 +71,12 @@ def _on_shared_mesh(data: Likelihood, components: Distribution, normal: bool) ->
         for own in blocks(lines, _USUAL_NODES * (count + some.stop - some.start) // 4):
             block = rows[some, own], prior[:, own]
             edges = shared.edges(*block, wide[:, own])
-            if ORDER * edges.shape[1] * work < 2 * most_work:  # precise rows make a long mesh
-                found[:, own, some] = product_integrals(partial(factors, *block), edges)
+            # Precise rows make a long mesh. Halving its panels may still beat the adaptive rule.
+            for _ in range(1 if normal else 2):
+                in_doubt = np.isnan(found[:, own, some]).mean()
+                if ORDER * edges.shape[1] * work < 2 * most_work * in_doubt:
+                    found[:, own, some] = product_integrals(partial(factors, *block), edges)
+                    edges = np.sort(np.hstack([edges, (edges[:, 1:] + edges[:, :-1]) / 2]))
     return found.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
 

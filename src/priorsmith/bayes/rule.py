@@ -109,7 +109,9 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
         log_totals.append(log_total)
     if pooled:
         others, log_total = normalise(np.array(log_totals))
-        log_marginal, tables = condition(data, Mixture.join(list(others), pooled).compacted())
+        prior = Mixture.join(list(others), pooled).compacted()
+        used = np.asarray(prior.weights.any(axis=1))  # most groups leave many components idle
+        log_marginal, tables = condition(data, prior.only(used) if used.any() else prior)
         found.append((np.exp(log_marginal + log_total)[None, None], Mixture.lift(tables, 3)))
     total = sum(shares.sum(axis=(0, 1)) for shares, _ in found)  # 1, to about nine digits
     return [(shares / (total + TINY), posteriors) for shares, posteriors in found]

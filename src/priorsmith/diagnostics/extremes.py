@@ -54,7 +54,7 @@ class RowLikelihoods:
         return theta if self.link.linear else np.clip(self.link.forward(theta), *self.reach)
 
     def log_likelihood(self, theta: FloatArray, which: IntArray | slice = EVERY) -> FloatArray:
-        values = self.data[which].log_density(theta)
+        values = (self.data if which is EVERY else self.data[which]).log_density(theta)
         return values if self.flat is None else np.where(self.flat[which], 0.0, values)
 
     @cached_property

@@ -8,7 +8,7 @@ from scipy import special
 
 from ..numerics.arrays import TINY, FloatArray, Floats
 from ..numerics.links import LOGIT, Link
-from ..numerics.quadrature import ladder, panel_rule
+from ..numerics.quadrature import ladder, normal_rule, panel_rule
 from ..numerics.special import LOG_ROOT_2PI, beta_cdf, log_beta_kernel
 from .base import ONE, REQUIRED, ZERO, Distribution, Parameter
 from .linked import LinkedNormal
@@ -103,6 +103,9 @@ class LogitNormal(LinkedNormal):
     def _values(self) -> tuple[FloatArray, FloatArray]:
         """Quadrature for the moments, with panels fine for the normal and for the logistic."""
         loc, scale = np.broadcast_arrays(self.loc, self.scale)
+        if np.all(scale < 1):  # the logistic is smooth across the whole bell
+            z, weights = normal_rule(32)
+            return special.expit(loc[..., None, None] + scale[..., None, None] * z), weights
         bend = ladder(-loc / scale, 1 / scale, np.array([2.0, 5, 10, 20, 36]))
         bell = ladder(0 * loc, 1, np.array([1.5, 3, 4.5, 6.5, 9, 12]))
         z, weights = panel_rule(np.sort(np.clip(np.concatenate([bend, bell], -1), -12, 12)))
