@@ -29,3 +29,10 @@ def test_a_t_prior_and_a_t_error_agree_with_a_fine_grid_even_for_outliers(prior_
     assert below == pytest.approx(0.025, abs=0.001)
     beyond = (masses[::10] * stats.t.sf(ESTIMATES - theta[::10], df)).sum(axis=0) * 10
     assert pair.predict().sf(ESTIMATES) == pytest.approx(beyond, rel=0.05)
+
+
+@pytest.mark.parametrize("prior_df", [5, 30, 1e14])
+def test_the_marginal_sums_to_one_or_a_large_table_would_misjudge_the_df(prior_df):
+    x = np.linspace(-60, 60, 1201)
+    pair = StudentPair(ps.StudentT(8, x, 1), ps.StudentT(prior_df, 0, 1), moments=False)
+    assert np.trapezoid(np.exp(pair.log_marginal()), x) == pytest.approx(1, abs=1e-6)

@@ -13,12 +13,11 @@ from scipy.special import gammaln
 from ..distributions import Mixture, Normal, StudentT
 from ..numerics.arrays import FloatArray, Floats, log_sum_exp, normalise
 from ..numerics.quadrature import gauss_rule
-from ..numerics.special import LOG_ROOT_2PI
 from .scale_mixtures import t_scales
 
 _NORMAL_DF = 2e4  # more would change nothing but the rounding error
 _LOG_DFS = np.linspace(0, np.log(3 * _NORMAL_DF), 100)
-_MOST_RATIOS = 60
+_MOST_RATIOS = 200
 _NORMALS = 4  # for the t that is left at each ratio
 PAIR_COST = 20 * _NORMALS  # about how many components a posterior has
 
@@ -42,51 +41,47 @@ class StudentPair:
         first, last = -_reach(b, a, down), _reach(a, b, up)
         step = (0.55 + 0.38 * a * b / (a + b)) ** -0.5
         count = min(int(np.nanmax((last - first) / step)) + 2, _MOST_RATIOS)
-        self.step = np.maximum(step, (last - first) / (_MOST_RATIOS - 1))
-        self.a, self.b = a, b
-        self.log_ratio = first + np.multiply.outer(np.arange(count), self.step)
-        ratio = np.exp(self.log_ratio)
-        # The prior's variance and the total, times the error's precision; and its gamma's rate.
-        self.spread = prior.scale**2 * ratio
-        self.variance = self.spread + error.scale**2
-        self.rate = a / ratio + b
+        step = np.maximum(step, (last - first) / (_MOST_RATIOS - 1))
+        log_ratio = first + np.multiply.outer(np.arange(count), step)
+        ratio, self.shape = np.exp(log_ratio), a + b
+        # At each ratio, the squared scales of the prior's t and of the marginal.
+        factor = (a / self.shape) / ratio + b / self.shape
+        self.spread = prior.scale**2 * ratio * factor
+        self.variance = self.spread + error.scale**2 * factor
+        self.factor, self.log_weights = factor, -a * log_ratio - self.shape * np.log(factor)
 
     def log_marginal(self) -> FloatArray:
         log_joint, constant, _ = self._given_row()
         return log_sum_exp(log_joint) + constant
 
     def update(self) -> tuple[FloatArray, Mixture]:
-        log_joint, constant, factor = self._given_row()
+        log_joint, constant, surprise = self._given_row()
         weights, total = normalise(log_joint)
-        error, trust = self.error, self.spread / self.variance
+        error, trust, df = self.error, self.spread / self.variance, 2 * self.shape
         loc = self.prior.loc + trust * (error.loc - self.prior.loc)
-        scale = np.sqrt(trust * factor) * error.scale
-        return total + constant, _as_normals(weights, 2 * (self.a + self.b) + 1, loc, scale)
+        scale = np.sqrt(trust * self.factor * surprise * (df / (df + 1))) * error.scale
+        return total + constant, _as_normals(weights, df + 1, loc, scale)
 
     def predict(self) -> Mixture:
         """The marginal, whose tails hold at least as far out as the observation."""
-        shape = self.a + self.b
-        factor = self.rate / shape
-        weights, _ = normalise(-self.a * self.log_ratio - shape * np.log(factor))
-        return _as_normals(weights, 2 * shape, self.prior.loc, np.sqrt(self.variance * factor))
+        weights, _ = normalise(self.log_weights)
+        return _as_normals(weights, 2 * self.shape, self.prior.loc, np.sqrt(self.variance))
 
     def _given_row(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Each ratio's log joint density, less a constant; that; and the variances' factor."""
-        shape = self.a + self.b + 0.5
-        factor = self.half_square / self.variance
-        factor += self.rate
-        factor *= 1 / shape
-        log_joint = np.log(factor)
-        log_joint *= -shape
+        """Each ratio's log joint density, less a constant; that constant; and 1 + z**2 / df.
+
+        The weights are made to sum to 1, or the rule's error would add up over a fit's rows.
+        """
+        surprise = (self.half_square / self.shape) / self.variance
+        surprise += 1
+        log_joint = np.log(surprise)
+        log_joint *= -(self.shape + 0.5)
         log_joint -= 0.5 * np.log(self.variance)
-        log_joint -= self.a * self.log_ratio
-        constant = _log_constant(self.a) + _log_constant(self.b) - _log_constant(shape)
-        return log_joint, constant + np.log(self.step) - LOG_ROOT_2PI, factor
-
-
-def _log_constant(shape: FloatArray) -> FloatArray:
-    """Of the gamma density with a mean of 1."""
-    return shape * np.log(shape) - gammaln(shape)
+        log_joint += self.log_weights
+        height = (
+            gammaln(self.shape + 0.5) - gammaln(self.shape) - np.log(2 * np.pi * self.shape) / 2
+        )
+        return log_joint, height - log_sum_exp(self.log_weights), surprise
 
 
 def _reach(own: FloatArray, other: FloatArray, outlier: FloatArray) -> FloatArray:
