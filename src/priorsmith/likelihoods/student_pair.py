@@ -87,7 +87,7 @@ class StudentPair:
 def _reach(own: FloatArray, other: FloatArray, outlier: FloatArray) -> FloatArray:
     """How far one log variance may lie above the other, given their gammas' shapes."""
     body = np.sqrt(12 / own + np.log1p(4 / other + np.sqrt(8 / other)) ** 2)
-    return body + np.maximum(np.minimum(3 / own, 10), outlier)
+    return body + np.maximum(6 / own, outlier)
 
 
 def _as_normals(weights: FloatArray, df: FloatArray, loc: Floats, scale: FloatArray) -> Mixture:
