@@ -82,6 +82,7 @@ class DataScale:
     spread: FloatArray  # the estimates' robust spread, and at least the noise
     unit: FloatArray  # what is left of it by any covariates
     reach: FloatArray  # the distance from the origin to the farthest estimate
+    outlying: FloatArray  # the same, less what a very noisy row owes to its noise
     resolution: FloatArray  # a prior narrower than this cannot be told from a point
     finest: FloatArray  # the smallest se
 
@@ -103,6 +104,8 @@ class DataScale:
                 not symmetric
             )
         reach = np.maximum(distance.max(axis=-1), unit)
+        telling = np.maximum(distance * np.minimum(3 * unit[:, None] / se, 1), distance - 4 * se)
+        outlying = np.maximum(telling.max(axis=-1), unit)
         count, left = weights.sum(axis=-1), unit
         if sample.covariates is not None:
             design = np.concatenate([np.ones((*sample.shape, 1)), sample.covariates], axis=-1)
@@ -110,7 +113,7 @@ class DataScale:
             distance = np.abs(apart - (design @ fit[..., None])[..., 0]) * unit[:, None]
             bias = count / np.maximum(count - design.shape[-1], 1)
             left = np.clip(1.4826 * weighted_median(distance, weights) * bias, noise, unit)
-        return cls(count, origin, noise, unit, left, reach, resolution, finest)
+        return cls(count, origin, noise, unit, left, reach, outlying, resolution, finest)
 
     def __getitem__(self, groups: IntArray) -> "DataScale":
         return DataScale(*(column[groups] for column in vars(self).values()))

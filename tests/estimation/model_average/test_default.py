@@ -113,3 +113,11 @@ def test_a_candidate_that_wins_on_the_rows_is_not_dropped_on_their_sketch():
     rng = np.random.default_rng(2027)
     se = 10 ** rng.uniform(-0.3, 0.3, 100_000)
     assert ps.fit(ps.Estimates(rng.normal(0, se), se)).hyperparameters["weight_mostly-null"] > 0.9
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_nearly_empty_row_does_not_widen_the_prior(seed):
+    estimates = np.random.default_rng(seed).normal(0, 2, 40)
+    without = ps.fit(ps.Estimates(estimates, 1)).prior
+    among = ps.fit(ps.Estimates([*estimates, 1.5e6], [1] * 40 + [1e6])).prior
+    assert among.std() == pytest.approx(without.std(), rel=0.03)
