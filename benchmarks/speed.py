@@ -98,17 +98,20 @@ def peers():
 
 
 def groups():
-    heading("10,000 groups of 20, beside a loop of metafor", *BESIDE)
-    data, by = estimates("two humps", 200_000), np.arange(200_000) // 20
-    for label, options in (("normal ml2", {"family": "normal", "method": "ml2"}), ("default", {})):
-        beside(
-            label,
-            "two humps",
-            data,
-            partial(table_of, data, by=by, **options),
-            "metafor-loop",
-            {"group": by},
-        )
+    names = "data", "default", "normal by ml2", "peer", "the default's ratio"
+    heading("10,000 groups of 20, beside a loop of metafor", *names)
+    by = np.arange(200_000) // 20
+    for shape in SHAPES:
+        data = estimates(shape, len(by))
+        theirs = peer("metafor-loop", {**data.columns, "group": by})
+        ours = [
+            best_time(partial(table_of, data, by=by, **options))
+            for options in ({}, {"family": "normal", "method": "ml2"})
+        ]
+        cells = ["not run", ""]
+        if theirs:
+            cells = [duration(theirs["seconds"]), f"{theirs['seconds'] / ours[0]:.0f}x"]
+        show(shape, *map(duration, ours), *cells)
 
 
 def cliffs():
