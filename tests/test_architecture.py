@@ -97,8 +97,12 @@ def test_no_other_file_compares_a_links_name():
     assert comparing == []
 
 
-def test_a_class_name_has_one_meaning():
+def test_the_name_of_a_class_or_a_type_has_one_meaning():
     names = Counter(node.name for _, node in nodes(ast.ClassDef) if node.name[0] != "_")
+    for statement in (statement for tree in TREES.values() for statement in tree.body):
+        for target in getattr(statement, "targets", [getattr(statement, "target", None)]):
+            if isinstance(target, ast.Name) and target.id[0].isupper() and not target.id.isupper():
+                names[target.id] += 1
     assert [name for name, count in names.items() if count > 1] == []
 
 

@@ -7,7 +7,7 @@ from cyclopts import App
 from numpy.testing import assert_allclose
 from shared_data import shared_path
 
-from priorsmith.cli.inputs import Columns
+from priorsmith.cli.inputs import ColumnOptions
 from priorsmith.columns.deciding import observe
 from priorsmith.errors import InputError
 from priorsmith.io.reading import read_table
@@ -167,10 +167,10 @@ def test_errors_speak_of_the_users_own_columns(observed, roles, message):
 def test_the_options_reach_the_library_as_keywords():
     app = App(result_action="return_value")
 
-    defaults = Columns()
+    defaults = ColumnOptions()
 
     @app.default
-    def command(*, columns: Columns = defaults):
+    def command(*, columns: ColumnOptions = defaults):
         return columns.keywords()
 
     options = ["--se", "1", "--sampling-variance", "vi", "--decimal", ","]

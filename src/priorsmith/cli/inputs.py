@@ -52,13 +52,13 @@ class FileFormat(Keywords):
 
 @Parameter(name="*", group=_COLUMNS, negative=(), show_default=False)
 @dataclass(frozen=True, kw_only=True)
-class Columns(FileFormat, Roles):
+class ColumnOptions(FileFormat, Roles):
     """How to read a table, and what its columns mean."""
 
 
 @Parameter(name="*", group=_COLUMNS, negative=(), show_default=False)
 @dataclass(frozen=True, kw_only=True)
-class OutcomeColumns(Columns):
+class OutcomeColumns(ColumnOptions):
     """The same for `fit` and `apply`, which can name several outcomes."""
 
     estimate: Several = None  # type: ignore[assignment]

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..errors import InputError
 
-Column = str | float | None
+ColumnOrNumber = str | float | None
 Effect = Literal[
     "difference", "lift", "standardised", "ratio-of-means", "risk-ratio", "odds-ratio", "rate-ratio"
 ]
@@ -21,84 +21,84 @@ _SETTINGS = "confidence moderated coefficient effect arm control_arm experiment 
 class Roles:
     """The column that plays each role, or one number for every row. The rest are found by name."""
 
-    estimate: Column = None
+    estimate: ColumnOrNumber = None
     """Estimates: effects, coefficients, log fold changes."""
-    se: Column = None
+    se: ColumnOrNumber = None
     """Their standard errors (of the log, for a ratio), or one number for every row."""
-    sampling_variance: Column = None
+    sampling_variance: ColumnOrNumber = None
     """Their squared standard errors, such as metafor's vi."""
-    sd: Column = None
+    sd: ColumnOrNumber = None
     """The standard deviation of single values, where each estimate is a sample's mean."""
-    size: Column = None
+    size: ColumnOrNumber = None
     """The size of that sample."""
-    df: Column = None
+    df: ColumnOrNumber = None
     """Degrees of freedom behind each standard error or variance, such as n - 1 for a mean of n
     values; gives estimates t errors. Not a count of markers or an allele frequency."""
     moderated: bool = False
     """The standard errors already borrow from each other. Those of limma are recognised."""
-    ratio: Column = None
+    ratio: ColumnOrNumber = None
     """Odds, hazard or risk ratios, in place of estimates. They are fitted on the log scale."""
-    lower: Column = None
+    lower: ColumnOrNumber = None
     """Lower confidence limits, in place of standard errors."""
-    upper: Column = None
+    upper: ColumnOrNumber = None
     """Upper confidence limits."""
     confidence: float | None = None
     """The level of those limits: 0.95 unless their names say otherwise."""
-    z: Column = None
+    z: ColumnOrNumber = None
     """z statistics, in place of standard errors. A table of nothing else is fitted with se 1."""
-    t: Column = None
+    t: ColumnOrNumber = None
     """t statistics, in place of standard errors."""
-    p: Column = None
+    p: ColumnOrNumber = None
     """Two-sided, unadjusted p-values, in place of standard errors, or alone."""
-    neg_log10_p: Column = None
+    neg_log10_p: ColumnOrNumber = None
     """The same p-values as -log10(p)."""
     coefficient: list[str] | None = None
     """Which sets of estimates to fit, where columns are named as in Coef.age and t.age."""
-    pearson_r: Column = None
+    pearson_r: ColumnOrNumber = None
     """Correlations, with the size of each sample. They are fitted as Fisher's z."""
-    successes: Column = None
+    successes: ColumnOrNumber = None
     """Successes, out of trials."""
-    trials: Column = None
+    trials: ColumnOrNumber = None
     """Trials, or one number for every row."""
-    count: Column = None
+    count: ColumnOrNumber = None
     """Counts of events."""
-    exposure: Column = None
+    exposure: ColumnOrNumber = None
     """The time, population or expected count behind each count."""
-    variance: Column = None
+    variance: ColumnOrNumber = None
     """Sample variances, where these are themselves the data. Needs df."""
-    weights: Column = None
+    weights: ColumnOrNumber = None
     """Frequencies: how many units each row stands for. Not inverse-variance weights."""
-    treated_size: Column = None
+    treated_size: ColumnOrNumber = None
     """Units in the treated arm."""
-    treated_events: Column = None
+    treated_events: ColumnOrNumber = None
     """Treated units with the event."""
-    treated_non_events: Column = None
+    treated_non_events: ColumnOrNumber = None
     """Treated units without it, in a 2x2 table."""
-    treated_mean: Column = None
+    treated_mean: ColumnOrNumber = None
     """The treated arm's mean."""
-    treated_sd: Column = None
+    treated_sd: ColumnOrNumber = None
     """The standard deviation of its units."""
-    treated_variance: Column = None
+    treated_variance: ColumnOrNumber = None
     """Or their variance."""
-    treated_se: Column = None
+    treated_se: ColumnOrNumber = None
     """Or the standard error of their mean."""
-    treated_exposure: Column = None
+    treated_exposure: ColumnOrNumber = None
     """The treated arm's time at risk, for a rate."""
-    control_size: Column = None
+    control_size: ColumnOrNumber = None
     """Units in the control arm."""
-    control_events: Column = None
+    control_events: ColumnOrNumber = None
     """Control units with the event."""
-    control_non_events: Column = None
+    control_non_events: ColumnOrNumber = None
     """Control units without it, in a 2x2 table."""
-    control_mean: Column = None
+    control_mean: ColumnOrNumber = None
     """The control arm's mean."""
-    control_sd: Column = None
+    control_sd: ColumnOrNumber = None
     """The standard deviation of its units."""
-    control_variance: Column = None
+    control_variance: ColumnOrNumber = None
     """Or their variance."""
-    control_se: Column = None
+    control_se: ColumnOrNumber = None
     """Or the standard error of their mean."""
-    control_exposure: Column = None
+    control_exposure: ColumnOrNumber = None
     """The control arm's time at risk, for a rate."""
     effect: Effect | None = None
     """How arms are compared. By default: lift (per cent) for means, or difference if many are

@@ -12,7 +12,7 @@ from ..errors import InputError, RowNote
 from ..likelihoods import Likelihood
 from ..numerics.arrays import TINY, BoolArray, FloatArray, IntArray
 from ..numerics.caching import cached_property
-from .tails import Tails
+from .tails import PredictiveTails
 
 FALSE_ALARMS = 1e-3  # the most that each check speaks up on data that do follow the prior
 _MATERIAL = 0.02  # a smaller distance is no misfit, however many rows prove it
@@ -30,7 +30,9 @@ def predictive_tails(posteriors: Posteriors) -> FloatArray:
     if not whole.has_predictive:
         return np.full((2, len(whole)), np.nan)
     shared = {
-        id(priors): Tails(whole, priors.prior(rows[:1]), min(len(rows), 2000), posteriors.rough)
+        id(priors): PredictiveTails(
+            whole, priors.prior(rows[:1]), min(len(rows), 2000), posteriors.rough
+        )
         for rows, priors in posteriors.segments
         if priors.shared
     }
@@ -41,7 +43,7 @@ def predictive_tails(posteriors: Posteriors) -> FloatArray:
         data = with_ordinary_rows(data)
         with np.errstate(all="ignore"):
             if (tails := shared.get(id(priors))) is None:
-                tails = Tails(data, priors.prior(rows, data), 0, posteriors.rough)
+                tails = PredictiveTails(data, priors.prior(rows, data), 0, posteriors.rough)
             logs = np.log(np.maximum(tails(data), TINY))
         return logs, 2e-3 * (1 + logs**2 / 25)
 

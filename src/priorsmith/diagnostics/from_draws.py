@@ -26,7 +26,7 @@ from .ranges import Bounds, PosteriorRange
 
 FEWEST_DRAWS = 100
 _PRICE = 3.0  # nats that a further coefficient must add
-Basis = Callable[[FloatArray], NDArray[np.floating]]  # from values to a row for each
+BasisFunctions = Callable[[FloatArray], NDArray[np.floating]]  # from values to a row for each
 
 
 class Curve(NamedTuple):
@@ -150,16 +150,16 @@ def _curve(name: str, draws: FloatArray, prior: Distribution, link: Link) -> Cur
     return Curve(values, heights, float(draws.mean()), sd, slopes, rising, at_limit)
 
 
-def _bases(cuts: FloatArray, positions: FloatArray, link: Link) -> Iterator[list[Basis]]:
+def _bases(cuts: FloatArray, positions: FloatArray, link: Link) -> Iterator[list[BasisFunctions]]:
     """Lists of nested bases: polynomials on several scales, and the conjugate forms."""
     lower, middle, upper = np.quantile(positions, [0.05, 0.5, 0.95])
     width = upper - lower or positions.std()
     scales = [link.forward, lambda x: np.arcsinh((link.forward(x) - middle) / width)]
 
-    def polynomial(scale: Callable[[FloatArray], FloatArray], degree: int) -> Basis:
+    def polynomial(scale: Callable[[FloatArray], FloatArray], degree: int) -> BasisFunctions:
         return lambda x: legvander(np.interp(scale(x), scale(cuts[[0, -1]]), [-1, 1]), degree)
 
-    def power_and(other: Callable[[FloatArray], FloatArray]) -> list[Basis]:
+    def power_and(other: Callable[[FloatArray], FloatArray]) -> list[BasisFunctions]:
         return [lambda x: np.c_[polynomial(np.log, 1)(x), polynomial(other, 1)(x)[:, 1]]]
 
     for scale in scales if link.linear else [*scales, IDENTITY.forward]:

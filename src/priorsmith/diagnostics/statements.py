@@ -9,7 +9,7 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import FloatArray, IntArray
 from .ranges import PosteriorRange
 
-Columns = dict[str, FloatArray]
+BoundColumns = dict[str, FloatArray]
 _SHAPES = {
     "any": "any other distribution at all",
     "unimodal": "any distribution with one peak, at {}",
@@ -50,7 +50,7 @@ class Claim(NamedTuple):
         }
 
 
-def of_rows(question: Claim, epsilon: float, columns: Columns) -> list[str]:
+def of_rows(question: Claim, epsilon: float, columns: BoundColumns) -> list[str]:
     """For each row: its decision and the doubt that it withstands, then the range of its mean."""
     means = (columns[name].tolist() for name in ("posterior_mean", "mean_lowest", "mean_highest"))
     texts = [_range(question.noun, epsilon, *three) for three in zip(*means, strict=True)]
@@ -89,7 +89,9 @@ def _withstands(flip: float) -> str:
     )
 
 
-def of_table(question: Claim, ranges: PosteriorRange, columns: Columns) -> list[tuple[str, str]]:
+def of_table(
+    question: Claim, ranges: PosteriorRange, columns: BoundColumns
+) -> list[tuple[str, str]]:
     """Titled sentences on all the rows."""
     share = f"{100 * ranges.epsilon:g}%"
     mode = "the prior's own peak" if ranges.mode is None else f"{ranges.mode:g}"
@@ -120,13 +122,13 @@ def of_table(question: Claim, ranges: PosteriorRange, columns: Columns) -> list[
     return entries
 
 
-def _moves(columns: Columns) -> FloatArray:
+def _moves(columns: BoundColumns) -> FloatArray:
     mean = columns["posterior_mean"]
     with np.errstate(invalid="ignore"):
         return np.maximum(columns["mean_highest"] - mean, mean - columns["mean_lowest"])
 
 
-def most_fragile(columns: Columns, most: int) -> IntArray:
+def most_fragile(columns: BoundColumns, most: int) -> IntArray:
     """All the rows if they are few; or else those whose decisions, then means, are least firm."""
     moves = _moves(columns)
     rows = np.flatnonzero(~np.isnan(moves))

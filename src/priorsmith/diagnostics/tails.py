@@ -31,7 +31,7 @@ _MOST_HALVINGS = 30
 _DEEPEST = 37  # the probit of the smallest tail that a float holds
 
 
-class Tails:
+class PredictiveTails:
     """The tails of rows under one prior, or under a prior for each of them.
 
     `uses` is about how many rows a single prior will serve, which decides whether to tabulate it.

@@ -16,7 +16,7 @@ from ..numerics.arrays import FloatArray, IntArray
 from ..numerics.caching import cached_property
 from ..progress import working
 from .design import Design
-from .engines.base import Engine, Nodes
+from .engines.base import Engine, Promises
 from .inputs import Source
 from .rows import Part, Rows
 
@@ -44,7 +44,7 @@ class RowSource(ABC):
     """Work is mapped over the batches by `engine`, and what it finds is merged."""
 
     engine: Engine
-    parts: Nodes  # each batch's `Part`
+    parts: Promises  # each batch's `Part`
     starts: IntArray  # each batch's first row, and then the number of rows
     specimen: Source  # some data, for their kind, and the account of how the table was read
     design: Design  # for the groups' labels and the covariates' terms
@@ -57,14 +57,14 @@ class RowSource(ABC):
         return 1 if self.design.labels is None else len(self.design.labels)
 
     @property
-    def rows(self) -> Nodes:
+    def rows(self) -> Promises:
         return self.engine.map(attrgetter("rows"), self.parts)
 
     def total(
-        self, work: Callable[..., T], merge: Callable[[T, T], T], title: str, *nodes: Nodes
+        self, work: Callable[..., T], merge: Callable[[T, T], T], title: str, *promises: Promises
     ) -> T:
-        """`work` on each batch's entry of all the `nodes`, merged."""
-        return self.engine.total(self.engine.map(work, *nodes), merge, title)
+        """`work` on each batch's entry of all the `promises`, merged."""
+        return self.engine.total(self.engine.map(work, *promises), merge, title)
 
     def group_shares(self) -> FloatArray:
         """Each group's share of the rows that have numbers."""
@@ -79,12 +79,14 @@ class RowSource(ABC):
         return replace(self, parts=self.engine.map(partial(_adjusted, change), self.parts))
 
     @abstractmethod
-    def columns(self, work: Callable[[Rows], Columns], title: str, ranked: bool = False) -> Nodes:
+    def columns(
+        self, work: Callable[[Rows], Columns], title: str, ranked: bool = False
+    ) -> Promises:
         """What `work` gives each row, by batch. Only `ranked` work may ask for a `RunningMean`."""
 
     @property
     @abstractmethod
-    def small_groups(self) -> Nodes:
+    def small_groups(self) -> Promises:
         """`Rows` that hold whole groups."""
 
     @property
@@ -98,11 +100,11 @@ class RowSource(ABC):
 
     @property
     @abstractmethod
-    def tables(self) -> Nodes:
+    def tables(self) -> Promises:
         """Each batch of the input, as it was typed."""
 
     @abstractmethod
-    def write(self, tables: Callable[[], Nodes], path: Path) -> None:
+    def write(self, tables: Callable[[], Promises], path: Path) -> None:
         """Write these batches of output, whole or not at all."""
 
     # All that follows holds every row in memory.
@@ -112,19 +114,19 @@ class RowSource(ABC):
     def whole(self) -> Part:
         """All the batches as one."""
 
-    def load(self, nodes: Nodes) -> list[Any]:
+    def load(self, promises: Promises) -> list[Any]:
         """Every batch's value."""
-        return list(self.engine.each(nodes, "Loading"))
+        return list(self.engine.each(promises, "Loading"))
 
     @abstractmethod
-    def joined(self, tables: Nodes) -> "Table":
+    def joined(self, tables: Promises) -> "Table":
         """Batches of output as one table."""
 
     def in_memory(self) -> "InMemory":
         source, rows = self.whole
         return InMemory.of(source, rows.design, rows.data)
 
-    def frame(self, tables: Nodes) -> Any:
+    def frame(self, tables: Promises) -> Any:
         """The same, as the kind of data frame that was given."""
         return self.joined(tables).native()
 
@@ -147,19 +149,21 @@ def of_whole_groups(work: Callable[[Rows], Columns], rows: Rows) -> Columns:
 
 
 class InMemory(RowSource):
-    """One batch, whose nodes are plain values."""
+    """One batch, whose promises are plain values."""
 
     @classmethod
     def of(cls, source: Source, design: Design, data: Likelihood | None = None) -> "InMemory":
         part = Part(source, Rows(source.data if data is None else data, design))
         return cls(Engine(), [part], np.array([0, len(source.data)]), source, design)
 
-    def columns(self, work: Callable[[Rows], Columns], title: str, ranked: bool = False) -> Nodes:
+    def columns(
+        self, work: Callable[[Rows], Columns], title: str, ranked: bool = False
+    ) -> Promises:
         with working(title):
             return [of_whole_groups(work, self.whole.rows)]
 
     @property
-    def small_groups(self) -> Nodes:
+    def small_groups(self) -> Promises:
         return self.rows
 
     @property
@@ -170,13 +174,13 @@ class InMemory(RowSource):
         return self.whole.rows
 
     @cached_property
-    def tables(self) -> Nodes:
+    def tables(self) -> Promises:
         from ..io.reading import table_of
 
         source = self.specimen
         return [source.table or table_of({**source.data.inputs, **self.design.extra})]
 
-    def write(self, tables: Callable[[], Nodes], path: Path) -> None:
+    def write(self, tables: Callable[[], Promises], path: Path) -> None:
         from ..io.writing import write
 
         table = self.joined(tables())
@@ -187,5 +191,5 @@ class InMemory(RowSource):
     def whole(self) -> Part:
         return self.parts[0]
 
-    def joined(self, tables: Nodes) -> "Table":
+    def joined(self, tables: Promises) -> "Table":
         return tables[0]

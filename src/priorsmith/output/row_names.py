@@ -10,7 +10,7 @@ from ..execution.design import Design
 from ..execution.inputs import Source
 from ..io.table import Table
 
-Label = str | Iterable[str] | None
+LabelColumns = str | Iterable[str] | None
 JOINER = " · "
 _LONGEST = 120  # characters; a longer name loses its middle, since names differ at their ends
 _MOST_COLUMNS = 30
@@ -24,7 +24,7 @@ _WORDY = re.compile(r"[^\W\d_]{3}")
 _CODE = re.compile(r"[a-z]*[-_]?\d+|[0-9a-f-]*\d[0-9a-f-]*", re.IGNORECASE)
 
 
-def row_names(source: Source, design: Design, label: Label = None) -> pl.Series:
+def row_names(source: Source, design: Design, label: LabelColumns = None) -> pl.Series:
     """A name for each row, distinct within its group. `label` names the columns to use."""
     groups = pl.Series("group", design.groups) if design.groups is not None else None
     parts = _parts(source, design, groups, label)
@@ -50,7 +50,7 @@ def row_names(source: Source, design: Design, label: Label = None) -> pl.Series:
 
 
 def _parts(
-    source: Source, design: Design, groups: pl.Series | None, label: Label
+    source: Source, design: Design, groups: pl.Series | None, label: LabelColumns
 ) -> list[pl.Series]:
     table = source.table
     if label is not None:

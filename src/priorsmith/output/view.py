@@ -16,9 +16,9 @@ from ..likelihoods import Likelihood
 from ..numerics.arrays import BoolArray, FloatArray, IntArray
 from ..numerics.caching import cached_property
 from ..results.fit import Fit
-from ..results.frames import Overall, Terms
+from ..results.frames import Overall, TermIntervals
 from ..results.result import Result
-from .row_names import JOINER, Label, row_names
+from .row_names import JOINER, LabelColumns, row_names
 from .words.numbers import decimals_for
 from .words.wording import Wording
 
@@ -64,7 +64,7 @@ class View:
     result: Result
     level: float = 0.95
     threshold: float = 0
-    label: Label = None
+    label: LabelColumns = None
     group: int | None = None
     whole: "View | None" = field(default=None, repr=False)  # that this is a group of
 
@@ -136,7 +136,7 @@ class View:
         return self.result.overall_by_group(self.level) if isinstance(self.result, Fit) else {}
 
     @property
-    def terms(self) -> Terms | None:
+    def terms(self) -> TermIntervals | None:
         """Those of this view's one group."""
         if self.group is None and self.result.design.labels is not None:
             return None

@@ -12,7 +12,7 @@ from ..decisions.loss import expected_losses
 from ..decisions.ranks import ranks
 from ..distributions import Mixture
 from ..errors import InputError
-from ..execution.engines.base import Nodes
+from ..execution.engines.base import Promises
 from ..execution.row_source import Columns, RowSource, RunningMean
 from ..execution.rows import Rows, stacked
 from ..numerics.arrays import TINY, FloatArray
@@ -36,8 +36,8 @@ def checked(extra: Extra) -> tuple[str, ...]:
 
 
 def extra_columns(
-    name: str, rows: RowSource, scorer: Scorer, question: Question, table: Nodes
-) -> Nodes:
+    name: str, rows: RowSource, scorer: Scorer, question: Question, table: Promises
+) -> Promises:
     """One extra's columns for each batch, whose usual ones are in `table`."""
     if rows.specimen.data.event_shape:
         return _of_each_outcome(name, rows, scorer, question)
@@ -51,7 +51,7 @@ def extra_columns(
     return _by_batch(rows, found)
 
 
-def _of_each_outcome(name: str, rows: RowSource, scorer: Scorer, question: Question) -> Nodes:
+def _of_each_outcome(name: str, rows: RowSource, scorer: Scorer, question: Question) -> Promises:
     each: list[Columns] = []
     for _, own, marginal in each_outcome(rows.whole, scorer):
         table = own.columns(partial(marginal.measure, question), "Updating rows", ranked=True)
@@ -59,7 +59,7 @@ def _of_each_outcome(name: str, rows: RowSource, scorer: Scorer, question: Quest
     return _by_batch(rows, {k: np.column_stack([own[k] for own in each]) for k in each[0]})
 
 
-def _by_batch(rows: RowSource, columns: Columns) -> Nodes:
+def _by_batch(rows: RowSource, columns: Columns) -> Promises:
     spans = pairwise(rows.starts)
     return [{k: column[start:stop] for k, column in columns.items()} for start, stop in spans]
 

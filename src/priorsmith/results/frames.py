@@ -13,8 +13,8 @@ from ..likelihoods.effect_scale import EffectScale
 if TYPE_CHECKING:
     import polars as pl
 
-Terms = Mapping[str, Sequence[float]]  # each one's estimate, and the ends of its interval
-Overall = dict[int, Terms]  # by the number of the group
+TermIntervals = Mapping[str, Sequence[float]]  # each one's estimate, and the ends of its interval
+Overall = dict[int, TermIntervals]  # by the number of the group
 ByColumns = dict[str, list[Any]]  # each group's label in each `by` column
 
 

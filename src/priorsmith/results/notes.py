@@ -10,18 +10,18 @@ from ..errors import RowNote
 if TYPE_CHECKING:
     import polars as pl
 
-Tally = dict[str, tuple[int, int]]  # by note: how many rows have it, and the first from 1
+NoteCounts = dict[str, tuple[int, int]]  # by note: how many rows have it, and the first from 1
 
 
-def tally(notes: Sequence[RowNote], first_row: int = 0) -> Tally:
-    counted: Tally = {}
+def tally(notes: Sequence[RowNote], first_row: int = 0) -> NoteCounts:
+    counted: NoteCounts = {}
     for rows, text in notes:
         if rows.any():
             counted = added(counted, {text: (int(rows.sum()), first_row + int(rows.argmax()) + 1)})
     return counted
 
 
-def added(first: Tally, second: Tally) -> Tally:
+def added(first: NoteCounts, second: NoteCounts) -> NoteCounts:
     both = {**first, **second}
     for text in first.keys() & second.keys():
         counts, rows = zip(first[text], second[text], strict=True)
@@ -29,7 +29,7 @@ def added(first: Tally, second: Tally) -> Tally:
     return both
 
 
-def sentences(tallied: Tally) -> list[str]:
+def sentences(tallied: NoteCounts) -> list[str]:
     return [
         f"row {first}: {text}" if count == 1 else f"{count:,} rows, from row {first}: {text}"
         for text, (count, first) in tallied.items()

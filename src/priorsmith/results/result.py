@@ -17,7 +17,7 @@ from ..decisions.verdicts import WORDS
 from ..diagnostics.conflict import Calibration
 from ..errors import InputError, RowNote
 from ..execution.design import Design
-from ..execution.engines.base import Nodes
+from ..execution.engines.base import Promises
 from ..execution.inputs import Source
 from ..execution.row_source import Columns, Path, RowSource
 from ..execution.rows import Part, Rows, stacked
@@ -62,7 +62,7 @@ class Result:
             row_source = row_source.adjusted(partial(Rows.adjusted, noise=scorer.noise))
         lookups = {group: Lookup(size) for group, size in row_source.large_groups.items()}
         self.row_source, self.scorer = row_source, replace(scorer, lookups=lookups)
-        self._measured: dict[Question, Nodes] = {}  # for the latest question
+        self._measured: dict[Question, Promises] = {}  # for the latest question
 
     # The rows
 
@@ -125,7 +125,7 @@ class Result:
     # How well the prior predicts them
 
     @cached_property
-    def _log_marginals(self) -> Nodes:
+    def _log_marginals(self) -> Promises:
         return self.row_source.columns(self.scorer.log_marginals, "Scoring")
 
     @cached_property
@@ -141,7 +141,7 @@ class Result:
         return summed + self.specimen.constant
 
     @cached_property
-    def _checks(self) -> tuple[Calibration, Nodes]:
+    def _checks(self) -> tuple[Calibration, Promises]:
         """The calibration of the whole table, and of each batch as a part of it."""
         rows, engine = self.row_source, self.row_source.engine
         tails = rows.columns(self.scorer.tails, "Checking")
@@ -192,7 +192,7 @@ class Result:
 
     # The table
 
-    def _measure(self, question: Question) -> Nodes:
+    def _measure(self, question: Question) -> Promises:
         rows = self.row_source
         measured = rows.columns(
             partial(self.scorer.measure, question), "Updating rows", ranked=True
@@ -201,7 +201,7 @@ class Result:
         calling = rows.total(find, np.union1d, "Judging", rows.parts, measured)
         return rows.engine.map(partial(judged, question, calling), rows.parts, measured)
 
-    def _columns(self, question: Question) -> Nodes:
+    def _columns(self, question: Question) -> Promises:
         """Each batch's results."""
         if question not in self._measured:
             check_reporting(question.level, question.threshold)
@@ -216,7 +216,7 @@ class Result:
     _conclude = staticmethod(conclude)
 
     @working("Scoring")
-    def _results(self, question: Question) -> Nodes:
+    def _results(self, question: Question) -> Promises:
         """The same with any extras, which are not kept."""
         rows, plain = self.row_source, question._replace(extra=())
         results = self._columns(plain)
@@ -227,11 +227,11 @@ class Result:
             results = rows.engine.map(or_, results, more)
         return results
 
-    def _outputs(self, question: Question) -> Nodes:
+    def _outputs(self, question: Question) -> Promises:
         """Each batch of the input, with its results."""
         rows = self.row_source
-        nodes = rows.tables, rows.parts, self._results(question), self._checks[1]
-        return rows.engine.map(partial(with_results, self.scorer), *nodes)
+        promises = rows.tables, rows.parts, self._results(question), self._checks[1]
+        return rows.engine.map(partial(with_results, self.scorer), *promises)
 
     def gather(
         self, work: Callable[[Part, Columns], T], merge: Callable[[T, T], T], question: Question

@@ -13,7 +13,7 @@ from ..diagnostics.ranges import PosteriorRange
 from ..distributions import as_distribution
 from ..errors import InputError, counted
 from ..execution.design import Structure
-from ..execution.engines.base import Nodes
+from ..execution.engines.base import Promises
 from ..execution.inputs import Source
 from ..execution.opening import open_rows
 from ..execution.row_source import Columns
@@ -52,7 +52,7 @@ class Sensitivity(Result):
     def _question(self, level: float, threshold: float) -> statements.Claim:
         return statements.Claim.about(self.data, level, threshold)
 
-    def _measure(self, asked: Question) -> Nodes:
+    def _measure(self, asked: Question) -> Promises:
         level, question, ranges = asked.level, self._question(*asked[:2]), self.range
         found = {"posterior_mean": ranges.bounds()}
         if question.decides:
@@ -90,7 +90,7 @@ class Sensitivity(Result):
         }
         return statements.of_rows(self._question(level, threshold), self.range.epsilon, chosen)
 
-    def _outputs(self, question: Question) -> Nodes:
+    def _outputs(self, question: Question) -> Promises:
         (table,) = super()._outputs(question)
         return [table.with_results({"statement": self.statements(*question[:2])})]
 

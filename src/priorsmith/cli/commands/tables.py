@@ -8,7 +8,7 @@ import priorsmith as ps
 
 from ...errors import InputError
 from ...progress import working
-from ..inputs import Columns, Grouping, OutcomeColumns
+from ..inputs import ColumnOptions, Grouping, OutcomeColumns
 from ..outputs import Output, ReportedOutput, check_outputs, print_json
 from ..parsing import (
     File,
@@ -166,7 +166,7 @@ def compare(
     folds: int | None = None,
     grouping: Grouping = Grouping(),
     json: bool = False,
-    columns: Columns = Columns(),
+    columns: ColumnOptions = ColumnOptions(),
 ) -> None:
     """Rank families by how well each predicts rows that it did not see.
 
@@ -209,7 +209,7 @@ def predict(
     grouping: Grouping = Grouping(),
     level: float = 0.95,
     out: File = "-",
-    columns: Columns = Columns(),
+    columns: ColumnOptions = ColumnOptions(),
 ) -> None:
     """Predict each row's next count, with an interval.
 
@@ -266,7 +266,7 @@ def robust(
     ml2: Annotated[bool, Parameter(name="--ml2")] = False,
     save: str | None = None,
     output: Output = Output(),
-    columns: Columns = Columns(),
+    columns: ColumnOptions = ColumnOptions(),
 ) -> None:
     """Ask what if the prior is wrong: bound each row's result, and find the doubt that flips it.
 

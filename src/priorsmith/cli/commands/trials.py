@@ -6,7 +6,7 @@ import priorsmith as ps
 
 from ...display import aligned
 from ...errors import InputError
-from ..inputs import Columns
+from ..inputs import ColumnOptions
 from ..outputs import PriorOutput, check_outputs, print_json
 from ..parsing import File, Out, Several, parse_distribution, parse_numbers
 
@@ -27,7 +27,7 @@ def historical(
     components: int | None = None,
     robust: float = 0.0,
     result: PriorOutput = PriorOutput(),
-    columns: Columns = Columns(),
+    columns: ColumnOptions = ColumnOptions(),
 ) -> None:
     """Turn past trials' counts into a short prior for the next trial.
 

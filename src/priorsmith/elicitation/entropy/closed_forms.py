@@ -23,7 +23,7 @@ from ...numerics.arrays import FloatArray
 from ...numerics.quadrature import panel_rule
 from .solver import EntropyProblem, EntropySolution
 
-LogDensity = Callable[[FloatArray], FloatArray]
+LogKernel = Callable[[FloatArray], FloatArray]
 
 
 @np.errstate(all="ignore")
@@ -52,9 +52,7 @@ def density_of(
     return Mixture(_tidy(masses), pieces) if pieces and all(pieces) else table
 
 
-def _table(
-    problem: EntropyProblem, solution: EntropySolution, log_density: LogDensity
-) -> Piecewise:
+def _table(problem: EntropyProblem, solution: EntropySolution, log_density: LogKernel) -> Piecewise:
     """It reaches far past the mass, so that surprising data still meet the right tail."""
     link, inner, outer = problem.link, solution.edges, problem.edges(1e60)
     heavy = outer[log_density(link.inverse(outer)) + link.log_slope(outer) > -200]
@@ -69,7 +67,7 @@ def _table(
     return Piecewise(low, high, edges, values, breaks)
 
 
-def _joints(problem: EntropyProblem, log_density: LogDensity) -> list[float]:
+def _joints(problem: EntropyProblem, log_density: LogKernel) -> list[float]:
     """The anchors at which the density jumps or turns a corner."""
     x, step = problem.anchors, 1e-5 * problem.frame[1]
     around = log_density(x + step * np.array([-3, -1, 1, 3])[:, None])
@@ -78,7 +76,7 @@ def _joints(problem: EntropyProblem, log_density: LogDensity) -> list[float]:
 
 
 def _named(
-    log_density: LogDensity,
+    log_density: LogKernel,
     table: Piecewise,
     low: float,
     high: float,

@@ -25,7 +25,7 @@ class TailWeight(IntEnum):
     SHORT, NORMAL, HEAVY = range(3)
 
 
-class Shape(NamedTuple):
+class Candidate(NamedTuple):
     name: str
     prior_probability: float
     weights: tuple[float, ...]
@@ -42,38 +42,46 @@ class Shape(NamedTuple):
 
 
 SMOOTH = (
-    Shape("normal", 0.46, (1, 0, 0), (0, 0, 0), (1, 1, 1)),
-    Shape("heavy-tailed", 0.09, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85), TailWeight.HEAVY),
-    Shape("heavy-tailed", 0.02, (0.74, 0.25, 0.01), (0, 0, 0), (0.55, 1.3, 6), TailWeight.HEAVY),
-    Shape("peaked", 0.02, (0.8, 0.2, 0), (0, 0, 0), (0.3, 2.15, 1), TailWeight.HEAVY),
-    Shape("two-humped", 0.08, (0.5, 0.5, 0), (-0.95, 0.95, 0), (0.31, 0.31, 1), TailWeight.SHORT),
-    Shape("flat", 0.14, (0.34, 0.32, 0.34), (-1.12, 0, 1.12), (0.37, 0.42, 0.37), TailWeight.SHORT),
-    Shape("right-skewed", 0.05, (0.45, 0.38, 0.17), (-0.7, 0.1, 1.63), (0.24, 0.48, 1.1)),
-    Shape("left-skewed", 0.05, (0.45, 0.38, 0.17), (0.7, -0.1, -1.63), (0.24, 0.48, 1.1)),
-    Shape("with-outliers", 0.01, (0.95, 0, 0.05), (0, 0, 0), (1, 1, 1), TailWeight.HEAVY),
+    Candidate("normal", 0.46, (1, 0, 0), (0, 0, 0), (1, 1, 1)),
+    Candidate(
+        "heavy-tailed", 0.09, (0.62, 0.34, 0.04), (0, 0, 0), (0.55, 1.2, 2.85), TailWeight.HEAVY
+    ),
+    Candidate(
+        "heavy-tailed", 0.02, (0.74, 0.25, 0.01), (0, 0, 0), (0.55, 1.3, 6), TailWeight.HEAVY
+    ),
+    Candidate("peaked", 0.02, (0.8, 0.2, 0), (0, 0, 0), (0.3, 2.15, 1), TailWeight.HEAVY),
+    Candidate(
+        "two-humped", 0.08, (0.5, 0.5, 0), (-0.95, 0.95, 0), (0.31, 0.31, 1), TailWeight.SHORT
+    ),
+    Candidate(
+        "flat", 0.14, (0.34, 0.32, 0.34), (-1.12, 0, 1.12), (0.37, 0.42, 0.37), TailWeight.SHORT
+    ),
+    Candidate("right-skewed", 0.05, (0.45, 0.38, 0.17), (-0.7, 0.1, 1.63), (0.24, 0.48, 1.1)),
+    Candidate("left-skewed", 0.05, (0.45, 0.38, 0.17), (0.7, -0.1, -1.63), (0.24, 0.48, 1.1)),
+    Candidate("with-outliers", 0.01, (0.95, 0, 0.05), (0, 0, 0), (1, 1, 1), TailWeight.HEAVY),
 )
 _OUTLIERS = len(SMOOTH) - 1  # its last component spans the data, whatever the scale
 
 # A wide gamma, beta or inverse gamma is skewed on the link scale. Three narrow ones are not.
-EVEN_BELL = Shape("normal", 0.6, (0.19, 0.62, 0.19), (-1.3, 0, 1.3), (0.6, 0.6, 0.6))
+EVEN_BELL = Candidate("normal", 0.6, (0.19, 0.62, 0.19), (-1.3, 0, 1.3), (0.6, 0.6, 0.6))
 
 
 # Exact nulls take the weight that is left over. Offsets and widths are the other effects' own.
 WITH_NULLS = (
-    Shape("mostly-null", 0.040, (0.6, 0.05), (0, 0), (0.95, 1.47)),
-    Shape("mostly-null", 0.008, (0.3, 0.1), (0, 0), (0.78, 1.47)),
-    Shape("mostly-null", 0.005, (0.15, 0.05), (0, 0), (0.78, 1.47)),
-    Shape("mostly-null", 0.04, (0.075, 0.025), (0, 0), (0.78, 1.47)),
-    Shape("mostly-null", 0.05, (0.0225, 0.0075), (0, 0), (0.78, 1.47)),
-    Shape("mostly-null", 0.002, (0.35, 0.15), (0.6, 0.6), (0.6, 1.1)),
-    Shape("mostly-null", 0.002, (0.35, 0.15), (-0.6, -0.6), (0.6, 1.1)),
-    Shape("mostly-null", 0.002, (0.09, 0.03), (0.85, 0.7), (0.4, 0.9)),
-    Shape("mostly-null", 0.002, (0.09, 0.03), (-0.85, -0.7), (0.4, 0.9)),
+    Candidate("mostly-null", 0.040, (0.6, 0.05), (0, 0), (0.95, 1.47)),
+    Candidate("mostly-null", 0.008, (0.3, 0.1), (0, 0), (0.78, 1.47)),
+    Candidate("mostly-null", 0.005, (0.15, 0.05), (0, 0), (0.78, 1.47)),
+    Candidate("mostly-null", 0.04, (0.075, 0.025), (0, 0), (0.78, 1.47)),
+    Candidate("mostly-null", 0.05, (0.0225, 0.0075), (0, 0), (0.78, 1.47)),
+    Candidate("mostly-null", 0.002, (0.35, 0.15), (0.6, 0.6), (0.6, 1.1)),
+    Candidate("mostly-null", 0.002, (0.35, 0.15), (-0.6, -0.6), (0.6, 1.1)),
+    Candidate("mostly-null", 0.002, (0.09, 0.03), (0.85, 0.7), (0.4, 0.9)),
+    Candidate("mostly-null", 0.002, (0.09, 0.03), (-0.85, -0.7), (0.4, 0.9)),
 )
 
 # Selection hides the nulls that would tell these from a smooth shape off 0, so they get more room.
 _WITH_HIDDEN_NULLS = tuple(
-    Shape("mostly-null", 0.05, (0.75 * real, 0.25 * real), (offset, offset), (0.75, 1.35))
+    Candidate("mostly-null", 0.05, (0.75 * real, 0.25 * real), (offset, offset), (0.75, 1.35))
     for real in (0.4, 0.15)
     for offset in (0.3, -0.3)
 )
@@ -83,13 +91,13 @@ _WITH_NEAR_NULLS = tuple(
 _WIDE_HALO, _WIDE_HALO_SHARE = 3.2, 0.42  # in units of the resolution; and of the nulls
 
 
-def with_nulls(data: Likelihood, data_scale: DataScale) -> tuple[Shape, ...]:
+def with_nulls(data: Likelihood, data_scale: DataScale) -> tuple[Candidate, ...]:
     if data.selected:
         return WITH_NULLS + _WITH_HIDDEN_NULLS
     return WITH_NULLS + _WITH_NEAR_NULLS * bool(may_share_errors(data_scale.count).any())
 
 
-def smooth_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> FloatArray:
+def smooth_probabilities(shapes: tuple[Candidate, ...], data_scale: DataScale) -> FloatArray:
     """(shapes, groups). Short-tailed shapes fade as rows grow: under heavy noise no number of rows
     rules them out, and on their chance alone they would shorten every interval.
     """
@@ -97,7 +105,7 @@ def smooth_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> Fl
     return np.array([s.prior_probability * fading ** (s.tails is TailWeight.SHORT) for s in shapes])
 
 
-def null_probabilities(shapes: tuple[Shape, ...], data_scale: DataScale) -> FloatArray:
+def null_probabilities(shapes: tuple[Candidate, ...], data_scale: DataScale) -> FloatArray:
     """(shapes, groups). A share of nulls too high to leave these rows a few real effects is
     discounted, since it would stand in for "all effects are 0", which few rows cannot show.
     """
@@ -169,7 +177,7 @@ def wary_of_zero(scale: Transform, centred: bool, link: Link, count: FloatArray)
 
 
 class Candidates(NamedTuple):
-    shapes: tuple[Shape, ...]
+    shapes: tuple[Candidate, ...]
     log_probabilities: FloatArray  # (shapes, groups)
     # The priors about 0, from shapes' numbers and scales, (nodes, problems), and their groups.
     build: Callable[[IntArray, FloatArray, IntArray], Mixture]
@@ -225,6 +233,6 @@ def null_candidates(data: Likelihood, data_scale: DataScale, charge: Floats = 0.
     return Candidates(shapes, np.log(null_probabilities(shapes, data_scale)) - charge, build, False)
 
 
-def _table(shapes: tuple[Shape, ...]) -> FloatArray:
+def _table(shapes: tuple[Candidate, ...]) -> FloatArray:
     """Weights, offsets and widths, each (components, shapes)."""
     return np.array([shape[2:5] for shape in shapes], dtype=float).transpose(1, 2, 0)

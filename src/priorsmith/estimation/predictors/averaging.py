@@ -24,7 +24,7 @@ from .model_frame import ModelFrame
 from .nodes import PredictedNodes
 from .regression import MOST_STEPS, Regression
 from .shape import FAR, FREE, KernelMixture
-from .variance_components import SHARP, Values, VarianceComponents
+from .variance_components import SHARP, ScaleValues, VarianceComponents
 
 LEAST_SHARE = 0.01
 _HOPELESS = 25.0  # nats behind
@@ -128,7 +128,7 @@ def _solution(fitted: _Fitted, request: Request) -> Solution:
     sharp = not frame.factors and dispersion.covariance[0, 0] < SHARP**2
     start = {SCALE.name: shape.moments[1]}
 
-    def shape_at(values: Values) -> KernelMixture:
+    def shape_at(values: ScaleValues) -> KernelMixture:
         return shape.moved(factor=values[SCALE.name] / shape.moments[1])
 
     axes, fixed = ([], start) if sharp else ([_scale_axis(regression)], {})

@@ -24,7 +24,7 @@ from .effects import NormalPrior
 from .model_frame import ModelFrame, straight_lines
 from .nodes import PredictedNodes
 from .shape import NULL, KernelMixture
-from .variance_components import Grid, Values, VarianceComponents
+from .variance_components import Grid, ScaleValues, VarianceComponents
 
 METHODS = ("hierarchical", "ml2", "reml")
 
@@ -118,7 +118,7 @@ def _prior(frame: ModelFrame, model: MarginalLikelihood, stated: FloatArray) -> 
     return NormalPrior(np.arange(size), precision, middle, log_scale)
 
 
-def _shape(model: MarginalLikelihood, frame: ModelFrame, values: Values) -> KernelMixture:
+def _shape(model: MarginalLikelihood, frame: ModelFrame, values: ScaleValues) -> KernelMixture:
     """The family's prior about 0, with the width that it has at the middle of the rows."""
     own = {name: np.full((1, 1), value) for name, value in values.items()}
     prior = d.Mixture.lift(model.family.build(model.data_scale, **own))

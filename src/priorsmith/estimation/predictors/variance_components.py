@@ -16,7 +16,7 @@ from .centre import CentreFit, Linearised
 from .effects import Predictor, inverse
 from .shape import KernelMixture
 
-Values = Mapping[str, float]
+ScaleValues = Mapping[str, float]
 SHARP = 0.1  # a posterior this narrow along an axis is close to normal
 _GROUPS_UNIT = 3.0
 _STEP = 1e-3
@@ -50,9 +50,9 @@ class Grid(NamedTuple):
 @dataclass(eq=False)
 class VarianceComponents:
     centre: CentreFit
-    shape_at: Callable[[Values], KernelMixture]
+    shape_at: Callable[[ScaleValues], KernelMixture]
     axes: Sequence[Transform]
-    fixed: Values
+    fixed: ScaleValues
     names: Mapping[int, str]  # of each factor's sd, by column
     method: str
     dispersion: tuple[Floats, Floats] = 0.0, 0.0  # each row's log spread and nulls' log odds
@@ -63,9 +63,9 @@ class VarianceComponents:
     def of(
         cls,
         centre: CentreFit,
-        shape_at: Callable[[Values], KernelMixture],
+        shape_at: Callable[[ScaleValues], KernelMixture],
         axes: Sequence[Transform],
-        fixed: Values,
+        fixed: ScaleValues,
         request: Request,
         method: str,
     ) -> Self:
@@ -88,7 +88,7 @@ class VarianceComponents:
         own = {axis.name: axis.value(point[i]).item() for i, axis in enumerate(self.axes)}
         return {**self.fixed, **own}
 
-    def _split(self, point: FloatArray) -> tuple[Values, dict[int, float]]:
+    def _split(self, point: FloatArray) -> tuple[ScaleValues, dict[int, float]]:
         """The shape's values, and the groups' sds by column."""
         values = self.values(point)
         sds = {column: values.pop(name) for column, name in self.names.items()}
@@ -107,7 +107,7 @@ class VarianceComponents:
         node = Node(shape, tuple(own.predictor for own in solved))
         return (value if np.isfinite(value) else -np.inf), node
 
-    def maximise(self, start: Values, tolerance: float) -> Optimum:
+    def maximise(self, start: ScaleValues, tolerance: float) -> Optimum:
         """Climb with the cavities held, and renew them there, until they stay."""
         start = {**start, **{self.names[column]: sd for column, sd in self.centre.sds.items()}}
         low, high = np.array([np.ravel(axis.box()) for axis in self.axes]).reshape(-1, 2).T

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...numerics.arrays import BoolArray, IntArray
-from ..engines.base import Nodes
+from ..engines.base import Promises
 from ..engines.local import Local
 from ..row_source import Columns, of_whole_groups
 from ..rows import Rows, runs
@@ -46,7 +46,7 @@ class Buckets:
         large = np.flatnonzero(self.large)
         return dict(zip(large.tolist(), self.sizes[large].tolist(), strict=True))
 
-    def filled(self, engine: Local, batches: Nodes) -> Nodes:
+    def filled(self, engine: Local, batches: Promises) -> Promises:
         """Each bucket's `Rows`, which are marked with where they came from."""
         if not self.count:
             return []
@@ -66,8 +66,8 @@ class Buckets:
 
 
 def with_small_groups(
-    engine: Local, columns: Nodes, buckets: Nodes, work: Callable[[Rows], Columns], title: str
-) -> Nodes:
+    engine: Local, columns: Promises, buckets: Promises, work: Callable[[Rows], Columns], title: str
+) -> Promises:
     """Each batch's columns, with what `work` gives those of its rows that are in buckets."""
     if not buckets:
         return columns

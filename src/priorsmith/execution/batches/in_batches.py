@@ -14,7 +14,7 @@ from ...errors import InputError, RowNote
 from ...io.table import Table, joined
 from ...numerics.arrays import IntArray
 from ...numerics.caching import cached_property
-from ..engines.base import Nodes
+from ..engines.base import Promises
 from ..engines.local import Local
 from ..inputs import Source
 from ..row_source import Columns, Path, RowSource
@@ -34,14 +34,16 @@ class InBatches(RowSource):
     buckets: Buckets
 
     @cached_property
-    def small_groups(self) -> Nodes:
+    def small_groups(self) -> Promises:
         return self.buckets.filled(self.engine, self.rows)
 
     @property
     def large_groups(self) -> dict[int, int]:
         return self.buckets.large_groups
 
-    def columns(self, work: Callable[[Rows], Columns], title: str, ranked: bool = False) -> Nodes:
+    def columns(
+        self, work: Callable[[Rows], Columns], title: str, ranked: bool = False
+    ) -> Promises:
         rows = self.engine.map(self.buckets.left_in_place, self.rows)
         columns = self.engine.map(work, rows)
         if ranked:
@@ -53,10 +55,10 @@ class InBatches(RowSource):
         return gathered(self.engine, self.rows, most)
 
     @property
-    def tables(self) -> Nodes:
+    def tables(self) -> Promises:
         return self.stream.tables
 
-    def write(self, tables: Callable[[], Nodes], path: Path) -> None:
+    def write(self, tables: Callable[[], Promises], path: Path) -> None:
         writing.write(self.stream, len(self), tables, path)
 
     @cached_property
@@ -79,16 +81,16 @@ class InBatches(RowSource):
         )
         return Part(Source(data, table, observed, stream.keywords), Rows(rows.data, design))
 
-    def load(self, nodes: Nodes) -> list[Any]:
+    def load(self, promises: Promises) -> list[Any]:
         if len(self) > limits.MOST_WHOLE_ROWS:
             limit = f"{len(self):,} rows are more than the {limits.MOST_WHOLE_ROWS:,} that are held"
             raise InputError(f"{limit} in memory at once; write the table to a file")
-        return super().load(nodes)
+        return super().load(promises)
 
-    def joined(self, tables: Nodes) -> Table:
+    def joined(self, tables: Promises) -> Table:
         return joined(self.load(tables))
 
-    def frame(self, tables: Nodes) -> Any:
+    def frame(self, tables: Promises) -> Any:
         """A Dask frame gives a lazy one."""
         if self.stream.path is not None:
             return super().frame(tables)

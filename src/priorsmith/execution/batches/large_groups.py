@@ -16,7 +16,7 @@ from ...likelihoods import Likelihood
 from ...likelihoods.binning import Anchor, BinnedData
 from ...numerics.arrays import FloatArray
 from ...numerics.caching import cached_property
-from ..engines.base import Engine, Nodes, T
+from ..engines.base import Engine, Promises, T
 from ..row_source import RowSource
 from ..rows import Rows, runs
 from .ranks import Sorted, medians, merged_by_key
@@ -46,7 +46,7 @@ def trainings(
         yield group, TrainingSet(some, bins, template, given_scores=scores.get(group))
 
 
-def usable_rows(source: RowSource, groups: list[int]) -> Nodes:
+def usable_rows(source: RowSource, groups: list[int]) -> Promises:
     return source.engine.map(partial(_usable_in, groups), source.rows)
 
 
@@ -55,7 +55,7 @@ def _usable_in(groups: list[int], rows: Rows) -> Rows:
     return rows if rows.design.groups is None else rows[np.isin(rows.groups, groups)]
 
 
-def gathered(engine: Engine, rows: Nodes, most: float) -> Rows:
+def gathered(engine: Engine, rows: Promises, most: float) -> Rows:
     """The rows in memory, or the share of them that `TrainingSet.gathered` would take."""
     sizes = np.array(list(engine.each(engine.map(len, rows), "Counting")))
     stride = max(int(np.ceil(sizes.sum() / most)), 1)
@@ -81,21 +81,24 @@ def _by_group(rows: Rows) -> dict[int, Likelihood]:
 
 
 def _summaries(
-    engine: Engine, rows: Nodes, work: Callable[[int, Likelihood], T], merge: Callable[[list[T]], T]
+    engine: Engine,
+    rows: Promises,
+    work: Callable[[int, Likelihood], T],
+    merge: Callable[[list[T]], T],
 ) -> dict[int, T]:
     """For each group, `work` on its rows in every batch, merged."""
     each = engine.map(lambda own: {g: work(g, data) for g, data in _by_group(own).items()}, rows)
     return engine.total(each, partial(merged_by_key, lambda *both: merge([*both])), "Summarising")
 
 
-def _scores(engine: Engine, rows: Nodes) -> dict[int, ZScores]:
+def _scores(engine: Engine, rows: Promises) -> dict[int, ZScores]:
     def tally(_: int, data: Likelihood) -> ZScores:
         return ZScores.tally(data.z_scores(), data.weights)
 
     return _summaries(engine, rows, tally, ZScores.merged)
 
 
-def _bins(engine: Engine, rows: Nodes) -> dict[int, BinnedData]:
+def _bins(engine: Engine, rows: Promises) -> dict[int, BinnedData]:
     """Each group's bins, about the same anchor as if all its rows were in memory."""
 
     def ordered(rows: Rows) -> dict[tuple[int, int], Sorted]:
@@ -118,7 +121,7 @@ class _Scattered(TrainingSet):
     """One large group with slopes. A few rows set the scale; every likelihood sums them all."""
 
     @classmethod
-    def of(cls, engine: Engine, batches: Nodes) -> "_Scattered | None":
+    def of(cls, engine: Engine, batches: Promises) -> "_Scattered | None":
         sizes = np.array(list(engine.each(engine.map(len, batches), "Counting")))
         if not sizes.any():
             return None

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...numerics.arrays import BoolArray, FloatArray, IntArray
-from ..engines.base import Engine, Nodes
+from ..engines.base import Engine, Promises
 from ..row_source import Columns, RunningMean
 from ..rows import Rows, runs
 
@@ -102,7 +102,7 @@ def merged_by_key(merge: Callable, first: Mapping, second: Mapping) -> dict:
 
 def _refined(
     engine: Engine,
-    columns: Nodes,
+    columns: Promises,
     start: FloatArray,
     ways: Callable[[_Counts], IntArray],
     title: str,
@@ -139,7 +139,7 @@ def _splits(spans: tuple[FloatArray, FloatArray], ways: IntArray) -> FloatArray:
     return np.sign(bits) * np.abs(bits).view(np.float64)
 
 
-def medians(engine: Engine, columns: Nodes) -> dict[Hashable, float]:
+def medians(engine: Engine, columns: Promises) -> dict[Hashable, float]:
     """Exactly what `weighted_median` gives for each whole column."""
 
     def middle(counts: _Counts) -> IntArray:
@@ -154,7 +154,7 @@ def medians(engine: Engine, columns: Nodes) -> dict[Hashable, float]:
 
 
 def s_value_curves(
-    engine: Engine, lfsr: Nodes, title: str = "Ranking"
+    engine: Engine, lfsr: Promises, title: str = "Ranking"
 ) -> dict[Hashable, tuple[FloatArray, FloatArray]]:
     """For each column of lfsr, points between which its s-values can be interpolated."""
 
@@ -179,7 +179,7 @@ def s_value_curves(
     return curves
 
 
-def with_running_means(engine: Engine, rows: Nodes, columns: Nodes, title: str) -> Nodes:
+def with_running_means(engine: Engine, rows: Promises, columns: Promises, title: str) -> Promises:
     """Each batch's columns, with every `RunningMean` worked out over the whole table."""
     columns = engine.keep(columns)
     curves = s_value_curves(engine, engine.map(_sorted, rows, columns), title)

@@ -25,7 +25,7 @@ from ..design import (
     make_design,
     named_column,
 )
-from ..engines.base import Nodes, T
+from ..engines.base import Promises, T
 from ..inputs import Source, TableColumn, split_keywords
 from ..rows import Part, Rows
 from .buckets import Buckets
@@ -176,7 +176,7 @@ def _made_up(observed: Observed) -> Observed:
     return replace(observed, shared_control=None, tally=None)
 
 
-def _read_all(stream: Stream, schema: _Schema) -> tuple[Nodes, list[_BatchStats], _Labels]:
+def _read_all(stream: Stream, schema: _Schema) -> tuple[Promises, list[_BatchStats], _Labels]:
     engine = stream.engine
     stats: list[_BatchStats] = []
     labels: _Labels = {}

@@ -12,7 +12,7 @@ from ...io.batches import BatchSize, FileBatch, split_file
 from ...io.paths import files_in
 from ...io.reading import read_table
 from ...io.table import Place, Table, joined
-from ..engines.base import Nodes
+from ..engines.base import Promises
 from ..engines.local import Local
 from ..inputs import split_keywords
 
@@ -28,7 +28,7 @@ class Stream:
 
     engine: Local
     name: str
-    tables: Nodes
+    tables: Promises
     keywords: Mapping[str, Any]
     files: Sequence[int]  # which file each batch is from
     rows: int = 0  # as counted without parsing them, and so 0 for a Dask frame
@@ -119,8 +119,8 @@ def _split(
     scale = 2 if engine.remote else 1  # a cluster spends milliseconds on each task
     names, size = files_in(name), BatchSize(scale * BATCH_ROWS, scale * BATCH_BYTES)
     top, *paths = (Path(own).expanduser().absolute() for own in (name, *names))
-    nodes = engine.map(partial(split_file, top=top, decimal=decimal, size=size), names, paths)
-    files = list(engine.each(nodes, "Measuring", slow=len(nodes) == 1))
+    promises = engine.map(partial(split_file, top=top, decimal=decimal, size=size), names, paths)
+    files = list(engine.each(promises, "Measuring", slow=len(promises) == 1))
     if obstacle:
         _check_held(obstacle, name, sum(batch.rows for own in files for batch in own))
     return files

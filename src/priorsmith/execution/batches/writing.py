@@ -11,12 +11,12 @@ from ...io import writing
 from ...io.atomic import atomic_folder
 from ...io.excel import SHEET_ROWS
 from ...io.table import joined
-from ..engines.base import Nodes
+from ..engines.base import Promises
 from .stream import Stream
 
 
 def write(
-    stream: Stream, rows: int, outputs: Callable[[], Nodes], path: str | os.PathLike[str]
+    stream: Stream, rows: int, outputs: Callable[[], Promises], path: str | os.PathLike[str]
 ) -> None:
     """`outputs` gives each of the stream's tables with its results, and may take long."""
     engine = stream.engine
@@ -48,7 +48,7 @@ def write(
                     writing.write_text(table, file, path, header=not number)
 
 
-def _frames(stream: Stream, outputs: Nodes) -> Nodes:
+def _frames(stream: Stream, outputs: Promises) -> Promises:
     """The batches, with types that suit them all."""
     engine, tables = stream.engine, stream.tables
     if stream.typed_alike:

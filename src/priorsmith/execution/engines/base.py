@@ -6,29 +6,29 @@ from functools import reduce
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Nodes = Sequence[Any]  # a value for each batch, or the promise of one
-Values = Generator[Any, None, None]
+Promises = Sequence[Any]  # one for each batch: its value, or a task that will give it
+Yielded = Generator[Any, None, None]
 
 
 class Engine:
-    """Map and merge over batches. Here a node is simply its value, computed at once."""
+    """Map and merge over batches. Here a promise is simply its value, computed at once."""
 
-    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
-        """`work` on each batch's entry of every column, be that a node or a plain value."""
+    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Promises:
+        """`work` on each batch's entry of every column, be that a promise or a plain value."""
         return [work(*own) for own in zip(*columns, strict=True)]
 
-    def keep(self, nodes: Nodes) -> Nodes:
+    def keep(self, promises: Promises) -> Promises:
         """The same values, computed only once."""
-        return nodes
+        return promises
 
-    def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
+    def each(self, promises: Promises, title: str, slow: bool = False) -> Yielded:
         """The values in order. `slow` ones take turns in this thread, where an interrupt lands."""
-        yield from nodes
+        yield from promises
 
     def one(self, work: Callable[..., T], *arguments: Any) -> T:
         (value,) = self.each(self.map(work, *zip(arguments)), "Reading")
         return value
 
-    def total(self, nodes: Nodes, merge: Callable[[T, T], T], title: str) -> T:
-        with closing(self.each(nodes, title)) as values:
+    def total(self, promises: Promises, merge: Callable[[T, T], T], title: str) -> T:
+        with closing(self.each(promises, title)) as values:
             return reduce(merge, values)

@@ -21,7 +21,7 @@ from ...errors import InputError
 from ...io.writing import opened
 from ...numerics.threads import room_for
 from ...progress import tracked
-from .base import Nodes, T, Values
+from .base import Promises, T, Yielded
 from .local import SCRATCH, Local, Task
 
 try:
@@ -52,42 +52,46 @@ class Cluster(Local):
             except ImportError as error:
                 raise InputError(f"the cluster's workers need priorsmith too: {error}") from None
 
-    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
+    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Promises:
         return super().map(_Shared(work), *columns)
 
-    def keep(self, nodes: Nodes) -> Nodes:
-        graphs = _for_dask(super().map(_Held, nodes))
+    def keep(self, promises: Promises) -> Promises:
+        graphs = _for_dask(super().map(_Held, promises))
         held = self.client.persist(graphs) if self.client else dask.persist(*graphs)
         return super().map(attrgetter("value"), held)
 
-    def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
-        yield from tracked(self._computed(nodes, _AHEAD), title, len(nodes))
+    def each(self, promises: Promises, title: str, slow: bool = False) -> Yielded:
+        yield from tracked(self._computed(promises, _AHEAD), title, len(promises))
 
-    def total(self, nodes: Nodes, merge: Callable[[T, T], T], title: str) -> T:
-        if len(nodes) > _MOST_MERGED:
-            lots = _lots(self.keep(nodes), math.ceil(len(nodes) / _MOST_MERGED))
-            nodes = self.map(partial(reduce, merge), [Task(_listed, lot) for lot in lots])
-        return super().total(nodes, merge, title)
+    def total(self, promises: Promises, merge: Callable[[T, T], T], title: str) -> T:
+        if len(promises) > _MOST_MERGED:
+            lots = _lots(self.keep(promises), math.ceil(len(promises) / _MOST_MERGED))
+            promises = self.map(partial(reduce, merge), [Task(_listed, lot) for lot in lots])
+        return super().total(promises, merge, title)
 
-    def bulky(self, nodes: Nodes, title: str, shared: Path | None) -> Values:
+    def bulky(self, promises: Promises, title: str, shared: Path | None) -> Yielded:
         """Texts and frames go by way of the shared disk, and not through the scheduler."""
         if shared is None:
-            yield from tracked(self._computed(nodes, 1), title, len(nodes))
+            yield from tracked(self._computed(promises, 1), title, len(promises))
             return
         with tempfile.TemporaryDirectory(
             prefix=".priorsmith-", dir=shared, ignore_cleanup_errors=True
         ) as folder:
-            paths = [Path(folder, str(number)) for number in range(len(nodes))]
-            readers = self._computed(self.map(_put, nodes, paths), 1)
-            for read, path in zip(tracked(readers, title, len(nodes)), paths, strict=True):
+            paths = [Path(folder, str(number)) for number in range(len(promises))]
+            readers = self._computed(self.map(_put, promises, paths), 1)
+            for read, path in zip(tracked(readers, title, len(promises)), paths, strict=True):
                 with path.open("rb") as file:
                     yield read(file)
                 path.unlink()
 
-    def regroup(self, nodes: Nodes, bins: int, title: str, slow: bool = False) -> Nodes:
-        nodes = self.keep(nodes)
-        filled = self.each(self.map(list, nodes), title)
-        places = [(node, number) for node, own in zip(nodes, filled, strict=True) for number in own]
+    def regroup(self, promises: Promises, bins: int, title: str, slow: bool = False) -> Promises:
+        promises = self.keep(promises)
+        filled = self.each(self.map(list, promises), title)
+        places = [
+            (promise, number)
+            for promise, own in zip(promises, filled, strict=True)
+            for number in own
+        ]
         # Parts are cut out where they lie, so that nothing else travels.
         parts = self.keep([Task(getitem, place) for place in places])
         members: list[list[Task]] = [[] for _ in range(bins)]
@@ -95,15 +99,15 @@ class Cluster(Local):
             members[number].append(part)
         return self.keep([Task(_listed, own) for own in members])
 
-    def _computed(self, nodes: Nodes, ahead: int) -> Values:
+    def _computed(self, promises: Promises, ahead: int) -> Yielded:
         """In lots of so many for each thread. The workers are never more than a lot ahead."""
         if self.client is None:
-            yield from dask.compute(*_for_dask(nodes))
+            yield from dask.compute(*_for_dask(promises))
             return
         threads = max(sum(self.client.nthreads().values()), 1)
         started: list[distributed.Future] = []
         try:
-            for lot in _lots(_for_dask(nodes), ahead * threads):
+            for lot in _lots(_for_dask(promises), ahead * threads):
                 earlier, started = started, self.client.compute(lot)
                 yield from self.client.gather(earlier)
             yield from self.client.gather(started)
@@ -135,7 +139,7 @@ def _import_readers() -> None:
     import_module("..batches.scan", __package__)
 
 
-def lazy_frame(engine: Local, partitions: Nodes) -> Any:
+def lazy_frame(engine: Local, partitions: Promises) -> Any:
     """A Dask frame of these pandas frames."""
     import dask.dataframe as dd
 
@@ -165,7 +169,7 @@ class _Held:
         return len(rest) + sum(array.raw().nbytes for array in arrays)
 
 
-def _for_dask(tasks: Nodes) -> list[Delayed]:
+def _for_dask(tasks: Promises) -> list[Delayed]:
     """One of Dask's tasks for all the steps of each of ours, since each costs it milliseconds.
 
     They go as bytes, which the scheduler neither searches nor needs priorsmith for.

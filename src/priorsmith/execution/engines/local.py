@@ -11,7 +11,7 @@ from typing import Any
 from ...numerics.caching import cached_property
 from ...numerics.threads import computing, on_one_core, room_for, thread_limit
 from ...progress import tracked
-from .base import Engine, Nodes, Values
+from .base import Engine, Promises, Yielded
 from .spool import Spool, SpooledList
 
 _AT_ONCE = 2  # batches; more would cost memory, so each spreads over any further cores
@@ -39,29 +39,29 @@ class Task:
 
 
 class Local(Engine):
-    """Nodes are tasks, and what is kept is kept in temporary files."""
+    """Promises are tasks, and what is kept is kept in temporary files."""
 
     remote = False  # whether other processes do the work
 
-    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Nodes:
+    def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Promises:
         return [Task(work, own) for own in zip(*columns, strict=True)]
 
-    def keep(self, nodes: Nodes) -> Nodes:
-        return [_Kept(node, self._spool.new_list()) for node in nodes]
+    def keep(self, promises: Promises) -> Promises:
+        return [_Kept(promise, self._spool.new_list()) for promise in promises]
 
-    def each(self, nodes: Nodes, title: str, slow: bool = False) -> Values:
-        values = (node() for node in nodes) if slow else _ahead(nodes)
+    def each(self, promises: Promises, title: str, slow: bool = False) -> Yielded:
+        values = (promise() for promise in promises) if slow else _ahead(promises)
         with closing(values):
-            yield from tracked(values, title, len(nodes))
+            yield from tracked(values, title, len(promises))
 
-    def bulky(self, nodes: Nodes, title: str, shared: Path | None) -> Values:
+    def bulky(self, promises: Promises, title: str, shared: Path | None) -> Yielded:
         """As `each`, for values that hold rows. All who take part can write in `shared`."""
-        return self.each(nodes, title)
+        return self.each(promises, title)
 
-    def regroup(self, nodes: Nodes, bins: int, title: str, slow: bool = False) -> Nodes:
+    def regroup(self, promises: Promises, bins: int, title: str, slow: bool = False) -> Promises:
         """From dicts of parts by bin, a list of parts for each bin."""
         files = [self._spool.new_list() for _ in range(bins)]
-        with closing(self.each(nodes, title, slow)) as values:
+        with closing(self.each(promises, title, slow)) as values:
             for parts in values:
                 for number, part in parts.items():
                     files[number].append(part)
@@ -88,7 +88,7 @@ class _Kept(Task):
         return super().value(known)
 
 
-def _ahead(tasks: Nodes) -> Values:
+def _ahead(tasks: Promises) -> Yielded:
     """One more task waits than runs, so that no thread idles while a value is being used."""
     started: deque[Future] = deque()
     at_once, rooms = min(_AT_ONCE, thread_limit()), []

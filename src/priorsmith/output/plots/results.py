@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...likelihoods import Likelihood
 from ...numerics.arrays import FloatArray
 from ...results.result import Result
-from ..row_names import Label
+from ..row_names import LabelColumns
 from ..view import View
 from .canvas import (
     BLUE,
@@ -37,7 +37,7 @@ FEW_ROWS = 60  # up to here, each row's move can be followed by eye
 
 
 def plot_result(
-    result: Result, kind: str = "shrinkage", ax: Axes | None = None, label: Label = None
+    result: Result, kind: str = "shrinkage", ax: Axes | None = None, label: LabelColumns = None
 ) -> Axes:
     if kind not in KINDS:
         raise InputError(f"unknown plot {kind!r}; there are {', '.join(KINDS)}")

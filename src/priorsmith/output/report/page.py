@@ -20,7 +20,7 @@ from ...likelihoods.vectors import Vectors
 from ...results.result import Path, Result
 from ...results.scoring import Question
 from ..plots.canvas import shortened
-from ..row_names import Label
+from ..row_names import LabelColumns
 from ..view import View, highest_and_lowest
 from ..words import overall
 from ..words.numbers import percent
@@ -42,7 +42,7 @@ def write_report(
     level: float,
     threshold: float,
     title: str | None,
-    label: Label,
+    label: LabelColumns,
     total: Total | None,
     command: str | None,
     table_path: str | None,

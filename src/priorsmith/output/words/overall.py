@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from ...results.frames import Terms
+from ...results.frames import TermIntervals
 from .numbers import figures, interval, percent
 from .wording import Wording
 
 
-def average_sentence(terms: Terms, wording: Wording, level: float) -> str:
+def average_sentence(terms: TermIntervals, wording: Wording, level: float) -> str:
     estimate, lower, upper = wording.figures(terms["average"])
     limits = f" ({100 * level:g}% interval {lower} to {upper})" * (lower != upper)
     return f"The average {wording.noun} is {estimate}{limits}."
 
 
-def spread_sentence(terms: Terms, wording: Wording) -> str:
+def spread_sentence(terms: TermIntervals, wording: Wording) -> str:
     scale = wording.scale
     on = f" on the scale of the {scale}" * bool(scale.natural_name)
     sd = interval([text + wording.unit for text in figures(terms["sd"])])
@@ -25,13 +25,13 @@ def spread_sentence(terms: Terms, wording: Wording) -> str:
     return f"{text}; I squared is {interval([*map(percent, terms['i_squared'])])}."
 
 
-def new_unit_sentence(terms: Terms, wording: Wording, level: float) -> str:
+def new_unit_sentence(terms: TermIntervals, wording: Wording, level: float) -> str:
     _, lower, upper = wording.figures(terms["new_unit"])
     place = f"be {lower}" if lower == upper else f"lie between {lower} and {upper}"
     return f"A new true {wording.noun} would {place} ({100 * level:g}% prediction interval)."
 
 
-def null_sentence(terms: Terms) -> str:
+def null_sentence(terms: TermIntervals) -> str:
     """Said only where the rows give a fair share of nulls."""
     if terms.get("null_share", [0])[0] < 0.1:
         return ""
@@ -40,7 +40,7 @@ def null_sentence(terms: Terms) -> str:
     )
 
 
-def listed(terms: Terms, prefix: str) -> str:
+def listed(terms: TermIntervals, prefix: str) -> str:
     """The slopes or the groups' sds, with their intervals."""
     return "; ".join(
         f"{name.removeprefix(prefix)} {interval(figures(limits))}"

@@ -13,7 +13,7 @@ from ...estimation.fitted import FittedPrior
 from ...execution.row_source import Columns
 from ...execution.rows import Part
 from ...results.fit import Fit
-from ...results.frames import Terms
+from ...results.frames import TermIntervals
 from ...results.result import Result
 from ...results.scoring import Question
 from . import dependence, noise, outcomes, overall
@@ -73,7 +73,7 @@ def _findings(result: Result, question: Question) -> Entries:
     return [*threshold, *_overall(terms, wording, level), *rows, *_model(result), *model]
 
 
-def _overall(terms: Terms, wording: Wording, level: float) -> Entries:
+def _overall(terms: TermIntervals, wording: Wording, level: float) -> Entries:
     average = overall.average_sentence(terms, wording, level)
     if wording.scale.natural_name:
         average += f" The {wording.scale} is {interval(figures(terms['average']))}."
