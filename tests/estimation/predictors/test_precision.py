@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 import priorsmith as ps
+from priorsmith.estimation.predictors import precision
 
 ROWS = 2500
 
@@ -117,3 +118,17 @@ def test_a_prior_that_follows_the_se_stays_symmetric_if_it_must():
     prior, x = ps.fit(data, symmetric=True).prior, np.array([0.5, 1.5, 4])
     above, below = (ps.posterior(ps.Estimates(own, 1.0), prior).mean() for own in (x, -x))
     assert above == pytest.approx(-below, abs=1e-4)
+
+
+def test_null_tables_seldom_pay_for_trying_the_precision(rng, monkeypatch):
+    found, screen = [], precision.screen
+
+    def watched(*arguments):
+        found.append(screen(*arguments))
+        return found[-1]
+
+    monkeypatch.setattr(precision, "screen", watched)
+    se = rng.lognormal(0, 0.5, 200 * 40)
+    ps.fit(ps.Estimates(rng.normal(0, se), se), by=np.arange(len(se)) // 200)
+    assert len(np.concatenate(found)) == 40
+    assert np.mean(np.concatenate(found) > 0) < 0.15
