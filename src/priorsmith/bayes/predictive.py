@@ -90,11 +90,7 @@ def predict(design: Likelihood, prior: Mixture) -> Mixture:
     """The marginal of each row's observation; the observed values themselves are not used."""
     prior = _with_tables_as_atoms(design, prior)
     parts = [design.predict(part) or Compound.of(design, part) for part in prior.parts]
-    if not any(isinstance(part, Mixture) for part in parts):
-        return Mixture.of(prior.weights, *parts)
-    shares = (weights for weights, _ in prior.split())
-    flat = [Mixture.lift(part).flattened(own) for part, own in zip(parts, shares, strict=True)]
-    return Mixture.join([1.0] * len(flat), flat)
+    return Mixture.unnested(prior.weights, [len(own) for own, _ in prior.split()], parts)
 
 
 def _with_tables_as_atoms(design: Likelihood, prior: Mixture) -> Mixture:

@@ -62,12 +62,8 @@ def condition(data: Likelihood, prior: Mixture) -> tuple[FloatArray, Mixture]:
     """The log marginal and the posterior of ordinary rows."""
     updates = [_update(data, weights, part) for weights, part in prior.split()]
     weights, log_marginal = normalise(stack_rows([log_joint for log_joint, _ in updates]))
-    parts = [part for _, part in updates]
-    if not any(isinstance(part, Mixture) for part in parts):
-        return log_marginal, Mixture.of(weights, *parts)
-    shares = np.split(weights, np.cumsum([len(own) for own, _ in updates])[:-1])
-    flat = [Mixture.lift(part).flattened(share) for part, share in zip(parts, shares, strict=True)]
-    return log_marginal, Mixture.join([1.0] * len(flat), flat)
+    lengths, parts = [len(own) for own, _ in updates], [part for _, part in updates]
+    return log_marginal, Mixture.unnested(weights, lengths, parts)
 
 
 def _update(

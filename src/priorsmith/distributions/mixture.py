@@ -91,6 +91,17 @@ class Mixture(Distribution):
         weights = [share * member.weights for share, member in zip(shares, lifted, strict=True)]
         return cls.of(stack_rows(weights), *(part for member in lifted for part in member.parts))
 
+    @classmethod
+    def unnested(
+        cls, weights: FloatArray, lengths: Sequence[int], parts: Sequence[Distribution]
+    ) -> "Mixture":
+        """Of parts with so many of the weights each, whose components may be mixtures too."""
+        if not any(isinstance(part, Mixture) for part in parts):
+            return cls.of(weights, *parts)
+        shares = np.split(weights, np.cumsum(lengths)[:-1])
+        flat = [cls.lift(part).flattened(own) for part, own in zip(parts, shares, strict=True)]
+        return cls.join([1.0] * len(flat), flat)
+
     def compacted(self) -> "Mixture":
         """The same mixture with neighbouring parts of one kind stacked together."""
         parts = []
