@@ -170,9 +170,9 @@ class ScalePrior(NamedTuple):
         return density - (scale / self.taper) ** 2 / 2 - self.log_constant
 
 
-def wary_of_zero(scale: Transform, centred: bool, link: Link, count: FloatArray) -> Transform:
-    """A scale's axis, with that hyperprior."""
-    prior = ScalePrior.of(scale.typical, centred, link, count)
+def wary_of_zero(scale: Transform, link: Link, count: FloatArray) -> Transform:
+    """A scale's axis, with the smooth shapes' hyperprior."""
+    prior = ScalePrior.of(scale.typical, True, link, count)
     return replace(scale, log_prior=lambda width: prior.log_density(np.log(width)) - np.log(width))
 
 

@@ -163,4 +163,4 @@ def _scale_axis(regression: Regression) -> Transform:
     noise = frame.noise if link.linear else min(frame.noise, 0.45)
     unit = np.array([np.hypot(regression.shape.moments[1], noise)])
     axis = make_transform(SCALE, Request(), data_scale, unit, link, bayes=True)
-    return candidates.wary_of_zero(axis, True, link, data_scale.count)
+    return candidates.wary_of_zero(axis, link, data_scale.count)
