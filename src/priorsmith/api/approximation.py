@@ -11,8 +11,10 @@ from ..elicitation.approximation.univariate import (
     check_options,
 )
 from ..errors import InputError
+from ..progress import working
 
 
+@working("Approximating")
 def approximate(
     prior_or_draws: Any,
     family: str | None = None,

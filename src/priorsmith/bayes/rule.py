@@ -21,6 +21,7 @@ from ..numerics.arrays import (
     normalise,
 )
 from ..numerics.threads import in_parallel
+from ..progress import working
 from . import vectors
 from .integrals import log_integral
 from .quadrature import integrate
@@ -113,6 +114,7 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
     return [(shares / (total + TINY), posteriors) for shares, posteriors in found]
 
 
+@working("Integrating")
 def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> FloatArray:
     """The log marginal density of each row under a prior, with all constants.
 
@@ -156,6 +158,7 @@ def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> FloatArr
     return np.where(data.missing, np.nan, np.where(data.silent, 0.0, values))
 
 
+@working("Updating")
 def posterior(data: Likelihood, prior: Any, pooled: bool = False) -> Distribution:
     """The posterior of each row's parameter.
 

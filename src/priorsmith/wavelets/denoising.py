@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..likelihoods.validation import LARGEST, as_column, refuse_extremes
 from ..numerics.arrays import BoolArray, FloatArray, weighted_median
 from ..numerics.threads import computing
+from ..progress import working
 from .auto import auto
 from .bams import Bams
 from .noise import noise_level
@@ -121,6 +122,7 @@ def denoise_with_band(
     return _denoised(signal, method, noise_sd, band=True)
 
 
+@working("Denoising")
 @computing()
 def _denoised(signal: ArrayLike, method: Method, noise_sd: float | None, band: bool) -> Denoised:
     if method not in get_args(Method):

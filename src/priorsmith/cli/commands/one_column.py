@@ -7,7 +7,6 @@ from typing import Any, Literal
 import priorsmith as ps
 
 from ...errors import InputError
-from ...progress import working
 from ..inputs import FileFormat
 from ..outputs import check_outputs, print_json
 from ..parsing import File, Out, parse_number
@@ -145,7 +144,7 @@ def denoise(
     if out:
         table.protect(out)
     name, samples, notes = read_signal(table, column)
-    with table.blaming(name), working("Denoising"):
+    with table.blaming(name):
         result = ps.denoise_with_band(samples, method, noise_sd=noise_sd)
     lower, upper = result.band(level)
     notes += result.notes
