@@ -62,8 +62,7 @@ class Custom(Likelihood):
         self.__dict__["column_names"] = (*stored, "peak", "width")
         self._take_columns(**dict(zip(stored, columns.values(), strict=True)), weights=weights)
         self.__dict__.update(peak=None, width=None)  # they are columns, and yet to be found
-        self.peak, self.width = self._find_peaks()
-        self._find_kinks()
+        self._refine_peaks(self._find_peaks())
         self.__dict__["log_concave"] = not self.kinked and self._is_concave()
 
     @property
@@ -76,12 +75,13 @@ class Custom(Likelihood):
         shape = np.broadcast_shapes(np.shape(theta), self.observed.shape)
         if values.shape != shape:
             raise InputError(f"log_density must return shape {shape}, got {values.shape}")
-        return np.where(np.isnan(values), -np.inf, values)
+        return np.where(np.isnan(values), -np.inf, values) if np.isnan(values).any() else values
 
     def _heights(self, position: FloatArray, rows: IntArray | slice = EVERY) -> FloatArray:
         return self[rows].log_density(self.link.inverse(position))
 
-    def _find_peaks(self) -> tuple[FloatArray, FloatArray]:
+    def _find_peaks(self) -> BoolArray:
+        """Set each row's peak and width roughly, and tell which rows fall away on both sides."""
         start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, 60)).T
         values = self._heights(start)
         height, peak, width = maximise(self._heights, start, floor=1, values=values)
@@ -94,16 +94,29 @@ class Custom(Likelihood):
         inner = np.where(level[-1], np.where(level, start, np.inf).min(axis=0), inner)
         flat = level[0] & level[-1]
         width = np.where(open_ended, np.maximum(1, 0.3 * np.abs(inner)), width)
-        return np.where(open_ended, inner, np.where(flat, 0, peak)), np.where(flat, np.inf, width)
+        self.peak = np.where(open_ended, inner, np.where(flat, 0, peak))
+        self.width = np.where(flat, np.inf, width)
+        return ~(level[0] | level[-1])
 
-    @np.errstate(invalid="ignore")
-    def _find_kinks(self) -> None:
-        """A pointed peak, as of a Laplace error, is placed exactly, for panels to end there."""
+    @np.errstate(all="ignore")
+    def _refine_peaks(self, closed: BoolArray) -> None:
+        """They stand for estimates and standard errors, which scale the hyperpriors and give z
+        scores. A pointed peak, as of a Laplace error, must be exact for panels to end there.
+        """
         unit = np.nan_to_num(self.width, nan=1, posinf=1)
         top = maximise(self._heights, ladder(self.peak, unit, np.array([0.5, 1.5])).T, floor=1e-9)
-        drop = top.height - self._heights(top.place + 1e-4 * unit * np.array([[-1], [1]])).mean(0)
-        self.kinked = bool((drop > 1e-6).any())
-        self.peak = np.where(drop > 1e-6, top.place, self.peak)
+
+        def drop(distance: FloatArray) -> FloatArray:
+            return top.height - self._heights(top.place + np.outer([-1, 1], distance)).mean(axis=0)
+
+        pointed = drop(1e-4 * unit) > 1e-6
+        self.kinked, self.peak = (
+            bool(pointed.any()),
+            np.where(closed | pointed, top.place, self.peak),
+        )
+        for _ in range(3):  # toward the distance at which half a nat is lost
+            factor = (2 * drop(self.width)) ** -0.5
+            self.width = self.width * np.where(closed & (factor > 0), factor.clip(0.25, 4), 1)
 
     def kinks(self) -> tuple[Floats, ...]:
         return (self.link.inverse(self.peak),) if self.kinked else ()
