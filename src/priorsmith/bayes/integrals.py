@@ -1,7 +1,7 @@
 """Log marginals with no closed form, which a fit needs by the million.
 
-Two fixed rules go before `integrate`. Each checks its own error, and leaves the pairs of a row and
-a component that it cannot vouch for to the next.
+Fixed rules go before `integrate`, the cheapest first. Each checks its own error, and leaves the
+pairs of a row and a component that it cannot vouch for to the next.
 """
 
 import math
@@ -16,81 +16,128 @@ from ..distributions.base import Change, Shape
 from ..likelihoods import Likelihood
 from ..numerics.arrays import BLOCK, EVERY, FloatArray, blocks
 from ..numerics.meshes import product_integrals
-from ..numerics.quadrature import ORDER, bell_integral
+from ..numerics.quadrature import (
+    ORDER,
+    LogFunction,
+    bell_integral,
+    near_normal_integral,
+    sinh_integral,
+)
 from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import make_room
 from .quadrature import SharedRange, integrate, is_normal, resolvable
 
 _USUAL_NODES = 400  # of a shared mesh
 _SHARING_ROWS = 256  # more would only lengthen it
-# What each rule takes for one pair, in densities of a row at a node.
-_BELL_WORK, _ADAPTIVE_WORK = 65, 1500
+# What the later rules take for one pair, in densities of a row at a node.
+_FIXED_WORK, _ADAPTIVE_WORK = 100, 1500
 
 
 def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
     """The log integral of each component times each row's likelihood."""
     make_room()
     normal = is_normal(data, components) and not data.kinks()
+    found = np.full(_shapes(data, components)[2], np.nan)
+
+    def settle(rule: Callable[[Likelihood, Distribution], FloatArray], size: int) -> None:
+        left = np.isnan(found)
+        if left.all():
+            found[:] = _in_blocks(rule, size, data, components)
+        elif left.any():
+            pick = itemgetter(left), left.shape
+            found[left] = _in_blocks(rule, size, data.map(*pick), components.map(*pick))
+
     with np.errstate(all="ignore"):
-        found = _on_shared_mesh(data, components, normal)
-        for rule, size in [(_about_the_peak, 20)] * normal + [(_adaptively, 100)]:
-            left = np.isnan(found)
-            if left.all():
-                found = _in_blocks(rule, size, data, components)
-            elif left.any():
-                pick = itemgetter(left), left.shape
-                found[left] = _in_blocks(rule, size, data.map(*pick), components.map(*pick))
+        if normal:
+            settle(partial(_about_the_peak, near_normal_integral), 6)
+            _on_shared_meshes(data, components, found, _FIXED_WORK)
+            settle(partial(_about_the_peak, bell_integral), 20)
+            settle(_across_the_prior, 40)
+        _on_shared_meshes(data, components, found, _ADAPTIVE_WORK)
+        settle(_adaptively, 100)
     return found.reshape(np.broadcast_shapes(data.batch_shape, components.batch_shape))
 
 
-def _on_shared_mesh(data: Likelihood, components: Distribution, normal: bool) -> FloatArray:
-    """Each factor once, on panels that suit them all; a matrix product joins them, if that pays."""
+def _on_shared_meshes(
+    data: Likelihood, components: Distribution, found: FloatArray, rival: float
+) -> None:
+    """Each factor once, on panels that suit them all, and a matrix product to join them.
+
+    It fills what is NaN in `found`, where that takes less than the `rival` work for each pair.
+    """
     of_rows, of_priors, shape = _shapes(data, components)
     # The axes along which only the components vary, then both, then only the rows.
     kinds = np.where(np.equal(of_rows, 1), 0, np.where(np.equal(of_priors, 1), 2, 1))
     order = np.argsort(kinds, kind="stable")
     count, lines, size = (int(np.prod(shape, where=kinds == kind)) for kind in range(3))
-    work = 1 / min(size, _SHARING_ROWS) + 2 / count + 0.03  # for each pair and node
-    most_work = _BELL_WORK if normal and data.log_concave else _ADAPTIVE_WORK
-    if _USUAL_NODES * work > most_work or any(map(np.ndim, components.support())):
-        return np.full(shape, np.nan)
+
+    def pays(nodes: int, pairs: FloatArray) -> bool:
+        work = 1 / min(size, _SHARING_ROWS) + 1.5 / len(pairs) + 0.03  # for each pair and node
+        return nodes * work < rival * np.isnan(pairs).mean()
+
+    table = found.transpose(order).reshape(count, lines, size)
+    if not pays(_USUAL_NODES, table) or any(map(np.ndim, components.support())):
+        return
     prior = components.map(lambda v: v.transpose(order).reshape(count, lines, 1), of_priors)
     rows = data.map(lambda v: v.transpose(order).reshape(lines, size).T[..., None], of_rows)
-    se = np.fmin.reduce(rows.normal_approximation().se)
-    prior = resolvable(prior, se)
-    # A narrow normal would lengthen the mesh, and the next rule takes it at no such cost.
-    wide = prior.parameters["scale"] > se / 4 if normal else np.ones((count, lines, 1), bool)
-    shared, found = SharedRange.of(rows, prior), np.full((count, lines, size), np.nan)
+    prior = resolvable(prior, np.fmin.reduce(rows.normal_approximation().se))
+    shared = SharedRange.of(rows, prior)
 
-    def factors(
-        data: Likelihood, prior: Distribution, at: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
-        return shared.log_density(prior, at), data.log_density(shared.link.inverse(at))
+    def fill(data: Likelihood, prior: Distribution, pairs: FloatArray) -> None:
+        def factors(at: FloatArray) -> tuple[FloatArray, FloatArray]:
+            return shared.log_density(prior, at), data.log_density(shared.link.inverse(at))
 
-    for some in blocks(size, BLOCK // _SHARING_ROWS):
-        for own in blocks(lines, _USUAL_NODES * (count + some.stop - some.start) // 4):
-            block = rows[some, own], prior[:, own]
-            edges = shared.edges(*block, wide[:, own])
-            # Precise rows make a long mesh. Halving its panels may still beat the adaptive rule.
-            for _ in range(1 if normal else 2):
-                in_doubt = np.isnan(found[:, own, some]).mean()
-                if ORDER * edges.shape[1] * work < 2 * most_work * in_doubt:
-                    found[:, own, some] = product_integrals(partial(factors, *block), edges)
-                    edges = np.sort(np.hstack([edges, (edges[:, 1:] + edges[:, :-1]) / 2]))
-    return found.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+        edges = shared.edges(data, prior, np.isnan(pairs).any(axis=-1, keepdims=True))
+        # Precise rows make a long mesh. Halving its panels may still beat the adaptive rule.
+        for _ in range(1 + (rival == _ADAPTIVE_WORK)):
+            if pays(ORDER * edges.shape[1] // 2, pairs):
+                np.copyto(pairs, product_integrals(factors, edges), where=np.isnan(pairs))
+                edges = np.sort(np.hstack([edges, (edges[:, 1:] + edges[:, :-1]) / 2]))
+
+    # A component with a kink or a narrow peak adds panels, on which all the others are computed.
+    most = count if is_normal(data, components) else 6 * math.sqrt(min(size, _SHARING_ROWS))
+    for kept in blocks(count, BLOCK / most):
+        for some in blocks(size, BLOCK // _SHARING_ROWS):
+            held = kept.stop - kept.start + some.stop - some.start
+            for own in blocks(lines, _USUAL_NODES * held // 4):
+                if np.isnan(pairs := table[kept, own, some]).any():
+                    fill(rows[some, own], prior[kept, own], pairs)
+    found.transpose(order)[:] = table.reshape([shape[axis] for axis in order])
 
 
-def _about_the_peak(data: Likelihood, components: Distribution) -> FloatArray:
-    """For a product that is a bell: the likelihood is log-concave, or wider than the prior."""
+def _in_prior_sds(
+    data: Likelihood, components: Distribution
+) -> tuple[LogFunction, FloatArray, FloatArray]:
+    """On the scale of a normal prior's z: the log product, and each row's estimate and se."""
     loc, scale = components.parameters.values()
     estimate, se, _ = data.normal_approximation()
-    spread = np.hypot(scale, se)
 
     def log_product(z: FloatArray) -> FloatArray:
         return data.log_density(data.link.inverse(loc + scale * z)) - z * z / 2
 
-    found, settled = bell_integral(log_product, (estimate - loc) * (scale / spread**2), se / spread)
-    return np.where(settled & (data.log_concave | (scale < se)), found - LOG_ROOT_2PI, np.nan)
+    scale = np.maximum(scale, 1e-100 * se)
+    return log_product, (estimate - loc) / scale, se / scale
+
+
+def _about_the_peak(
+    rule: Callable[[LogFunction, FloatArray, FloatArray], FloatArray],
+    data: Likelihood,
+    components: Distribution,
+) -> FloatArray:
+    """For a product that is a bell: the likelihood is log-concave, or wider than the prior."""
+    log_product, estimate, se = _in_prior_sds(data, components)
+    trust = 1 / (1 + se * se)
+    found = rule(log_product, trust * estimate, se * np.sqrt(trust)) - LOG_ROOT_2PI
+    return found if data.log_concave else np.where(se > 1, found, np.nan)
+
+
+def _across_the_prior(data: Likelihood, components: Distribution) -> FloatArray:
+    """Nodes that are fine about the row and span the whole prior, so that they miss no mode."""
+    log_product, estimate, se = _in_prior_sds(data, components)
+    unit = np.minimum(2 * se, 3)
+    low, high = np.minimum(-6.5 - estimate, -2 * unit), np.maximum(6.5 - estimate, 2 * unit)
+    ends = np.arcsinh(low / unit), np.arcsinh(high / unit)
+    return sinh_integral(log_product, estimate, unit, ends, 64) - LOG_ROOT_2PI
 
 
 def _adaptively(data: Likelihood, components: Distribution) -> FloatArray:

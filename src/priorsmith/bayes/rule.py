@@ -1,7 +1,6 @@
 """Bayes' rule for mixtures, once, in logs."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -27,9 +26,8 @@ from .integrals import log_integral
 from .quadrature import integrate
 
 _FEW = 4  # components, up to which each keeps its own posterior
-_IN_A_TABLE = 48  # components; each adds panels, on which all the others must be computed
+_IN_A_TABLE = 96  # components; each adds panels, on which all the others must be computed
 _TABLE_COST = 20  # for each component in one, as `Likelihood.cost` counts
-_NEGLIGIBLE = 1e-9  # a layer's share
 # Shares and distributions, with the batch (centres, nodes, rows).
 Layer = tuple[FloatArray, Mixture]
 
@@ -59,19 +57,21 @@ def log_chance_seen(data: Likelihood, prior: Mixture) -> FloatArray:
     return np.log(sum(chances) + TINY)
 
 
-def condition(data: Likelihood, prior: Mixture) -> tuple[FloatArray, Mixture]:
-    """The log marginal and the posterior of ordinary rows."""
-    updates = [_update(data, weights, part) for weights, part in prior.split()]
+def condition(
+    data: Likelihood, prior: Mixture, tabulate: bool = False
+) -> tuple[FloatArray, Mixture]:
+    """The log marginal and the posterior of ordinary rows. To `tabulate` is to seek no formula."""
+    updates = [_update(data, weights, part, tabulate) for weights, part in prior.split()]
     weights, log_marginal = normalise(stack_rows([log_joint for log_joint, _ in updates]))
     lengths, parts = [len(own) for own, _ in updates], [part for _, part in updates]
     return log_marginal, Mixture.unnested(weights, lengths, parts)
 
 
 def _update(
-    data: Likelihood, weights: FloatArray, part: Distribution
+    data: Likelihood, weights: FloatArray, part: Distribution, tabulate: bool
 ) -> tuple[FloatArray, Distribution]:
     """Log joint densities and posteriors. Where many would be tables, runs of them share one."""
-    updated = data.update(part)
+    updated = None if tabulate else data.update(part)
     if updated is None and len(weights) > _FEW and not any(map(np.ndim, part.support())):
         runs = math.ceil(len(weights) / _IN_A_TABLE)
         places = np.arange(runs * math.ceil(len(weights) / runs)).reshape(runs, -1).T
@@ -82,39 +82,6 @@ def _update(
     return log_marginal + log(weights), posterior
 
 
-def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
-    """Posteriors under batches of priors, whose shares stay as they were given.
-
-    Their average is the posterior under one prior, in which each share is divided by the row's
-    marginal. Components with no formula go that way, so that they can share tables.
-    """
-    found, pooled, log_totals = [], [], []
-    for shares, priors in layers:
-        if shares.max() < _NEGLIGIBLE:  # as is the far tail, which is there for new rows
-            continue
-        closed = np.hstack([np.full(len(w), bool(data.cost(part))) for w, part in priors.split()])
-        if closed.all():
-            found.append((shares, condition(data, priors)[1]))
-            continue
-        log_shares = log(shares) - np.maximum(mixture_log_joint(data, priors), -1e300)
-        if closed.any():
-            log_marginal, posteriors = condition(data, priors.only(closed))
-            found.append((np.exp(log_marginal + log_shares), posteriors))
-        others, log_total = normalise(log_shares.reshape(-1, len(data)))
-        others = others.reshape(log_shares.shape)
-        pooled.append(priors.only(~closed).flattened(others).flattened(1.0))
-        log_totals.append(log_total)
-    if pooled:
-        others, log_total = normalise(np.array(log_totals))
-        prior = Mixture.join(list(others), pooled).compacted()
-        used = np.asarray(prior.weights.any(axis=1))  # most groups leave many components idle
-        log_marginal, tables = condition(data, prior.only(used) if used.any() else prior)
-        found.append((np.exp(log_marginal + log_total)[None, None], Mixture.lift(tables, 3)))
-    total = sum(shares.sum(axis=(0, 1)) for shares, _ in found)  # 1, to about nine digits
-    return [(shares / (total + TINY), posteriors) for shares, posteriors in found]
-
-
-@working("Integrating")
 def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> FloatArray:
     """The log marginal density of each row under a prior, with all constants.
 

@@ -11,6 +11,7 @@ from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from ..numerics.polynomials import polynomial_at, powers_through
 from ..numerics.quadrature import ORDER, PANEL_NODES, PANEL_WEIGHTS, panel_rule
+from ..numerics.roots import solve_increasing
 from .base import Change, Distribution
 
 _MOST_PIECES = 12
@@ -128,20 +129,48 @@ class Tabulated(Distribution):
 
     def _tail(self, x: FloatArray, upper: bool) -> FloatArray:
         panel, share, values = self._locate(x)
-        share = np.clip(share, 0, 1)[..., None]
-        # The part towards the panel's thinner end is integrated, and the other is what is left:
-        # a far tail keeps its digits, and the two tails sum to 1.
-        falls = values[..., -1:] < values[..., :1]
-        start, length = falls * share, np.where(falls, 1 - share, share)
-        thin = (
-            np.exp(self._between(values, start + length * PANEL_NODES)) * length
-        ) @ PANEL_WEIGHTS
-        thin = np.fmin(thin / (np.exp(values) @ PANEL_WEIGHTS), 1)
-        part = np.where(falls[..., 0] == upper, thin, 1 - thin)
+        part = self._part(values, np.clip(share, 0, 1), upper)
         masses = self._panel_masses
         order = np.arange(masses.shape[-1])
         counted = np.where(order == panel, part[..., None], (order > panel) == upper)
         return np.where(np.isnan(x), np.nan, np.minimum((masses * counted).sum(-1), 1))
+
+    def _part(self, values: FloatArray, share: FloatArray, upper: bool) -> FloatArray:
+        """The share of a panel's mass that lies below, or above, this share of the way across."""
+        # The part towards the panel's thinner end is integrated, and the other is what is left:
+        # a far tail keeps its digits, and the two tails sum to 1.
+        falls, share = values[..., -1:] < values[..., :1], share[..., None]
+        start, length = falls * share, np.where(falls, 1 - share, share)
+        heights = np.exp(self._between(values, start + length * PANEL_NODES)) * length
+        thin = np.fmin(heights @ PANEL_WEIGHTS / (np.exp(values) @ PANEL_WEIGHTS), 1)
+        return np.where(falls[..., 0] == upper, thin, 1 - thin)
+
+    @np.errstate(all="ignore")
+    def _invert(self, p: FloatArray, upper: bool, last_step: float = 1e-5) -> FloatArray:
+        """The panels' masses say in which one a quantile lies, and only that one is searched."""
+        side, rows = -1 if upper else 1, np.arange(len(p))
+        table = self.map(lambda value: value, p.shape)
+        masses = table._panel_masses[:, ::side]
+        reached = masses.cumsum(axis=1)
+        passed = (reached < np.minimum(p, reached[:, -1])[:, None]).sum(axis=1)
+        before = np.where(passed > 0, reached[rows, passed - 1], 0)
+        goal = ((p - before) / masses[rows, passed]).clip(1e-300, 1)
+        panel = masses.shape[1] - 1 - passed if upper else passed
+        values = table.log_density[rows, panel]
+        values = values - values.max(axis=1, keepdims=True)
+        whole = np.exp(values) @ PANEL_WEIGHTS
+
+        def evaluate(way: FloatArray, which: IntArray | slice) -> tuple[FloatArray, FloatArray]:
+            """`way` is the share of the panel's width that lies within the tail."""
+            share = np.clip(1 - way if upper else way, 0, 1)
+            part = self._part(values[which], share, upper)
+            density = np.exp(self._between(values[which], share[:, None])[:, 0]) / whole[which]
+            return np.log(part / goal[which]) + (way - 1).clip(0), density / part
+
+        way = solve_increasing(evaluate, goal.clip(0.02, 0.98), 0.25, last_step).clip(0, 1)
+        left, right = table.edges[rows, panel], table.edges[rows, panel + 1]
+        position = right - way * (right - left) if upper else left + way * (right - left)
+        return self._link().inverse(position)
 
     def _log_far_tail(self, x: FloatArray, upper: bool) -> FloatArray:
         return np.log(self._tail(x, upper))  # a table does not follow the density that far

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..bayes.rule import condition, condition_each, cost, mixture_log_marginal
+from ..bayes.left_out import condition_each, cost_of_each
+from ..bayes.rule import condition
 from ..distributions import (
     Distribution,
     Laplace,
@@ -25,8 +26,6 @@ from ..numerics.arrays import (
     FloatArray,
     Floats,
     IntArray,
-    log,
-    normalise,
     present,
 )
 from ..numerics.caching import cached_property
@@ -39,7 +38,6 @@ from .signs.caution import Caution
 _NEGLIGIBLE = 1e-3  # a solution's share in a blend
 
 _MERGED_COST = 40  # about how many components are left
-_SETTLED_CENTRE = 0.04  # its variance, as a share of the prior's, on a log or logit scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,8 +239,7 @@ class NodePriors:
             groups = np.zeros(len(data), np.intp) if self.shared else self.design.take(rows).groups
             updated = self.merged.posterior(data, present(groups))
         else:
-            layers = [_fewer_centres(data, *layer) for layer in own.layers_of(rows, data)]
-            updated = _average(condition_each(data, layers))
+            updated = _average(condition_each(data, own.layers_of(rows, data)))
         if data.weights is None or data.weights.all():
             return updated
         new = 1.0 * (data.weights == 0)
@@ -254,7 +251,7 @@ class NodePriors:
         if "cost_" not in vars(self):  # it needs a trial update, and is the same for every row
             as_new = replace(self, design=self.design._replace(fitted=None), fitted=False)
             layers = as_new.layers_of(row)  # of much the same size, and far quicker
-            vars(self)["cost_"] = sum(cost(data, prior) * w[..., 0].size for w, prior in layers)
+            vars(self)["cost_"] = cost_of_each(data, layers)
         return vars(self)["cost_"]
 
 
@@ -267,29 +264,6 @@ def merged_priors(nodes: Sequence[AnyNodes], link: Link) -> MergedPriors | None:
 def _by_group(nodes: Sequence[AnyNodes], link: Link) -> list[tuple[FloatArray, Mixture]]:
     groups = RowDesign(np.arange(nodes[0].weights.shape[-1]))
     return [own.at(link, groups) for own in nodes]
-
-
-def _fewer_centres(
-    data: Likelihood, shares: FloatArray, prior: Mixture
-) -> tuple[FloatArray, Mixture]:
-    """Where each posterior would be a table, a node's copies of a normal on the link become one.
-
-    It has the moments that the other rows give the centre: the row's own say is divided out. A
-    centre that few rows leave in doubt is far from normal, and keeps its copies.
-    """
-    part: Any = prior.parts[0]
-    normal = len(prior.parts) == 1 and isinstance(part, LogNormal | LogitNormal)
-    if not normal or len(shares) == 1:
-        return shares, prior
-    doubt = _spread_of(part.loc, shares / (shares.sum(axis=0) + 1e-300))[1]
-    if (shares.sum(axis=0) * doubt / (0.3 + part.scale**2)).sum(axis=2).max() > _SETTLED_CENTRE:
-        return shares, prior
-    others, _ = normalise(log(shares + 1e-300) - mixture_log_marginal(data, prior))
-    loc, between = _spread_of(part.loc, others)
-    variance = part.scale**2 + between
-    return shares.sum(axis=0, keepdims=True), Mixture.of(
-        prior.weights, part.of(loc, np.sqrt(variance))
-    )
 
 
 def _spread_of(centres: FloatArray, shares: FloatArray) -> tuple[FloatArray, FloatArray]:

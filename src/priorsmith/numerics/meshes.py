@@ -65,8 +65,9 @@ def product_integrals(
 
     def scaled(logs: FloatArray) -> tuple[FloatArray, FloatArray]:
         """A floor keeps clear of subnormal numbers, which are far slower."""
-        top = np.fmax.reduce(logs, axis=-1, keepdims=True)
-        return np.fmax(logs - top, -2 * _DEPTH), top
+        top = logs.max(axis=-1, keepdims=True).clip(-1e300)
+        logs = logs - top
+        return logs.clip(-2 * _DEPTH, 0, out=logs), top
 
     f, g = (scaled(logs)[0].max(axis=0) for logs in log_factors(edges))
     edges = trimmed(edges, f + g, _DEPTH)

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss, hermevander
 from numpy.polynomial.legendre import leggauss, legvander
 
-from .arrays import EVERY, BoolArray, FloatArray, Floats, IntArray, log
+from .arrays import EVERY, FloatArray, Floats, IntArray, log
 
 
 @cache
@@ -26,11 +27,11 @@ PANEL_NODES, PANEL_WEIGHTS = legendre_rule(ORDER)
 TO_LAST_TERMS = np.linalg.inv(legvander(2 * PANEL_NODES - 1, ORDER - 1))[-2:].T
 _ROUGHEST = 2e-4  # for those terms, which overstate the error about a hundred times
 _MOST_ROUNDS = 20
-# Even steps, stretched in the tails, in widths from a bell's peak.
-_STEPS = np.arange(-15, 16)
-_BELL, _PHASES = 4 * np.sinh(_STEPS / 8), 2 * np.pi * _STEPS / 3
-_BELL_WEIGHTS = np.cosh(_STEPS / 8) / 2 * np.cos([0 * _PHASES, _PHASES, _PHASES - np.pi / 2])
-_GAP = 4e-3
+_HERMITE_NODES, _HERMITE_WEIGHTS = hermegauss(9)
+# From a function's ratios to a normal at those nodes: its integral, and the series' last two terms.
+_HERMITE_RULES = hermevander(_HERMITE_NODES, 8).T[[0, 7, 8]] * _HERMITE_WEIGHTS
+_HERMITE_RULES /= np.sqrt([[1], [5040], [40320]])
+_LAST_TERMS, _GAP = 4e-5, 4e-3  # with which a fixed rule still has about eight digits
 LogFunction = Callable[[FloatArray], FloatArray]
 
 
@@ -43,32 +44,59 @@ def panel_rule(edges: FloatArray) -> tuple[FloatArray, FloatArray]:
 @cache
 def normal_rule(count: int) -> tuple[FloatArray, FloatArray]:
     """Gauss-Hermite nodes and weights for expectations under N(0, 1)."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+    nodes, weights = hermegauss(count)
     return nodes, weights / weights.sum()
 
 
-def bell_integral(
-    log_f: LogFunction, centre: FloatArray, width: FloatArray
-) -> tuple[FloatArray, BoolArray]:
-    """The log integral of bell-shaped functions, and which ones it has, as a rule, to seven digits.
+def near_normal_integral(log_f: LogFunction, centre: FloatArray, width: FloatArray) -> FloatArray:
+    """The log integral of functions that are close to these normals, and NaN for any other.
 
-    `log_f` takes a new first axis. `centre` and `width` are a guess that Newton's method improves.
-    The trapezoid rule's error is about the cube of that with every third node, which is the size
-    of a wave of that period in the terms.
+    `log_f` takes a new first axis.
     """
-    shape = (-1, *[1] * np.ndim(centre))
+    nodes = _HERMITE_NODES.reshape(-1, *[1] * np.ndim(centre))
+    top, (total, *terms) = _sums(_HERMITE_RULES, log_f(centre + width * nodes) + nodes**2 / 2)
+    settled = np.abs(terms[0]) + np.abs(terms[1]) < _LAST_TERMS * total
+    return np.where(settled, np.log(total * width) + top, np.nan)
+
+
+def bell_integral(log_f: LogFunction, centre: FloatArray, width: FloatArray) -> FloatArray:
+    """The same for any bell. `centre` and `width` are a guess that Newton's method improves."""
+    around = np.reshape([-0.7, 0, 0.7], (-1, *[1] * np.ndim(centre)))
     for _ in range(2):
-        below, middle, above = log_f(centre + width * np.reshape([-0.7, 0, 0.7], shape))
+        below, middle, above = log_f(centre + width * around)
         bend = np.fmax((2 * middle - below - above) / 0.49, 0.05)
         centre = centre + width * np.clip((above - below) / (1.4 * bend), -4, 4)
         width = width / np.sqrt(bend)
-    logs = log_f(centre + width * _BELL.reshape(shape))
-    top = logs[len(_BELL) // 2].copy()
+    return sinh_integral(log_f, centre, 4 * width, (-15 / 8, 15 / 8), 31)
+
+
+def sinh_integral(
+    log_f: LogFunction,
+    centre: FloatArray,
+    unit: FloatArray,
+    ends: tuple[Floats, Floats],
+    count: int,
+) -> FloatArray:
+    """The same by even steps in u between the `ends`, where x = centre + unit sinh(u).
+
+    The trapezoid rule's error is about the cube of that with every third node, which is the size
+    of a wave of that period in the terms.
+    """
+    index, step = np.arange(count), (ends[1] - ends[0]) / (count - 1)
+    u = ends[0] + step * index.reshape(-1, *[1] * np.ndim(centre))
+    logs = log_f(centre + unit * np.sinh(u)) + np.log(np.cosh(u))
+    phases = 2 * np.pi * index / 3
+    rules = np.array([np.ones(count), np.cos(phases), np.sin(phases), index % (count - 1) == 0])
+    top, (total, cosine, sine, outer) = _sums(rules, logs)
+    settled = (cosine**2 + sine**2 < (_GAP * total) ** 2) & (outer < 5e-8 * total)
+    return np.where(settled, np.log(total * unit * step) + top, np.nan)
+
+
+def _sums(rules: FloatArray, logs: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The log of a common factor, and each rule's weighted sum of exp(logs), which are spent."""
+    top = logs.max(axis=0)
     logs -= top
-    heights = np.exp(np.maximum(logs, -100, out=logs), out=logs)
-    total, *wave = np.tensordot(_BELL_WEIGHTS, heights, 1)
-    settled = (np.hypot(*wave) < _GAP * total) & (heights[0] + heights[-1] < 1e-7) & (total < 5)
-    return np.log(total * width) + top, settled
+    return top, np.tensordot(rules, np.exp(logs.clip(-100, 0, out=logs), out=logs), 1)
 
 
 def ladder(centre: Floats, width: Floats, rungs: FloatArray) -> FloatArray:
