@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from ...distributions import Distribution
 from ...errors import InputError, listed
-from ...numerics.arrays import FloatArray, normalise
+from ...numerics.arrays import FloatArray, normalise, present
 from ...numerics.caching import cached_property
 from ...numerics.least_squares import highest, levenberg_marquardt
 from ...numerics.quadrature import legendre_rule
@@ -18,6 +18,7 @@ from .search_space import SearchSpace
 
 EXACT = 1e-7  # a miss, in normal scores, that counts as none
 _REACH = 12.0  # coordinates beyond this are running away
+_STEP = 1e-3  # on the link scale, to each side of a stated mode
 _CENTRES, _WIDTHS, _SHAPES = (0, -1, 1, -3, 3), (0, -1, 1, -2.5, 2.5), (0, -1.5, 1.5, 3)
 # Normal scores and their weights, in a panel to each side of the median, where a kink may lie.
 _NODES, _WEIGHTS = legendre_rule(14)
@@ -74,6 +75,17 @@ class Matching:
     def _probability_misses(self, free: FloatArray) -> FloatArray:
         return self._misses(free, scores=False)
 
+    def _level_misses(self, free: FloatArray) -> FloatArray:
+        """With the mode's miss as the slope of the log density where it should be level.
+
+        A mode sticks at a limit once a shape falls to 1, so a search cannot follow it near there.
+        """
+        stated, link = self._standardised, self.space.family.link
+        around = link.forward(present(stated.mode)) + _STEP * np.array([[-1], [1]])
+        left, right = self.space.members(free).logpdf(link.inverse(around))
+        others = Matching(self.space, replace(self.statements, mode=None))._misses(free)
+        return np.vstack([others, (right - left) / (2 * _STEP)])
+
     def _starts(self) -> FloatArray:
         size, shapes = self.space.family.size, self.space.family.shapes
         places = [_CENTRES, _WIDTHS][: size - shapes]
@@ -114,9 +126,10 @@ class Matching:
                 return Match(space.prior(points[0]), float(np.abs(miss).max()))
         points, miss, slope = levenberg_marquardt(self._misses, points)
         if not (simple and np.abs(miss).max() < EXACT):
-            points, miss, slope = levenberg_marquardt(
-                self._misses, np.vstack([points, self._starts()])
-            )
+            starts = [points, self._starts()]
+            if stated.mode is not None and not space.family.link.linear:
+                starts.append(levenberg_marquardt(self._level_misses, self._starts())[0])
+            points, miss, slope = levenberg_marquardt(self._misses, np.vstack(starts))
         exact = np.abs(miss).max(1, initial=0) < EXACT
         if simple and len(points) == 1:
             return Match(space.prior(points[0]), 0.0)
