@@ -1,7 +1,7 @@
 """Tables that were selected by significance: python benchmarks/selection.py [SECTION ...]
 
-The sections are cut, totals, thinned, unselected and replications. Each cell pools seeded tables,
-and error is over that of an oracle that knows the true prior. `replications` needs ../shared.
+The sections are cut, totals, thinned, average, unselected and replications. Each cell pools seeded
+tables, and error is over that of an oracle that knows the prior. `replications` needs ../shared.
 """
 
 import sys
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from harness import heading, peer, show
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from true_priors import normals
 
 import priorsmith as ps
@@ -27,6 +27,16 @@ LARGE = {
     "about 6 se": ps.Normal(6, 1),
     "4 se either way": normals([0.5, 0.5], [-4, 4], [1, 1]),
     "2 to 9 se": ps.Uniform(2, 9),
+}
+LITERATURES = (0, 0.2), (0.2, 0.1), (0.3, 0.3)  # the true effects' mean and sd
+BIASES = {  # a study's chance of being seen, by its z; and any cut that the fit is told of
+    "3 times": (lambda z: np.where(z > 1.96, 1, 1 / 3), None),
+    "10 times": (lambda z: np.where(z > 1.96, 1, 0.1), None),
+    "10 times, either sign": (lambda z: np.where(np.abs(z) > 1.96, 1, 0.1), None),
+    "only those": (lambda z: z > 1.96, None),
+    "only those, stated": (lambda z: z > 1.96, 0.05),
+    "5 times, from z = 1.5": (lambda z: np.where(z > 1.5, 1, 0.2), None),
+    "10 times, smoothly": (lambda z: 0.1 + 0.9 * ndtr((z - 1.7) / 0.5), None),
 }
 
 
@@ -99,6 +109,49 @@ def selmodel(data, tables, sides):
     return found and ps.apply(ps.Normal(found["mean"], found["sd"]), data).columns()
 
 
+def literatures(chance, size, count):
+    """Meta-analyses whose studies are seen with a chance that depends on z; and their averages."""
+    rng, columns = np.random.default_rng([2028, size]), []
+    for mean, sd in LITERATURES:
+        se = rng.uniform(0.1, 0.4, 30 * size * count)
+        estimate = rng.normal(mean, np.hypot(sd, se))
+        seen = np.flatnonzero(rng.random(len(se)) < chance(estimate / se))[: size * count]
+        columns.append([estimate[seen], se[seen]])
+    return ps.Estimates(*np.hstack(columns)), np.repeat(np.array(LITERATURES)[:, 0], count)
+
+
+def averages(data, size, selection=None):
+    """The limits of each table's average, and whether it was corrected."""
+    fit = ps.fit(data, by=np.arange(len(data)) // size, selection=selection)
+    lower, upper = fit.overall().filter(term="average").select("lower", "upper").to_numpy().T
+    found = fit.fitted_prior.selection
+    return lower, upper, found.probability > 0.5 if found else np.zeros(len(lower), bool)
+
+
+def on_average():
+    sizes = {10: 100, 20: 100, 50: 100, 100: 30, 300: 20}
+    title = "The average's coverage: all tables (share corrected: those / the rest)"
+    heading(title, "favoured", *(f"{size} rows" for size in sizes))
+    for name, (chance, stated) in BIASES.items():
+        cells = []
+        for size, count in sizes.items():
+            data, truth = literatures(chance, size, count)
+            lower, upper, corrected = averages(data, size, stated)
+            held = (lower < truth) & (truth < upper)
+            parts = (
+                f"{held[own].mean():.2f}" if own.sum() > 9 else "-"
+                for own in (corrected, ~corrected)
+            )
+            cells.append(f"{held.mean():.2f} ({corrected.mean():.0%}: {' / '.join(parts)})")
+        show(name, *cells)
+    cells = []
+    for size, count in sizes.items():
+        data = literatures(np.ones_like, size, count)[0]
+        wary, trusting = (np.diff(averages(data, size, own)[:2], axis=0) for own in (None, "none"))
+        cells.append(f"{np.median(wary / trusting):.2f} / {wary.mean() / trusting.mean():.2f}")
+    show('none: median / mean width over selection="none"', *cells)
+
+
 def on_unselected():
     priors = {"normal": PRIORS["normal"], "92% null": PRIORS["92% null"], **LARGE}
     heading('Unselected tables: error over that with selection="none"', "rows", *priors)
@@ -126,5 +179,12 @@ def on_replications():
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ("cut", "totals", "thinned", "unselected", "replications"):
+    for section in sys.argv[1:] or (
+        "cut",
+        "totals",
+        "thinned",
+        "average",
+        "unselected",
+        "replications",
+    ):
         globals()[f"on_{section}"]()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from selected_tables import published
 from shared_data import EXAMPLES
 
 import priorsmith as ps
@@ -106,6 +107,75 @@ def test_a_selected_literature_gets_the_average_of_all_that_were_run():
         assert upper < estimate[seen].mean() - 0.3
         covered.append(lower < 0.3 < upper)
     assert sum(covered) >= 7
+
+
+def limits(data, size, term, **options):
+    """A term's limits in each of the tables of this size that the rows make."""
+    found = ps.fit(data, by=np.arange(len(data)) // size, **options).overall()
+    return found.filter(term=term).select("lower", "upper").to_numpy().T
+
+
+@pytest.mark.parametrize(
+    ("size", "low", "high", "chance", "least"),
+    [
+        (10, -np.inf, 1.96, 0, 0.9),
+        (20, -np.inf, 1.96, 0.1, 0.9),
+        (20, -1.96, 1.96, 0.1, 0.9),
+        (40, -np.inf, 1.6, 0.25, 0.8),  # a rule that is not among those weighed
+    ],
+)
+def test_the_average_covers_a_bias_too_faint_to_correct(size, low, high, chance, least):
+    data = published(80 * size, low, high, chance, ps.Normal(0.8, 0.7))[1]
+    lower, upper = limits(data, size, "average")
+    assert np.mean((lower < 0.8) & (upper > 0.8)) > least
+    assert np.mean(limits(data, size, "average", selection="none")[0] < 0.8) < 0.5
+
+
+@pytest.mark.parametrize(
+    "prior", [ps.Normal(0, 0.7), ps.Normal(0.5, 0.3), ps.Normal(8, 1)], ids=str
+)
+def test_rows_that_speak_against_a_bias_pay_little_for_it(prior):
+    data = published(1200, chance=1, prior=prior)[1]
+    wary, trusting = (limits(data, 20, "average", selection=own) for own in (None, "none"))
+    assert np.ptp(wary, axis=0).mean() < 1.1 * np.ptp(trusting, axis=0).mean()
+
+
+def test_a_bias_is_allowed_for_alike_in_any_units_sign_and_company():
+    data = published(36, -np.inf, chance=0.2, prior=ps.Normal(0.8, 0.7))[1]
+    alone = terms(ps.fit(ps.Estimates(-1e3 * data.estimate[:12], 1e3 * data.se[:12])))["average"]
+    assert limits(data, 12, "average")[::-1, 0] == pytest.approx(
+        np.divide(alone[1:], -1e3), abs=0.01
+    )
+
+
+def test_a_curve_in_a_covariate_is_not_taken_for_a_bias():
+    rng = np.random.default_rng(0)
+    u = rng.random(200)
+    data = ps.Estimates(rng.normal(2 * np.sin(9 * u), 0.5), 0.4)
+    wary, trusting = (terms(ps.fit(data, covariates=u, selection=own)) for own in (None, "none"))
+    assert wary["average"] == pytest.approx(trusting["average"], abs=0.01)
+
+
+def test_the_sd_covers_a_few_real_effects_among_nulls():
+    rng = np.random.default_rng(0)
+    theta = rng.normal(0, 3, 6000) * (rng.random(6000) < 0.1)
+    lower, upper = limits(ps.Estimates(rng.normal(theta), 1), 40, "sd")
+    assert np.mean((lower < 0.9**0.5) & (upper > 0.9**0.5)) > 0.9
+
+
+def test_the_sd_of_normal_effects_pays_little_for_heavier_tails():
+    data = ps.Estimates(np.random.default_rng(0).normal(0, 3, 1600), 1)
+    lower, upper = limits(data, 40, "sd")
+    assert np.median(upper / lower) < 1.2 * 1.66  # the exact interval's, for a normal
+
+
+def test_the_sd_covers_skewed_effects_beside_a_strong_covariate():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    data = ps.Estimates(rng.normal(rng.lognormal(0, 0.7, 3000) + 2 * x), 1)
+    lower, upper = limits(data, 100, "sd", covariates=x)
+    true = ps.LogNormal(0, 0.7).std()
+    assert np.mean((lower < true) & (upper > true)) >= 0.9
 
 
 def test_a_useless_covariate_does_not_make_a_skewed_spread_look_surer():

@@ -47,7 +47,7 @@ def match_moments(
         rows = RandomEffects(estimate - model.base[:, None], se**2, sample.weights, model.design)
         raw = NORMAL_ONLY[method](rows)
         spread = np.sqrt(np.maximum(raw, 0))
-        coefficients, root, _ = rows.regress(spread**2)
+        coefficients, root, *_ = rows.regress(spread**2)
         covariance = root.mT @ root
     else:
         match = _log_moments if "inverse-gamma" in sample.data.families else _moments

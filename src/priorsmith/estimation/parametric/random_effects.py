@@ -15,6 +15,7 @@ from ..sample import Sample
 class WeightedFit(NamedTuple):
     coefficients: FloatArray  # (groups, coefficients)
     root: FloatArray  # R, with R'R their covariance
+    residuals: FloatArray
     squares: FloatArray  # each row's part of Cochran's Q
 
     @property
@@ -48,7 +49,7 @@ class RandomEffects:
         precision = self.weights / (self.noise + variance[..., None])
         coefficients, root = least_squares(self.design, self.estimate, precision)
         residual = self.estimate - np.einsum("gnk,...gk->...gn", self.design, coefficients)
-        return WeightedFit(coefficients, root, precision * residual**2)
+        return WeightedFit(coefficients, root, residual, precision * residual**2)
 
     @cached_property
     def fixed_effect(self) -> WeightedFit:
@@ -68,7 +69,7 @@ class RandomEffects:
 
         def restricted(positions: FloatArray) -> FloatArray:
             variance = unit * np.expm1(positions)
-            _, root, squares = self.regress(variance)
+            _, root, _, squares = self.regress(variance)
             terms = self.weights * np.log(self.noise + variance[..., None]) + squares
             return np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(-1) - terms.sum(-1) / 2
 

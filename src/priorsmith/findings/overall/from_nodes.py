@@ -18,7 +18,8 @@ from ...likelihoods.base import NORMAL_ON_LINK
 from ...numerics.arrays import TINY, FloatArray, IntArray, present
 from ...numerics.links import Link
 from . import intervals
-from .intervals import OverallTerm, at_nodes, central, estimate_of
+from .heavy_tails import for_heavy_tails
+from .intervals import OverallTerm, Remembered, at_nodes, central, estimate_of
 
 # The default hyperprior on the spread suits the rows, but its tail is too light for their average:
 # with three rows far apart, intervals covered 89%. It is raised to about spread ** -0.6.
@@ -49,8 +50,9 @@ def average_and_spread(
     with np.errstate(all="ignore"):
         tilted = shares * _tilt(priors[len(shares) // 2], training) if by_default else shares
         tilted = tilted / tilted.sum(axis=(0, 1))
-        coefficients = [_average(priors, tilted, link, bool(nodes.covariance.any()))]
-        sd = _sd(priors, shares, solution, link)
+        average = _average(priors, tilted, link, bool(nodes.covariance.any()))
+        coefficients: list[OverallTerm] = [Remembered(average)]
+        sd: OverallTerm = Remembered(_sd(priors, shares, solution, link))
     for i in range(1, nodes.coefficients.shape[-1]):
         slope = Normal.of(nodes.coefficients[..., i], np.sqrt(nodes.covariance[..., i, i]))
         coefficients.append(partial(central, Mixture.of(tilted.sum(axis=0), slope)))
@@ -59,9 +61,11 @@ def average_and_spread(
     modelled = training.data.selected or (own and training.count <= FEW_ROWS)
     if not (modelled or request.names - {"mean"}):
         with np.errstate(all="ignore"):  # the sd may be infinite
-            shown = rows.variance_near(np.minimum(estimate_of(sd), 1e150) ** 2)
+            guess = np.minimum(estimate_of(sd), 1e150) ** 2
+            shown, error = rows.variance_near(guess)
         p_value = chdtrc(np.maximum(rows.freedom, 1), rows.homogeneity()) * (not own)
-        sd = partial(intervals.any_shape, sd, *shown, p_value)
+        sd = partial(intervals.any_shape, sd, shown, error, p_value)
+        sd = sd if own else for_heavy_tails(sd, rows, np.maximum(guess, shown), error)
     if by_default and is_gaussian(training):
         each = zip(coefficients, rows.knapp_hartung().T, rows.fixed_effect.se.T, strict=True)
         coefficients = [
@@ -73,7 +77,7 @@ def average_and_spread(
 def named(
     coefficients: Sequence[OverallTerm], sd: OverallTerm, rows: RandomEffects, slopes: Sequence[str]
 ) -> dict[str, OverallTerm]:
-    terms = dict(zip(["average", *slopes], coefficients, strict=True))
+    terms, sd = dict(zip(["average", *slopes], coefficients, strict=True)), Remembered(sd)
     return terms | {"sd": sd, "i_squared": partial(intervals.i_squared, sd, rows.typical_noise())}
 
 

@@ -10,15 +10,29 @@ from scipy.special import ndtri, stdtrit
 
 from ...distributions import Distribution
 from ...estimation.parametric.random_effects import RandomEffects
-from ...numerics.arrays import FloatArray
+from ...numerics.arrays import BoolArray, FloatArray
+from ...numerics.links import Link
 
 # From a level to the estimate and the ends of its interval, as (3, groups).
 OverallTerm = Callable[[float], FloatArray]
 _MOST_OVER_CLASSICAL = 1.12  # times Knapp and Hartung's width
 
 
+class Remembered:
+    """A term that others are built on, whose quantiles are found only once for each level."""
+
+    def __init__(self, term: OverallTerm) -> None:
+        self.term = term
+        self.found: dict[float, FloatArray] = {}
+
+    def __call__(self, level: float) -> FloatArray:
+        if level not in self.found:
+            self.found[level] = self.term(level)
+        return self.found[level]
+
+
 def estimate_of(term: OverallTerm) -> FloatArray:
-    return term(0.5)[0]
+    return term(0.95)[0]  # any level would do, and this one will be asked for again
 
 
 def _chances(level: float) -> FloatArray:
@@ -108,6 +122,25 @@ def widened(term: OverallTerm, errors: FloatArray, level: float) -> FloatArray:
     estimate, *ends = term(level)
     below, above = np.hypot(ends - estimate, ndtri((1 + level) / 2) * errors)
     return np.array([estimate, estimate - below, estimate + above])
+
+
+def reaching(
+    term: OverallTerm, link: Link, plain: OverallTerm, wider: OverallTerm, level: float
+) -> FloatArray:
+    """With each end moved out, on the link scale, as far as `wider` passes `plain`.
+
+    Those come from a rougher model, whose own errors cancel in their difference.
+    """
+    found = term(level)
+    with np.errstate(all="ignore"):
+        ends, before, after = (link.forward(own[1:]) for own in (found, plain(level), wider(level)))
+        lower, upper = link.inverse(ends + after - before)
+    return np.array([found[0], np.fmin(found[1], lower), np.fmax(found[2], upper)])
+
+
+def by_group(chosen: BoolArray, term: OverallTerm, other: OverallTerm, level: float) -> FloatArray:
+    """One term in the chosen groups, and another in the rest."""
+    return np.where(chosen, term(level), other(level))
 
 
 def i_squared(sd: OverallTerm, typical_noise: FloatArray, level: float) -> FloatArray:

@@ -12,10 +12,11 @@ import numpy as np
 
 from ...bayes.rule import component_log_marginals
 from ...distributions import Mixture, Normal
+from ...estimation.coding import linear_design
 from ...estimation.learn import FittedGroups, Plan, learn
 from ...estimation.model_average import shared_error
 from ...estimation.multivariate.method import rows_of
-from ...estimation.nodes import Selection, Solution
+from ...estimation.nodes import Solution
 from ...estimation.parametric.moments import NORMAL_ONLY
 from ...estimation.parametric.random_effects import RandomEffects
 from ...estimation.predictors.default import as_lines
@@ -24,15 +25,14 @@ from ...estimation.sample import Sample, TrainingSet
 from ...estimation.thresholds import FEW_ROWS
 from ...families.registry import make_plan
 from ...likelihoods.vectors import Vectors
-from ...numerics.arrays import TINY, FloatArray
-from . import from_nodes, intervals
-from .intervals import OverallTerm, central, estimate_of
+from ...numerics.arrays import TINY, FloatArray, present
+from . import from_nodes, intervals, publication_bias
+from .heavy_tails import for_heavy_tails
+from .intervals import OverallTerm, Remembered, central, estimate_of
 
 Terms = dict[str, OverallTerm]
 _FIRST = ("average", "sd", "i_squared", "new_unit", "null_share")
-_POSSIBLE = 0.05  # a probability of selection that the average's interval allows for
-_REACH = 0.6  # in sds of the further error, so that a 95% interval passes the other estimate
-_CHANCE_ERROR = 3.6  # over the root of the rows: about the sd of the log of a fitted chance
+_SHOW_THE_TAILS = 10_000  # rows
 
 
 def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
@@ -50,14 +50,13 @@ def overall_terms(batch: FittedGroups, plan: Plan, request: Request) -> Terms:
     elif _is_classical(training, plan, request):
         terms = _classical(training, solution, request)
     else:
-        source, request = _integrated(training, solution, plan, request)
-        terms = from_nodes.average_and_spread(training, source, request, own=source is solution)
+        source, asked = _integrated(training, solution, plan, request)
+        terms = from_nodes.average_and_spread(training, source, asked, own=source is solution)
         prior = from_nodes.new_unit(training, source if usual else solution)
         terms["new_unit"] = partial(central, prior)
         if training.data.selected and not usual and training.count > FEW_ROWS:
             terms |= _of_selected(terms, training, prior)
-        if (errors := _error_of_selection(batch, source, request)) is not None:
-            terms["average"] = partial(intervals.widened, terms["average"], errors)
+    terms["average"] = _for_any_bias(terms, batch, plan, request)
     signed, spiked = training.data.signed and not usual, plan.adaptive or plan.spiked
     if signed and (share := from_nodes.null_share(training, solution, spiked)):
         terms["null_share"] = share
@@ -141,30 +140,17 @@ def _with_i_squared(training: TrainingSet, average: OverallTerm, sd: OverallTerm
     return from_nodes.named([average], sd, rows, ())
 
 
-def _error_of_selection(
-    batch: FittedGroups, source: Solution, request: Request
-) -> FloatArray | None:
-    """How far the average moves if rows that are not significant were seen less often than fitted.
-
-    Where selection was fitted, it could as well move the other way. Where it was only a fair
-    possibility, the interval reaches toward what it would give.
-    """
-    selection, count = batch.solution.selection, batch.training.data_scale.count
-    if selection is None:
-        return None
-    possible = (selection.probability > _POSSIBLE).astype(float)
-    if not (selection.rule.chance * possible).any():
-        return None
-    rarer = selection.rule.chance * np.exp(-_CHANCE_ERROR / np.sqrt(count))
-    assumed = Selection(selection.rule._replace(chance=rarer), possible)
-    other = replace(batch, solution=replace(batch.solution, selection=assumed)).as_fitted
-    refit, _ = _usual(other, batch.solution, request)
-    before, after = (
-        estimate_of(from_nodes.average_and_spread(rows, own, request, False)["average"])
-        for rows, own in ((batch.as_fitted, source), (other, refit))
-    )
-    toward = np.maximum([before - after, after - before], 0)
-    return np.where(selection.probability > 0.5, np.abs(after - before), toward * _REACH)
+def _for_any_bias(terms: Terms, batch: FittedGroups, plan: Plan, request: Request) -> OverallTerm:
+    """The average, whose interval covers the publication bias that the rows cannot rule out."""
+    average, solution, scale = terms["average"], batch.solution, batch.training.data_scale
+    if request.selection is not None or solution.symmetric or not batch.training.data.signed:
+        return average
+    if solution.selection is not None:
+        average = publication_bias.for_fitted_step(average, batch.training, solution.selection)
+    if not plan.adaptive:
+        return average
+    left = np.hypot(estimate_of(terms["sd"]), scale.noise) / scale.spread if request.terms else 1.0
+    return publication_bias.for_usual_step(Remembered(average), batch, 1 - left**2)
 
 
 def _as_estimates(sample: Sample, solution: Solution) -> tuple[FloatArray, FloatArray]:
@@ -187,7 +173,7 @@ def _with_predictors(
     training: TrainingSet, solution: Solution, plan: Plan, request: Request
 ) -> Terms:
     """Such a fit has the posteriors of its own terms."""
-    terms: Terms = {name: partial(central, own) for name, own in solution.terms.items()}
+    terms: Terms = {k: Remembered(partial(central, own)) for k, own in solution.terms.items()}
     if plan.method != "hierarchical":
         refit = _refit(training, plan.family, request)
         for name in [name for name in terms if name.startswith("sd")]:
@@ -196,18 +182,27 @@ def _with_predictors(
         refit = _refit(training, training.data.families[0], request.unconstrained())
         terms |= {name: partial(central, refit.terms[name]) for name in ("average", "sd")}
     if plan.adaptive and not training.data.selected:
-        terms["sd"] = _for_any_shape(training, terms["average"], terms["sd"])
+        terms["sd"] = _for_any_shape(training, request, terms["average"], terms["sd"])
     terms |= _with_i_squared(training, terms["average"], terms["sd"])
     return terms | {"new_unit": partial(central, from_nodes.new_unit(training, solution))}
 
 
-def _for_any_shape(training: TrainingSet, average: OverallTerm, sd: OverallTerm) -> OverallTerm:
+def _for_any_shape(
+    training: TrainingSet, request: Request, average: OverallTerm, sd: OverallTerm
+) -> OverallTerm:
     """The sd about the predictors is known under one fitted shape, whose tails are not.
 
-    In proportion, its variance is taken to be no surer than that which the rows show.
+    In proportion, its variance is taken to be no surer than that which the rows show about lines.
     """
-    rows = from_nodes.as_random_effects(training.working, average, sd)
+    sample = training.working
+    if lines := [term._replace(within=term.pooled) for term in request.terms]:
+        sample = training.gathered(_SHOW_THE_TAILS)
+        design = np.nan_to_num(linear_design(lines, present(sample.columns)))
+        weights = sample.weights * training.count / sample.weights.sum()
+        sample = replace(sample, weights=weights, covariates=design)
+    rows = from_nodes.as_random_effects(sample, average, sd)
     variance = estimate_of(sd) ** 2
     shown, error = rows.variance_near(variance)
-    error = error * variance / np.maximum(shown, variance + TINY)
-    return partial(intervals.any_shape, sd, variance, error, 0 * variance)
+    shown = np.maximum(shown, variance + TINY)
+    sd = partial(intervals.any_shape, sd, variance, error * variance / shown, 0 * variance)
+    return for_heavy_tails(sd, rows, shown, error)
