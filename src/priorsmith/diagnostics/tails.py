@@ -5,7 +5,6 @@ the row alone. So a tail is the prior's cdf averaged over that law, whatever the
 """
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts2
@@ -13,12 +12,11 @@ from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri
 
 from ..bayes.predictive import predict
-from ..distributions import Distribution, Mixture, Normal, Point, StudentT
+from ..distributions import Distribution, Laplace, Mixture, Normal, Point, StudentT
 from ..distributions.counts import Count
 from ..distributions.landmarks import landmarks
 from ..distributions.normal_mixture import normal_mixture_tails
 from ..likelihoods import Likelihood
-from ..likelihoods.scale_mixtures import as_normals
 from ..numerics.arrays import FloatArray, blocks, log
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
@@ -44,10 +42,10 @@ class PredictiveTails:
         self.rough, self.closed, rest = rough, [], []
         for weights, part in prior.split():
             formula = _first_marginal(data, part)
-            if formula is None and isinstance(part, StudentT) and not uses:
-                weights, part = _as_normals(weights, part, data)
-                formula = _first_marginal(data, part)
             dear = len(weights) * uses > 5000 and not isinstance(formula, Normal)
+            tailed = not uses and isinstance(part, StudentT | Laplace) and data.additive
+            if tailed and formula is None:
+                formula = data.predict(Normal.of(0.0, 1.0))  # `tail` then has one, too
             if formula is not None and (isinstance(part, Point) or not dear):
                 self.closed.append((weights, part))
             else:
@@ -105,22 +103,14 @@ def _first_marginal(data: Likelihood, components: Distribution) -> Distribution 
     return trial.predict(components.map(lambda value: value[..., :1]))
 
 
-def _as_normals(
-    weights: FloatArray, t: StudentT, data: Likelihood
-) -> tuple[FloatArray, Distribution]:
-    """Student's cdf is too slow for a prior that serves only one row."""
-    if data.predict(Normal.of(0.0, 1.0)) is None:
-        return weights, t
-    estimate, se, _ = data.normal_approximation()
-    log_weights, sds = as_normals(t, 100 * (np.abs(estimate - t.loc) + se) / t.scale)
-    normals = Normal.of(t.loc + 0 * sds, sds)
-    return next(Mixture.of(np.exp(log_weights), normals).flattened(weights).split())
-
-
 def _by_formula(
     data: Likelihood, weights: FloatArray, components: Distribution, rough: bool
 ) -> FloatArray:
-    x, marginal = data.observed, cast(Distribution, data.predict(components))
+    x, marginal = data.observed, data.predict(components)
+    if marginal is None:  # both are symmetric, so the smaller tail gives the two
+        centre = components.parameters["loc"]
+        smaller = data.tail(components.shifted(-centre, data.link), np.abs(x - centre), 1)
+        return (weights * np.abs(np.array([x > centre, x <= centre]) - smaller)).sum(axis=1)
     if isinstance(marginal, Mixture) and [type(part) for part in marginal.parts] == [Normal]:
         weights, marginal = next(marginal.flattened(weights).split())
     if isinstance(marginal, Normal):

@@ -152,12 +152,18 @@ class TruncatedNormal(Piece):
         pull = (near - far) / self.area
         mean = np.asarray(pull - self.start)
         variance = np.asarray(1 - pull * mean - np.minimum(self.width, 1e300) * far / self.area)
-        # The formula cancels far from the centre and on short intervals: integrate there.
-        delicate = np.broadcast_to((self.start > 50) | (self.width < 0.01), mean.shape)
+        # The formula cancels far from the centre, where Mills's continued fraction does not,
+        if (remote := self.start > 50).any():
+            start = np.maximum(self.start, 50)
+            rest = 2 / (start + 3 / (start + 4 / (start + 5 / start)))
+            mean = np.where(remote, 1 / (start + rest), mean)
+            variance = np.where(remote, mean * (rest - mean), variance)
+        # and on short intervals: integrate there.
+        delicate = np.broadcast_to(self.width < np.where(remote, 36 / np.maximum(self.start, 1), 0.01), mean.shape)
         if delicate.any():
             start = np.broadcast_to(self.start, mean.shape)[delicate]
             width = np.broadcast_to(self.width, mean.shape)[delicate]
-            t = np.minimum(width, 36 / np.maximum(start, 1))[:, None] * _NODES
+            t = width[:, None] * _NODES
             weights = _WEIGHTS * np.exp(-t * (start[:, None] + t / 2))
             weights /= weights.sum(-1, keepdims=True)
             mean[delicate] = centre = (weights * t).sum(-1)

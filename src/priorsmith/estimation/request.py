@@ -24,6 +24,7 @@ class Request:
     terms: tuple[Term, ...] = ()  # the covariates and groups
     follow_precision: bool = True  # whether the default may let the prior follow it
     covariates: tuple[str, ...] = ()  # the names of the slopes
+    rows: int = 0  # of the whole table, in all its groups
 
     selection: float | Literal["none"] | None = None  # the p value that rows were cut at
     inflation: Inflating = None  # the factor on every se

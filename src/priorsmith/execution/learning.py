@@ -47,6 +47,7 @@ class Learnt(NamedTuple):
 
 def learn_prior(rows: RowSource, family: Any, method: str | None, request: Request) -> Learnt:
     design, template = rows.design, rows.specimen.data
+    request = replace(request, rows=len(rows))
     plan, request = _planned(template[:1], design.terms, family, method, request)
     findings: list[Findings] = []
     failures: Failures = {}

@@ -211,6 +211,9 @@ class Estimates(Likelihood):
         if not isinstance(error, StudentT | Laplace):
             return super().tail(components, limit, side)
         farthest = np.minimum(np.abs(limit / self.se), 30) + np.zeros(components.batch_shape)
+        if isinstance(error, Laplace) and isinstance(components, StudentT):  # they change places
+            error, components = components, Laplace.of(components.loc, error.scale)
+            farthest = (np.abs(limit - error.loc) + self.se) / error.scale
         log_weights, sds = as_normals(error, farthest, self._is_rough(components))
         each = convolutions.normal_tail(components, sds, limit, side)
         return (np.exp(log_weights) * each).sum(axis=0)
@@ -266,6 +269,9 @@ class Estimates(Likelihood):
         if isinstance(components, Normal) and self.gaussian:
             variance = self.se**2 + components.scale**2
             return _log_normal(self.estimate - components.loc, variance)
+        match self.sampling(self.estimate), components:
+            case (Normal() as one, Laplace() as other) | (Laplace() as other, Normal() as one):
+                return convolutions.log_normal_laplace(one, other)
         if pair := self._student_pair(components, moments=False):
             return pair.log_marginal()
         if (expanded := self._as_normals(components, moments=False)) is None:
@@ -350,11 +356,14 @@ class Estimates(Likelihood):
     ) -> tuple[FloatArray, Self, Distribution] | None:
         """A Student t, in the prior or in the errors, as normals along a new first axis."""
         error = self.sampling(0.0)
-        if isinstance(components, StudentT) and self.gaussian:
+        # Under Laplace noise quadrature is quicker, unless each row has a prior of its own.
+        apart = isinstance(error, Laplace) and not moments and components.batch_shape[-1] > 1
+        if isinstance(components, StudentT) and (self.gaussian or apart):
             distance, df = np.abs(self.estimate - components.loc) + self.se, components.df
             farthest = distance / components.scale
             if not moments:  # the prior's tail then matters only so far out as it beats the error's
-                beaten = np.minimum(((distance / self.se) ** 2 + 10) / df, 100)
+                z = distance / self.se
+                beaten = np.minimum(((z * z if self.gaussian else 3 * z) + 10) / df, 100)
                 farthest = np.minimum(farthest, np.sqrt(df * np.expm1(beaten)))
             log_weights, sds = as_normals(components, farthest)
             return log_weights, self, Normal.of(components.loc, sds)

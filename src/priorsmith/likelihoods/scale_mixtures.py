@@ -3,11 +3,15 @@
 Each gives log weights and factors on the scale, along a new first axis.
 """
 
+import math
+
 import numpy as np
 
 from ..distributions import Laplace, StudentT
 from ..numerics.arrays import FloatArray, Floats, log_sum_exp
 from ..numerics.special import log_gamma_kernel
+
+_MANY = 40  # t's for each row, as a hierarchical fit has
 
 
 def as_normals(
@@ -15,15 +19,24 @@ def as_normals(
 ) -> tuple[FloatArray, FloatArray]:
     """Log weights and sds, for densities and tails out to `farthest` scales from the centre."""
     if isinstance(shape, StudentT):
-        log_weights, factors = t_scales(shape.df, farthest, rough)
+        log_weights, factors = t_scales(shape.df, over_centres(farthest, shape), rough)
         return log_weights, shape.scale * factors
     log_variance = np.arange(-12, 3.6, 0.5).reshape(-1, *[1] * farthest.ndim)  # it is exponential
     log_weights = log_variance - np.exp(log_variance) + np.log(0.5)
     return log_weights, shape.scale * np.sqrt(2 * np.exp(log_variance))
 
 
+def over_centres(reach: FloatArray, t: StudentT) -> FloatArray:
+    """The greatest among copies of a t that differ only in their centre, so they share a rule."""
+    own = np.array(t.df * t.scale, ndmin=reach.ndim).shape[:-1]
+    return np.fmax.reduce(reach, tuple(np.flatnonzero(np.equal(own, 1))), keepdims=True)
+
+
 def t_scales(df: Floats, farthest: FloatArray, rough: bool) -> tuple[FloatArray, FloatArray]:
-    """To about 1e-8. If `rough`, a fifth of the nodes give 0.5%, out to a tail of 1e-5 at least."""
+    """To about 1e-8; or for `_MANY`, with half the nodes, to 1e-4.
+
+    If `rough`, a fifth of the nodes give 0.5%, out to a tail of 1e-5 at least.
+    """
     df = np.asarray(df)
     if df.ndim and (df == df[..., :1]).all():  # rows that share their df share the rule
         df, farthest = df[..., :1], np.fmax.reduce(farthest, axis=-1, keepdims=True)
@@ -32,8 +45,13 @@ def t_scales(df: Floats, farthest: FloatArray, rough: bool) -> tuple[FloatArray,
         step, first, most = (0.75 + 0.3 * a) ** -0.5, -np.log1p(4 / a + np.sqrt(8 / a)), 60
         last = np.maximum(np.minimum(9 / a + np.sqrt(12 / a), 14), outlier + np.sqrt(12 / a))
     else:
-        step, first, most = (3 + 1.6 * a) ** -0.5, -np.log1p(18 / a + np.sqrt(36 / a)), 200
-        last = outlier + 14 / (a + 0.5) + np.sqrt(24 / (a + 0.5))
+        many = math.prod(farthest.shape[:-1]) > _MANY
+        depth = 0.4 if many else 1.0
+        step = (depth * (3 + 1.6 * a)) ** -0.5
+        first = -np.log1p(18 * depth / a + np.sqrt(36 * depth / a))
+        last = outlier + 14 * depth / (a + 0.5) + np.sqrt(24 * depth / (a + 0.5))
+        # Enough for a heavy tail. A light one that must reach as far has no weight beside it.
+        most = int(np.nanmax(last - first, initial=24) / 0.9) if many else 200
     # At a huge df an outlier would call for thousands of steps; they stretch instead.
     count = min(int(np.nanmax((last - first) / step)) + 2, most)
     index = np.arange(count).reshape(-1, *[1] * last.ndim)

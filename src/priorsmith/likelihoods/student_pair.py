@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from ..distributions import Mixture, Normal, StudentT
 from ..numerics.arrays import FloatArray, Floats, log_sum_exp, normalise
 from ..numerics.quadrature import gauss_rule
-from .scale_mixtures import t_scales
+from .scale_mixtures import over_centres, t_scales
 
 _NORMAL_DF = 2e4  # more would change nothing but the rounding error
 _LOG_DFS = np.linspace(0, np.log(3 * _NORMAL_DF), 100)
@@ -36,52 +36,62 @@ class StudentPair:
         down = np.log1p(self.half_square / (b * error.scale**2))
         up = np.minimum(up, ((b + 0.5) * down + 5) / np.maximum(a - moments, 0.01))
         down = np.minimum(down, (a * up + 5) / b)
+        up, down = over_centres(up, prior), over_centres(down, prior)
         if a.shape[-1] == 1 and (b == b[..., :1]).all():  # rows that share their df share the rule
             b, up, down = (np.fmax.reduce(v, axis=-1, keepdims=True) for v in (b, up, down))
         first, last = -_reach(b, a, down), _reach(a, b, up)
         step = (0.55 + 0.38 * a * b / (a + b)) ** -0.5
         count = min(int(np.nanmax((last - first) / step)) + 2, _MOST_RATIOS)
         step = np.maximum(step, (last - first) / (_MOST_RATIOS - 1))
-        log_ratio = first + np.multiply.outer(np.arange(count), step)
+        # In full, since NumPy is slow to broadcast along short axes.
+        first, step, a, b = _in_full(first, step, a, b)
+        prior_square, error_square = _in_full(prior.scale**2, error.scale**2, a)[:2]
+        log_ratio = np.multiply.outer(np.arange(count), step)
+        log_ratio += first
         ratio, self.shape = np.exp(log_ratio), a + b
-        # At each ratio, the squared scales of the prior's t and of the marginal.
-        factor = (a / self.shape) / ratio + b / self.shape
-        self.spread = prior.scale**2 * ratio * factor
-        self.variance = self.spread + error.scale**2 * factor
-        self.factor, self.log_weights = factor, -a * log_ratio - self.shape * np.log(factor)
+        # At each ratio, a factor on the error's squared scale, and the marginal's squared scale.
+        self.factor = (a / self.shape) / ratio + b / self.shape
+        self.variance = (prior_square * ratio + error_square) * self.factor
+        self.ratio, self.log_weights = ratio, -a * log_ratio - self.shape * np.log(self.factor)
 
     def log_marginal(self) -> FloatArray:
-        log_joint, constant, _ = self._given_row()
+        log_joint, constant = self._given_row(self._surprise())
         return log_sum_exp(log_joint) + constant
 
     def update(self) -> tuple[FloatArray, Mixture]:
-        log_joint, constant, surprise = self._given_row()
+        error, prior, df, surprise = self.error, self.prior, 2 * self.shape, self._surprise()
+        log_joint, constant = self._given_row(surprise.copy())
         weights, total = normalise(log_joint)
-        error, trust, df = self.error, self.spread / self.variance, 2 * self.shape
-        loc = self.prior.loc + trust * (error.loc - self.prior.loc)
-        scale = np.sqrt(trust * self.factor * surprise * (df / (df + 1))) * error.scale
-        return total + constant, _as_normals(weights, df + 1, loc, scale)
+        trust = prior.scale**2 * self.ratio * self.factor / self.variance
+        surprise *= trust * self.factor * (df / (df + 1) * error.scale**2)
+        loc = prior.loc + trust * (error.loc - prior.loc)
+        return total + constant, _as_normals(weights, df + 1, loc, np.sqrt(surprise))
 
     def predict(self) -> Mixture:
         """The marginal, whose tails hold at least as far out as the observation."""
         weights, _ = normalise(self.log_weights)
         return _as_normals(weights, 2 * self.shape, self.prior.loc, np.sqrt(self.variance))
 
-    def _given_row(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Each ratio's log joint density, less a constant; that constant; and 1 + z**2 / df.
+    def _surprise(self) -> FloatArray:
+        """1 + z**2 / df, at each ratio."""
+        surprise = np.ascontiguousarray(self.half_square / self.shape) / self.variance
+        surprise += 1
+        return surprise
+
+    def _given_row(self, surprise: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Each ratio's log joint density, in place of `surprise`, less a constant; and that.
 
         The weights are made to sum to 1, or the rule's error would add up over a fit's rows.
         """
-        surprise = (self.half_square / self.shape) / self.variance
-        surprise += 1
-        log_joint = np.log(surprise)
-        log_joint *= -(self.shape + 0.5)
-        log_joint -= 0.5 * np.log(self.variance)
-        log_joint += self.log_weights
-        height = (
-            gammaln(self.shape + 0.5) - gammaln(self.shape) - np.log(2 * np.pi * self.shape) / 2
-        )
-        return log_joint, height - log_sum_exp(self.log_weights), surprise
+        log_joint, shape = np.log(surprise, out=surprise), self.shape
+        log_joint *= -(shape + 0.5)
+        log_joint += self.log_weights - 0.5 * np.log(self.variance)
+        height = gammaln(shape + 0.5) - gammaln(shape) - np.log(2 * np.pi * shape) / 2
+        return log_joint, height - log_sum_exp(self.log_weights)
+
+
+def _in_full(*arrays: Floats) -> list[FloatArray]:
+    return [np.ascontiguousarray(own) for own in np.broadcast_arrays(*arrays)]
 
 
 def _reach(own: FloatArray, other: FloatArray, outlier: FloatArray) -> FloatArray:

@@ -28,14 +28,16 @@ from .search import maximise
 from .specification import make_model
 
 _PROBES = np.array([3.0, 6, 12, 24, 48, 100, 400, 1e5])  # in standard deviations
-# Nodes along an axis of a fine, a middling and a coarse grid, by the number of axes. Tails and
-# slopes stay near their hyperpriors, which are smooth and light-tailed, and so take fewer.
-_NODES = {1: (45, 45, 23), 2: (33, 19, 13), 3: (17, 11, 9)}
-_FEWER_NODES = {"tail": (11, 9, 9), "slope": (7, 5, 5)}
-_MIDDLING, _COARSE = 1, 2
+# Nodes along an axis of each grid from the finest, by the number of axes. Tails, shares and slopes
+# stay near their hyperpriors, which are smooth and light-tailed, and so take fewer.
+_NODES = {1: (45, 45, 23, 15), 2: (33, 19, 13, 13), 3: (17, 11, 9, 9)}
+_FEWER_NODES = {"tail": (11, 9, 9, 7), "slope": (7, 5, 5, 5), "share": (45, 45, 23, 9)}
+_MIDDLING, _COARSE, _CROWDED = 1, 2, 3
+_CONJUGATE_COST = 3
 _SHARP_NODES = {1: 13, 2: 9}
 _BUDGET = 200_000  # elements in the marginals of all rows at all nodes
 _SKEWED_UP_TO = 24  # rows, whose posterior the coarse grid cannot follow
+_LUMPY_UP_TO = 10  # rows, whose centre's posterior three points cannot follow
 _SHARP = 0.12  # a posterior this narrow is close to normal, and needs no probing
 _NO_VARIANCE = "with so few rows this hyperprior leaves the prior for a new unit no finite variance"
 _UNBOUNDED = "the posterior is improper: these rows do not bound a centre whose hyperprior is flat"
@@ -51,7 +53,7 @@ class _Effort(NamedTuple):
     condensed: int  # the centres at each node, if the rows are to get fewer nodes than the grid
 
     @classmethod
-    def of(cls, model: MarginalLikelihood, rows: float, sharp: BoolArray) -> Self:
+    def of(cls, model: MarginalLikelihood, rows: float, in_all: int, sharp: BoolArray) -> Self:
         d, sloped = len(model.axes), model.sample.covariates is not None
         if rows > FEW_ROWS:
             most = np.where(sharp | (d > 2), _SHARP_NODES.get(d, 7), np.inf)
@@ -68,6 +70,9 @@ class _Effort(NamedTuple):
             condensed = centres * (sloped and grade == _COARSE)
             least = 1e-5 if grade and d > 1 else 1e-7
             effort = cls(_nodes(model, grade), least, centres, 12 if d < 2 else 3, condensed)
+            if in_all > FEW_ROWS and model.cost > _CONJUGATE_COST:  # many small groups
+                centres = centres if d < 2 or rows <= _LUMPY_UP_TO else 3
+                effort = cls(_nodes(model, _CROWDED), 1e-5, centres, 2, min(condensed, centres))
         if not model.gaussian:
             return effort
         steps, condensed = 2 * (effort.steps > 0), 2 * (rows > BIN_FROM)
@@ -77,7 +82,7 @@ class _Effort(NamedTuple):
 
 
 def _nodes(model: MarginalLikelihood, grade: int) -> list[int]:
-    most = _NODES.get(len(model.axes), (9, 7, 7))
+    most = _NODES.get(len(model.axes), (9, 7, 7, 7))
     kinds = [axis.hyperparameter.kind for axis in model.axes]
     return [min(most[grade], _FEWER_NODES.get(kind, most)[grade]) for kind in kinds]
 
@@ -89,7 +94,7 @@ def hierarchical(family: Parametric, training: TrainingSet, request: Request) ->
     sds = np.diagonal(directions(model, optimum), axis1=1, axis2=2).max(axis=0)
     proper = np.array([axis.proper for axis in model.axes], bool)
     sharp = (sds < _SHARP) & proper & (training.count > FEW_ROWS)
-    effort = _Effort.of(model, training.count, sharp)
+    effort = _Effort.of(model, training.count, request.rows, sharp)
     groups = len(model.base)
     extents = [
         _Extent.of_bell(groups, n) if sharp[i] else _Extent.probed(model, optimum, i, n)

@@ -113,9 +113,7 @@ def over_coefficients(
     if k == 1 and model.sample.covariates is None:
         # Where the curvature is nearly flat, the hyperprior still bounds the width.
         root = np.minimum(root, 2 * present(model.prior).sd[..., None])
-        around = np.repeat(point[None], centres, axis=0)
-        around[..., -1] += z * root[..., 0, 0]
-        density = model.objective(around) + z**2 / 2
+        density = model.objective(point[None], z * root[..., 0, 0]) + z**2 / 2
     volume = _log_volume(root)
     log_weights = np.where(outside, -np.inf, log_weights + density + volume)
     return QuadratureGrid(

@@ -203,17 +203,19 @@ class MarginalLikelihood:
     def _marginal_cost(self) -> int:
         return min(marginal_cost(self.sample.data, self._typical_prior), BLOCK)
 
-    def log_likelihood(self, point: FloatArray) -> FloatArray:
-        (total,) = self._sum_over_rows(point, 0.0, lambda terms, _: (terms.sum(-1),))
+    def log_likelihood(self, point: FloatArray, nudge: Floats = 0.0) -> FloatArray:
+        (total,) = self._sum_over_rows(point, nudge, lambda terms, _: (terms.sum(-1),))
         return np.where(np.isnan(total), -np.inf, total)
 
     def log_hyperprior(self, point: FloatArray) -> FloatArray:
         terms = (axis.log_density(point[..., i]) for i, axis in enumerate(self.axes))
         return sum(terms, np.zeros(()))
 
-    def objective(self, point: FloatArray) -> FloatArray:
-        value = self.log_likelihood(point) + self.log_hyperprior(point)
-        return value + self.prior.local(point[..., len(self.axes) :])[0] if self.prior else value
+    def objective(self, point: FloatArray, nudge: Floats = 0.0) -> FloatArray:
+        """A `nudge` moves a lone intercept. Many share the work that depends on the axes alone."""
+        value = self.log_likelihood(point, nudge) + self.log_hyperprior(point)
+        coefficients = point[..., len(self.axes) :] + np.expand_dims(nudge, -1)
+        return value + self.prior.local(coefficients)[0] if self.prior else value
 
     def local(self, point: FloatArray, hold_axes: bool = False) -> Taylor:
         """The objective and its derivatives: in the coefficients alone, if `hold_axes`."""
