@@ -34,7 +34,7 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
     for shares, priors in layers:
         if shares.max() < _NEGLIGIBLE:  # as is the far tail, which is there for new rows
             continue
-        closed = np.hstack([np.full(len(w), bool(data.cost(part))) for w, part in priors.split()])
+        closed = np.hstack([np.full(len(w), _is_closed(data, p)) for w, p in priors.split()])
         if closed.all():
             found.append((shares, condition(data, priors)[1]))
             continue
@@ -45,14 +45,20 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
             log_marginal, posteriors = condition(data, priors.only(closed))
             found.append((np.exp(log_marginal + log_shares), posteriors))
         for log_weights, part, own in logs:
-            if not data.cost(part):
+            if not _is_closed(data, part):
                 pooled.append(_over_centres(data, log_weights + log_shares, part, own))
     if pooled:
         log_total, prior = _one_prior(pooled)
-        log_marginal, tables = condition(data, prior, tabulate=True)
+        log_marginal, tables = condition(data, prior, tabulate=not data.rough_noise)
         found.append((np.exp(log_marginal + log_total)[None, None], Mixture.lift(tables, 3)))
     total = sum(shares.sum(axis=(0, 1)) for shares, _ in found)
     return [(shares / (total + TINY), posteriors) for shares, posteriors in found]
+
+
+def _is_closed(data: Likelihood, part: Distribution) -> bool:
+    """Under rough noise a Laplace has a formula, but its pieces at each centre would not merge."""
+    unwieldy = data.rough_noise and isinstance(part, Laplace) and part.batch_shape[1] > 1
+    return bool(data.cost(part)) and not unwieldy
 
 
 def cost_of_each(data: Likelihood, layers: Sequence[Layer]) -> int:

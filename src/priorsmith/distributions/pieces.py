@@ -159,7 +159,9 @@ class TruncatedNormal(Piece):
             mean = np.where(remote, 1 / (start + rest), mean)
             variance = np.where(remote, mean * (rest - mean), variance)
         # and on short intervals: integrate there.
-        delicate = np.broadcast_to(self.width < np.where(remote, 36 / np.maximum(self.start, 1), 0.01), mean.shape)
+        delicate = np.broadcast_to(
+            self.width < np.where(remote, 36 / np.maximum(self.start, 1), 0.01), mean.shape
+        )
         if delicate.any():
             start = np.broadcast_to(self.start, mean.shape)[delicate]
             width = np.broadcast_to(self.width, mean.shape)[delicate]

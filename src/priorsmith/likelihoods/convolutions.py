@@ -77,7 +77,7 @@ def log_normal_laplace(normal: Normal, laplace: Laplace) -> FloatArray:
     sd = np.maximum(normal.scale, 1e-12 * laplace.scale) * np.sqrt(2)
     z, ratio = np.abs(normal.loc - laplace.loc) / sd, sd / (2 * laplace.scale)
     far, near, past = erfcx(ratio + z), erfcx(np.abs(ratio - z)), z > ratio
-    areas = np.where(past, 2 + (far - near) * np.exp(-np.clip(z - ratio, 0, 9) ** 2), far + near)
+    areas = np.where(past, 2 + (far - near) * np.exp(-(np.clip(z - ratio, 0, 9) ** 2)), far + near)
     return np.log(areas / (4 * laplace.scale)) + np.where(past, ratio * (ratio - 2 * z), -z * z)
 
 

@@ -31,9 +31,9 @@ _PROBES = np.array([3.0, 6, 12, 24, 48, 100, 400, 1e5])  # in standard deviation
 # Nodes along an axis of each grid from the finest, by the number of axes. Tails, shares and slopes
 # stay near their hyperpriors, which are smooth and light-tailed, and so take fewer.
 _NODES = {1: (45, 45, 23, 15), 2: (33, 19, 13, 13), 3: (17, 11, 9, 9)}
-_FEWER_NODES = {"tail": (11, 9, 9, 7), "slope": (7, 5, 5, 5), "share": (45, 45, 23, 9)}
+_FEWER_NODES = {"tail": (11, 9, 9, 9), "slope": (7, 5, 5, 5), "share": (45, 45, 23, 9)}
 _MIDDLING, _COARSE, _CROWDED = 1, 2, 3
-_CONJUGATE_COST = 3
+_CONJUGATE_COST = 3  # up to here, a table of any length can afford the finer grids
 _SHARP_NODES = {1: 13, 2: 9}
 _BUDGET = 200_000  # elements in the marginals of all rows at all nodes
 _SKEWED_UP_TO = 24  # rows, whose posterior the coarse grid cannot follow
@@ -71,8 +71,8 @@ class _Effort(NamedTuple):
             least = 1e-5 if grade and d > 1 else 1e-7
             effort = cls(_nodes(model, grade), least, centres, 12 if d < 2 else 3, condensed)
             if in_all > FEW_ROWS and model.cost > _CONJUGATE_COST:  # many small groups
-                centres = centres if d < 2 or rows <= _LUMPY_UP_TO else 3
-                effort = cls(_nodes(model, _CROWDED), 1e-5, centres, 2, min(condensed, centres))
+                centres, steps = (centres, 3) if d < 2 or rows <= _LUMPY_UP_TO else (3, 2)
+                effort = cls(_nodes(model, _CROWDED), 1e-5, centres, steps, min(condensed, centres))
         if not model.gaussian:
             return effort
         steps, condensed = 2 * (effort.steps > 0), 2 * (rows > BIN_FROM)
