@@ -347,9 +347,10 @@ class Mixture(Distribution):
             return quantile
         # Without its atoms the cdf has no steps, which would slow Newton's method to bisection.
         weights = np.broadcast_to(smooth.weights, (len(smooth.weights), p.shape[1]))
-        rows, total = rest % p.shape[1], weights.sum(axis=0)
+        rows, total = rest - rest // p.shape[1] * p.shape[1], weights.sum(axis=0)
         level = (p / total).take(rest).clip(1e-308, 1 - 1e-16)
         if (normals := smooth._normals) is not None:
+            weights = weights * (1 / total)
             found = normal_mixture_quantile(weights, normals, rows, level, upper, self._rough)
         else:
             last_step, each = 1e-3 if self._rough else 1e-5, smooth[rows]

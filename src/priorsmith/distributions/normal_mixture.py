@@ -18,6 +18,7 @@ from .line import Normal
 
 _ROOT_2PI = (2 * np.pi) ** 0.5
 _FLAT = 0.2  # a logit that rises less in an sd would magnify the error of a rough cdf
+_LAST_STEP = 0.025  # in single precision
 _NARROW = 3  # a component is narrow if its mixture is this many times as wide
 
 
@@ -51,16 +52,22 @@ class _Standardised(NamedTuple):
     sharpness: NDArray[Any]  # 1 / scale
 
     def take(self, which: IntArray) -> "_Standardised":
-        return _Standardised(*(own.take(which, 1) for own in self))
+        count = self.loc.shape[1]
+        if not len(which) % count and (which.reshape(-1, count) == np.arange(count)).all():
+            return _Standardised(*(np.tile(own, len(which) // count) for own in self))
+        return _Standardised(*(own.take(which, 1, mode="wrap") for own in self))  # the quickest
 
-    def turned(self, which: IntArray, side: FloatArray) -> "_Standardised":
+    def turned(self, which: IntArray, side: NDArray[Any]) -> "_Standardised":
         """These mixtures, reflected where the side is -1."""
         taken = self.take(which)
-        np.multiply(taken.loc, side.astype(taken.loc.dtype), out=taken.loc)
+        np.multiply(taken.loc, side, out=taken.loc)
         return taken
 
-    def single(self) -> "_Standardised":
+    def single(self, slight: float) -> "_Standardised":
+        """Without the components that have less than this weight in every mixture."""
         weights, loc, sharpness = (own.astype(np.float32) for own in self)
+        if not (used := np.fmax.reduce(weights, axis=1) > slight).all() and used.any():
+            weights, loc, sharpness = weights[used], loc[used], sharpness[used]
         # Subnormal numbers are slow, and a step must be able to cross a component.
         weights.clip(1e-13, 1, out=weights)
         return _Standardised(weights, loc, sharpness.clip(1e-9, 1e6, out=sharpness))
@@ -70,25 +77,21 @@ class _Standardised(NamedTuple):
 def normal_mixture_quantile(
     weights: FloatArray, normals: Normal, which: IntArray, p: FloatArray, upper: bool, rough: bool
 ) -> FloatArray:
-    """A quantile of each of the mixtures `which`, whose weights may sum to less than 1.
+    """A quantile of each of the mixtures `which`, whose weights sum to 1.
 
     Halley's method on the logit of the cdf, in single precision and then, if needed, in double.
     """
-    smaller, total = np.minimum(p, 1 - p), weights.sum(axis=0)
-    slight = np.full(len(total), np.inf)
-    np.minimum.at(slight, which, smaller * (1e-7 if rough else 1e-11))
-    used = (weights > slight * total).any(axis=1)
-    weights, loc, scale = (
-        np.broadcast_to(own, weights.shape)[used] for own in (weights, normals.loc, normals.scale)
-    )
-    weights /= total
-    mean = _dot(weights, loc)
-    loc -= mean
+    scale = np.broadcast_to(normals.scale, weights.shape)
+    mean = _dot(weights, np.broadcast_to(normals.loc, weights.shape))
+    loc = normals.loc - mean
     sd = np.sqrt(sum(np.einsum("kn,kn,kn->n", weights, own, own) for own in (loc, scale)))
-    loc /= sd
-    double = _Standardised(weights, loc, np.divide(sd, scale, out=scale).clip(0, 1e13, out=scale))
-    side = 1.0 - 2 * ((p > 0.5) != upper)  # makes the smaller tail the lower one
-    single, target = double.single().turned(which, side), np.log(smaller / (1 - smaller))
+    loc *= 1 / sd
+    double = _Standardised(weights, loc, sd / scale)
+
+    smaller = np.minimum(p, 1 - p)
+    side = 1 - 2 * ((p > 0.5) != upper).astype(np.float32)  # makes the smaller tail the lower one
+    target, least = np.log(smaller / (1 - smaller)), smaller.min()
+    single = double.single(1e-7 * least).turned(which, side)
 
     # Halley's error is a step's cube times the square of the sharpness of any component that
     # matters. A step times the pace has that error as its cube, and stays within the component.
@@ -96,24 +99,51 @@ def normal_mixture_quantile(
     sharpest = (single.sharpness * matters).max(axis=0)
     pace = sharpest ** (2 / 3) + sharpest / 10
 
-    x, slopes = _first_guess(single, smaller, side), np.zeros(len(p))
-    if smaller.min() > 1e-6:
-        halley = partial(_halley, single, target.astype(np.float32), pace, slopes)
-        x = solve_increasing(halley, x, 1.0, 0.025, resolution=1e-7)
+    x, slopes = _first_guess(single, smaller, target, side), np.zeros(len(p), np.float32)
+    if least > 1e-6:
+        x = _rough_roots(single, target.astype(np.float32), pace, slopes, x)
     left = np.flatnonzero(~(slopes > _FLAT)) if rough else EVERY
     if count := len(x[left]):
         mixtures = double.turned(which[left], side[left])
+        mixtures.sharpness.clip(0, 1e13, out=mixtures.sharpness)
         halley = partial(_halley, mixtures, target[left], pace[left], np.empty(count))
         x[left] = solve_increasing(halley, x[left], 1.0, 1e-4)
     return mean[which] + sd[which] * side * x
 
 
-def _first_guess(mixtures: _Standardised, p: FloatArray, side: FloatArray) -> FloatArray:
+def _rough_roots(
+    mixtures: _Standardised,
+    target: NDArray[Any],
+    pace: NDArray[Any],
+    slopes: NDArray[Any],
+    start: FloatArray,
+) -> FloatArray:
+    """A step or two settle most. Keeping a bracket costs as much as a step, so only the rest do."""
+    x = start.astype(np.float32)
+    for _ in range(2):
+        value, units = _halley(mixtures, target, pace, slopes, x, EVERY)
+        step = value / units
+        x -= step.clip(-1, 1)
+        going = ~(np.maximum(np.abs(value), np.abs(step)) < _LAST_STEP)
+        if np.count_nonzero(going) < len(x) / 2:
+            break
+    roots, rest = x.astype(float), np.flatnonzero(going)
+    if len(rest):
+        own = np.empty(len(rest), np.float32)
+        halley = partial(_halley, mixtures.take(rest), target[rest], pace[rest], own)
+        roots[rest] = solve_increasing(halley, roots[rest], 1.0, _LAST_STEP, resolution=1e-7)
+        slopes[rest] = own
+    return roots
+
+
+def _first_guess(
+    mixtures: _Standardised, p: NDArray[Any], logit: FloatArray, side: NDArray[Any]
+) -> FloatArray:
     """A normal's quantile, unless narrow components make the cdf a staircase: then, its step."""
     weights, loc, sharpness = mixtures
     if np.vdot(weights[:, ::16], sharpness[:, ::16] > _NARROW) < len(p) / 32:
-        return ndtri(p)
-    order, rows = np.argsort(loc @ side.astype(loc.dtype)), np.arange(len(p))
+        return logit / np.sqrt(2.1 - 0.45 * logit)  # the probit, roughly
+    order, rows = np.argsort(loc @ side), np.arange(len(p))
     if len(order) < 100:  # a product is then quicker
         reached = np.tri(len(order), dtype=loc.dtype) @ weights[order]
     else:

@@ -2,25 +2,30 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betainc, betaincc, erfcx, gammaln, ndtr, stdtrit
+from scipy.special import betainc, betaincc, gammaln, ndtr, stdtrit
 
 from .arrays import FloatArray, Floats
-from .polynomials import powers_through
 
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
-# The normal's tail over its bell, in t = 4 / (4 + z), is t times nearly a polynomial.
-_T = (np.polynomial.chebyshev.chebpts1(8) + 1) / 2
-_MILLS = powers_through(_T, erfcx((4 / _T - 4) / np.sqrt(2)) / (2 * _T))[::-1].tolist()
+# Each (a, b) of a continued fraction a / (z + b + ...), innermost first. It is the ratio of
+# polynomials of degrees 3 and 4 with the least relative error from the Mills ratio: 1.6e-6.
+_MILLS = (
+    (100.905926, -6.60320625),
+    (-2.35812973, 12.5555938),
+    (1.02226436, 0.415297732),
+    (0.398941439, -0.000494531012),
+)
 
 
+@np.errstate(divide="ignore")  # an inner pole does no harm
 def mills_ratio(z: NDArray[np.float32]) -> NDArray[np.float32]:
     """P(Z > z) exp(z**2 / 2) for z >= 0, to six digits."""
-    t = z + 4
-    np.divide(4, t, out=t)
-    ratio = _MILLS[0] * t
-    for coefficient in _MILLS[1:]:
-        ratio += coefficient
-        ratio *= t
+    (numerator, shift), *outer = _MILLS
+    ratio = numerator / (z + shift)
+    for numerator, shift in outer:
+        ratio += z
+        ratio += shift
+        np.divide(numerator, ratio, out=ratio)
     return ratio
 
 
