@@ -83,7 +83,8 @@ def opened(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with atomic_path(path) as temporary, temporary.open("wb") as file, _disk_errors():
+        # It is empty already. Truncating it would make ext4 flush the whole file on closing.
+        with atomic_path(path) as temporary, temporary.open("ab") as file, _disk_errors():
             yield file
 
 

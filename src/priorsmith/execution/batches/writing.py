@@ -26,7 +26,7 @@ def write(
             parts = engine.map(partial(writing.write_part, folder), frames, range(len(frames)))
             list(engine.each(parts, "Writing"))
         return
-    extension, zipped = writing.output_format(path)
+    extension, _ = writing.output_format(path)
     if extension == ".xlsx":
         if rows >= SHEET_ROWS:
             raise InputError(f"cannot write {path}: {rows:,} rows are more than a sheet holds")
@@ -37,15 +37,11 @@ def write(
         if extension == ".parquet":
             with closing(engine.bulky(_frames(stream, outputs()), "Writing", shared)) as batches:
                 writing.write_parquet(batches, file)
-        elif engine.remote or zipped:  # the batches are encoded side by side
+        else:  # the next batches are encoded while one is written
             headers = [number == 0 for number in range(len(stream.tables))]
             texts = engine.map(partial(writing.encoded, path), outputs(), headers)
             with closing(engine.bulky(texts, "Writing", shared)) as batches:
                 file.writelines(batches)
-        else:
-            with closing(engine.each(outputs(), "Writing")) as batches:
-                for number, table in enumerate(batches):
-                    writing.write_text(table, file, path, header=not number)
 
 
 def _frames(stream: Stream, outputs: Promises) -> Promises:
