@@ -5,7 +5,7 @@ import numpy as np
 from ..distributions import Mixture
 from ..errors import InputError
 from ..likelihoods import Likelihood
-from ..numerics.arrays import TINY, BoolArray, FloatArray, IntArray
+from ..numerics.arrays import TINY, BoolArray, FloatArray, IntArray, known_order
 from .rowwise import ACCURACY, Posteriors, allowed_error
 
 
@@ -50,8 +50,8 @@ def s_values(
     lfsr: FloatArray, weights: FloatArray | None = None, groups: IntArray | None = None
 ) -> FloatArray:
     """The mean lfsr of the rows that are at least as sure of their sign, within each group."""
-    count = len(lfsr) - np.count_nonzero(np.isnan(lfsr))
-    order = np.argsort(np.fmin(lfsr, np.inf))[:count]  # with a NaN it is five times as slow
+    order = known_order(lfsr)
+    count = len(order)
     if groups is not None:
         order = order[np.argsort(groups[order], kind="stable")]
     ranked = lfsr[order]
@@ -59,7 +59,8 @@ def s_values(
     last[:-1] = ranked[1:] != ranked[:-1]
     counts = np.ones(count) if weights is None else weights[order]
     if groups is None:
-        errors, calls = np.cumsum(ranked * counts), np.cumsum(counts)
+        errors = np.cumsum(ranked * counts)
+        calls = np.arange(1.0, count + 1) if weights is None else np.cumsum(counts)
     else:
         fresh = np.diff(groups[order], prepend=-2) != 0
         last[:-1] |= fresh[1:]

@@ -357,7 +357,7 @@ class Mixture(Distribution):
             weights = each.weights / total[rows]
             # Such components move it less than the error that the last step leaves.
             weights[weights <= last_step**2 / 10 * np.minimum(level, 1 - level)] = 0
-            found = Mixture.of(weights, *each.parts)._invert(level, upper, last_step)
+            found = Mixture.of(weights, *each.parts).simplest()._invert(level, upper, last_step)
         quantile.put(rest, found)
         return quantile
 

@@ -63,6 +63,15 @@ def log(values: Floats) -> FloatArray:
         return np.log(values)
 
 
+def known_order(values: FloatArray) -> IntArray:
+    """The places of the values that are not NaN, from the least."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return np.argsort(values)
+    known = np.flatnonzero(~gaps)  # a NaN would put NumPy on its slow sort
+    return known[np.argsort(values[known])]
+
+
 def weighted_median(values: FloatArray, weights: FloatArray | None = None) -> FloatArray:
     """Median over the last axis, equal to that of the rows repeated by their weights."""
     if weights is None or (weights == weights.flat[0]).all():

@@ -25,6 +25,7 @@ _ORDERS = (9, 7)  # along x and y
 _NODES = [chebpts2(order) for order in _ORDERS]
 _MESH = np.stack([axis.ravel() for axis in np.meshgrid(*_NODES, indexing="ij")])
 NODES = _MESH.shape[1]
+_PLACES, _LAST = np.indices(_ORDERS).reshape(2, -1), np.reshape(_ORDERS, (2, 1, 1)) - 1
 # From the values at a tile's nodes to the coefficients of its Chebyshev series, and of its powers.
 _TO_SERIES, _TO_POWERS = (
     np.kron(*(through(x, np.eye(len(x))) for x in _NODES)).T
@@ -176,8 +177,11 @@ class Interpolant:
         if known and not len(numbers[new]):
             return known
         x, y = (corners[:, new, None] + (_MESH[:, None] + 1) / (2 << level)).reshape(2, -1)
-        nodes, which = np.unique(x + 1j * y, return_inverse=True)  # neighbours share an edge
-        found = exact(np.array([_from_lattice(nodes.real), nodes.imag]))
+        # Neighbours share an edge, so each node is numbered in the mesh of them all.
+        i, j = (corners[:, new, None] * (1 << level)).astype(np.intp) * _LAST + _PLACES[:, None]
+        _, first, which = np.unique((i << 32) + j, return_index=True, return_inverse=True)
+        found = exact(np.array([_from_lattice(x[first]), y[first]]))
+        which = which.ravel()
         tiles = _Tiles(numbers[new], *_checked(*(own.take(which, axis=1) for own in found)))
         if above:
             tiles.inherit(above)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ...numerics.arrays import BoolArray, FloatArray, IntArray
+from ...numerics.arrays import BoolArray, FloatArray, IntArray, known_order
 from ..engines.base import Engine, Promises
 from ..row_source import Columns, RunningMean
 from ..rows import Rows, runs
@@ -36,17 +36,8 @@ class Sorted(NamedTuple):
         if weights is None:
             values = np.sort(values)
             return cls(values[: np.searchsorted(values, np.nan)], None)
-        order = _known_order(values)
+        order = known_order(values)
         return cls(values[order], weights[order])
-
-
-def _known_order(values: FloatArray) -> IntArray:
-    """The places of the values that are not NaN, from the least."""
-    gaps = np.isnan(values)
-    if not gaps.any():
-        return np.argsort(values)
-    known = np.flatnonzero(~gaps)  # a NaN would put NumPy on its slow sort
-    return known[np.argsort(values[known])]
 
 
 class _Counts(NamedTuple):
@@ -210,7 +201,7 @@ def _running_means(curves: Mapping, rows: Rows, columns: Columns) -> Columns:
     means = {name: np.full(own.lines.shape, np.nan) for name, own in asked.items()}
     for key, own, values in _to_rank(rows, columns):
         if key in curves:
-            found, order = np.full(len(values), np.nan), _known_order(values)
+            found, order = np.full(len(values), np.nan), known_order(values)
             found[order] = np.interp(values[order], *curves[key])  # ten times as fast in order
             means[key[0]][key[1], own] = found
     return {name: means[name].T.reshape(own.values.shape) for name, own in asked.items()}
