@@ -1,33 +1,46 @@
 """The integrated likelihood: a sampling model with its nuisance parameter averaged out."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebpts1
 
-from ..distributions import LogNormal, Mixture, Normal, as_distribution
+from ..distributions import Distribution, LogNormal, Mixture, Normal, as_distribution
 from ..distributions.atoms import single
+from ..distributions.landmarks import scales_of
 from ..distributions.mixture import stack_rows
 from ..errors import InputError, refuse_rows
 from ..likelihoods import Custom, NormalApproximation
-from ..numerics.arrays import FloatArray, Floats, blocks, log, log_sum_exp
+from ..numerics.arrays import (
+    EVERY,
+    BoolArray,
+    FloatArray,
+    Floats,
+    IntArray,
+    blocks,
+    log,
+    log_sum_exp,
+)
 from ..numerics.links import IDENTITY, LOG, Link
-from ..numerics.polynomials import polynomial_at, powers_through, series_through
-from ..numerics.quadrature import ladder
+from ..numerics.maxima import maximise
+from ..numerics.piecewise import PiecewisePolynomials
+from ..numerics.quadrature import ladder, near_normal_integral, sinh_integral
 from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import in_parallel
 from ..progress import working
-from .quadrature import integrate
+from .quadrature import VAST, SharedRange, integrate
 
 MOST_ROWS = 20_000
 _THETA = "the value of theta"  # as a column, by a name that no argument has
 # An improper prior is a normal on its link scale, so wide that it is flat to all digits.
 _IMPROPER = {"flat": (IDENTITY, Normal(0, 1e15)), "log-flat": (LOG, LogNormal(0, 1e7))}
-# A row's table: panels in asinh of the distance from its peak, each with a polynomial.
-_HALF = np.array([0.3, 0.7, 1.2, 1.8, 2.6, 3.5, 4.5, 6, 8, 10, 12, 14, 16, 18])
-_EDGES = np.r_[-_HALF[::-1], 0, _HALF]
-_NODES = chebpts1(12)
+# A row's table has asinh of its drop from the peak, by asinh twice over of the distance from it.
+_REACH, _PANELS = 3.6, 10  # the first is 4e7 widths
+_LINEAR = 30.0  # nats, up to which a drop is tabulated much as it is
+# Where a nuisance's mode is first sought, in its prior's widths.
+_SCAN = ladder(0.0, 1.0, np.r_[0.7, 2, 5, 15, np.geomspace(60, 1e9, 6)])
+_GAP = 2e-5  # for `sinh_integral`; it is strict, since a user's function may have a kink
 
 
 class Integrated(Custom):
@@ -54,6 +67,8 @@ class Integrated(Custom):
     array([1.])
     """
 
+    rungs = 20
+
     @working("Integrating")
     def __init__(
         self,
@@ -66,43 +81,47 @@ class Integrated(Custom):
     ) -> None:
         if max(map(np.size, columns.values()), default=0) > MOST_ROWS:
             raise InputError(f"an integrated likelihood takes at most {MOST_ROWS:,} rows")
-        self.table: FloatArray | None = None
+        self.table: PiecewisePolynomials | None = None
         super().__init__(_Integral(log_density, prior), support=support, weights=weights, **columns)
-        # The integral is far too dear to repeat inside other integrals, so it is tabulated once.
+
+    @np.errstate(all="ignore")
+    def _refine_peaks(self, closed: BoolArray) -> None:
+        """The integral is far too dear to repeat inside other integrals, so it is tabulated."""
+        super()._refine_peaks(closed)
         self.centre, self.unit = self.peak, np.nan_to_num(self.width, nan=1, posinf=1)
-        with np.errstate(all="ignore"):
-            # Beside an infinite spike, the slightest step loses much of the height.
-            left, top, right = self._heights(ladder(self.centre, self.unit, np.array([1e-6])).T)
-            top[top - np.maximum(left, right) > 1] = np.inf
-            refuse_rows(top == np.inf, top, "log_density", "its highest value must be finite")
-            self.table = self._tabulate()
-        self.row = np.arange(len(self))
+        # Beside an infinite spike, the slightest step loses much of the height.
+        left, self.top, right = self._heights(ladder(self.centre, self.unit, np.array([1e-6])).T)
+        self.top[self.top - np.maximum(left, right) > 1] = np.inf
+        refuse_rows(self.top == np.inf, self.top, "log_density", "its highest value must be finite")
+        self.table, self.row = self._tabulate(), np.arange(len(self))
         self.__dict__["column_names"] = (*self.column_names, "row")
 
-    def _tabulate(self) -> FloatArray:
-        """(terms, panels, rows). A panel whose series does not die out is NaN, and left exact."""
-        nodes = _EDGES[:-1] + np.diff(_EDGES) * (_NODES[:, None] + 1) / 2
-        position = self.centre + self.unit * np.sinh(nodes)[..., None]
-        values = self._heights(np.clip(position, *self.link.reach()))
-        series = series_through(_NODES, values)
-        drop = np.nanmax(values, axis=(0, 1), initial=-np.inf) - values.max(axis=0)
-        settled = np.abs(series[-2:]).sum(axis=0) < 1e-7 * (1 + drop**2)
-        return np.where(settled, powers_through(_NODES, values), np.nan)
+    def _tabulate(self) -> PiecewisePolynomials:
+        def drops(place: FloatArray, rows: IntArray) -> FloatArray:
+            position = self.centre[rows] + self.unit[rows] * np.sinh(np.sinh(_REACH * place))
+            heights = self._heights(np.clip(position, *self.link.reach()), rows)
+            return np.arcsinh((self.top[rows] - heights) / _LINEAR)
+
+        def tolerance(values: FloatArray) -> FloatArray:
+            least = _LINEAR * np.sinh(values.min(axis=0))
+            return 1e-7 / _LINEAR * (1 + least.clip(0, 100) ** 2)
+
+        return PiecewisePolynomials.fitting(drops, tolerance, len(self), _PANELS)
 
     def log_density(self, theta: Floats) -> FloatArray:
         if self.table is None:
             return super().log_density(theta)
-        row = self.row.astype(np.intp) % self.table.shape[-1]  # a stand-in row holds 1.0
+        row = self.row.astype(np.intp) % len(self.top)  # a stand-in row holds 1.0
         with np.errstate(all="ignore"):
-            place = np.arcsinh((self.link.forward(theta) - self.centre[row]) / self.unit[row])
-            panel = np.clip(np.searchsorted(_EDGES, place) - 1, 0, len(_EDGES) - 2)
-            t = 2 * (place - _EDGES[panel]) / np.diff(_EDGES)[panel] - 1
-            values = polynomial_at(self.table[:, panel, row], t)
-            left = ~(np.abs(t) <= 1) | np.isnan(values)
+            distance = (self.link.forward(theta) - self.centre[row]) / self.unit[row]
+            drops = self.table.at(np.arcsinh(np.arcsinh(distance)) / _REACH, row)
+            values = self.top[row] - _LINEAR * np.sinh(drops)
+            left = np.isnan(values)
             if left.any():
                 own = {k: np.broadcast_to(v, left.shape)[left] for k, v in self.inputs.items()}
-                values[left] = self.function(np.broadcast_to(theta, left.shape)[left], **own)
-        return np.where(np.isnan(values), -np.inf, values)
+                exact = self.function(np.broadcast_to(theta, left.shape)[left], **own)
+                values[left] = np.fmax(exact, -np.inf)
+        return values
 
 
 class _GivenTheta(Custom):
@@ -137,7 +156,7 @@ class _Integral:
         arrays = np.broadcast_arrays(theta, *columns.values())
         named = {name: own.ravel() for name, own in zip((_THETA, *columns), arrays, strict=True)}
         rows = _GivenTheta(self._given_theta, self.improper, named)
-        pieces = in_parallel(lambda block: self._integrate(rows[block]), blocks(len(rows), 100))
+        pieces = in_parallel(lambda block: self._integrate(rows[block]), blocks(len(rows), 20))
         return np.concatenate(pieces).reshape(arrays[0].shape)
 
     def _given_theta(self, nuisance: FloatArray, /, **columns: FloatArray) -> FloatArray:
@@ -149,13 +168,48 @@ class _Integral:
     def _integrate(self, rows: _GivenTheta) -> FloatArray:
         prior = as_distribution(self.prior(rows.observed)) if callable(self.prior) else self.prior
         mixture = Mixture.lift(prior, 1)
-        updates = (
-            rows.update(own) or integrate(rows, own, posterior=False) for own in mixture.parts
-        )
-        total = log_sum_exp(stack_rows([each for each, _ in updates]) + log(mixture.weights))
+        each = [_log_marginals(rows, part) for part in mixture.parts]
+        total = log_sum_exp(stack_rows(each) + log(mixture.weights))
         if self.improper is None:
             return total
         total += np.log(prior.parameters["scale"]) + LOG_ROOT_2PI
         # An integrand that has not died out at an end diverges.
         ends = rows.log_density(self.improper.inverse(np.array(self.improper.reach())[:, None]))
         return np.where((ends > total - 10).any(axis=0), np.inf, total)
+
+
+def _log_marginals(rows: _GivenTheta, part: Distribution) -> FloatArray:
+    """(components, rows): by a fixed rule where that will do, and else adaptively."""
+    if updated := rows.update(part):
+        return updated[0]
+    shape = np.broadcast_shapes(rows.batch_shape, part.batch_shape)
+    rows = rows.map(np.ravel, shape)
+    prior = part.map(lambda value: value.reshape(1, -1, *value.shape[2:]), shape)
+    found = _about_the_mode(rows, prior)
+    if len(left := np.flatnonzero(~np.isfinite(found))):
+        for some in (left[block] for block in blocks(len(left), 100)):
+            found[some] = integrate(rows[some], prior[:, some], posterior=False)[0]
+    return found.reshape(shape)
+
+
+def _about_the_mode(rows: _GivenTheta, prior: Distribution) -> FloatArray:
+    """NaN for an integrand that has a kink or several modes."""
+    shared = SharedRange.of(rows, prior)
+
+    def log_product(position: FloatArray, which: IntArray | slice = EVERY) -> FloatArray:
+        density = shared[which].log_density(prior[:, which], position)
+        return density + rows[which].log_density(shared[which].link.inverse(position))
+
+    centre, width = scales_of(prior, shared.link)[0] if np.isnan(rows.start) else (rows.start, 1)
+    grid = np.clip(centre + width * _SCAN[:, None] + np.zeros(len(rows)), *shared.reach)
+    heights = np.fmax(log_product(grid), -np.inf)
+    before = np.arange(1, len(grid))[:, None] <= heights.argmax(axis=0)
+    steps = np.diff(heights, axis=0)
+    several = np.where(before, steps < 0, steps > 0).any(axis=0)
+    height, place, width = maximise(log_product, grid, 0.5, values=heights)
+    found = near_normal_integral(log_product, place, width)
+    found = np.where(height < -VAST, height + np.log(width), found)
+    if len(left := np.flatnonzero(np.isnan(found) & ~several)):
+        own = partial(log_product, which=left)
+        found[left] = sinh_integral(own, place[left], 2 * width[left], (-3.6, 3.6), 97, _GAP)
+    return np.where(several, np.nan, found)

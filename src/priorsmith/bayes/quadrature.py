@@ -31,7 +31,7 @@ from ..numerics.threads import make_room
 
 _AROUND_PEAK = np.array([1.3, 3, 5.3, 9, 17, 40])  # panel edges, in widths from the product's peak
 _FARTHEST = 1e9
-_VAST = 1e9  # a log integral this far below 0 has nine digits on any panels about its peak
+VAST = 1e9  # a log integral this far below 0 has nine digits on any panels about its peak
 _DEPTH = 750.0  # nats: a float holds no tail beyond
 LogFactor = Callable[[Likelihood, FloatArray], FloatArray]
 
@@ -93,7 +93,7 @@ def integrate(
         link = shared.link
         standard = Link(*np.where(link.bounded, [0, 1], [-np.inf, np.inf]))
         log_square = None if link.linear or not posterior else lambda at: 2 * standard.log_slope(at)
-        edges, values = resolve(log_product, edges, log_square, -np.inf if posterior else -_VAST)
+        edges, values = resolve(log_product, edges, log_square, -np.inf if posterior else -VAST)
         ends = (np.reshape(end, shape) if np.ndim(end) else end for end in (link.low, link.high))
         edges, values = edges.reshape(*shape, -1), values.reshape(*shape, -1, ORDER)
         return Tabulated.normalised(Link(*ends), edges, values)

@@ -41,6 +41,7 @@ class Custom(Likelihood):
     """
 
     has_predictive = kinked = False
+    rungs = 60  # to either side of 0, where the search for a peak starts
 
     def __init__(
         self,
@@ -82,7 +83,7 @@ class Custom(Likelihood):
 
     def _find_peaks(self) -> BoolArray:
         """Set each row's peak and width roughly, and tell which rows fall away on both sides."""
-        start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, 60)).T
+        start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, self.rungs)).T
         values = self._heights(start)
         height, peak, width = maximise(self._heights, start, floor=1, values=values)
         broken = ~np.isfinite(height) & ~self.missing

@@ -76,11 +76,12 @@ def sinh_integral(
     unit: FloatArray,
     ends: tuple[Floats, Floats],
     count: int,
+    gap: float = _GAP,
 ) -> FloatArray:
     """The same by even steps in u between the `ends`, where x = centre + unit sinh(u).
 
     The trapezoid rule's error is about the cube of that with every third node, which is the size
-    of a wave of that period in the terms.
+    of a wave of that period in the terms, at most `gap`. Beside a kink it is a ninth of it.
     """
     index, step = np.arange(count), (ends[1] - ends[0]) / (count - 1)
     u = ends[0] + step * index.reshape(-1, *[1] * np.ndim(centre))
@@ -88,7 +89,7 @@ def sinh_integral(
     phases = 2 * np.pi * index / 3
     rules = np.array([np.ones(count), np.cos(phases), np.sin(phases), index % (count - 1) == 0])
     top, (total, cosine, sine, outer) = _sums(rules, logs)
-    settled = (cosine**2 + sine**2 < (_GAP * total) ** 2) & (outer < 5e-8 * total)
+    settled = (cosine**2 + sine**2 < (gap * total) ** 2) & (outer < 5e-8 * total)
     return np.where(settled, np.log(total * unit * step) + top, np.nan)
 
 
