@@ -20,7 +20,9 @@ from .intervals import OverallTerm
 
 _POSSIBLE = 0.05  # a probability of selection that the average's interval allows for
 _REACH = 0.6  # in sds of the further error, so that a 95% interval passes the other estimate
-_CHANCE_ERROR = 3.6  # over the root of the rows: about the sd of the log of a fitted chance
+# The error in the log of a fitted chance, times the root of the rows; and its limit. That is thrice
+# its sd, since the prior's shape biases it, and it tends to err the same way as the rows do.
+_CHANCE_ERROR, _MOST_ERROR = 11.0, 0.35
 
 # The prior odds of a bias, by the number of rows. Three cannot show one, and many show their step.
 _ROWS, _ODDS = (3, 10, 500, 1000), (0, 0.3, 0.3, 0)
@@ -59,17 +61,15 @@ def for_fitted_step(average: OverallTerm, training: TrainingSet, found: Selectio
     sample, scale, likely = training.working, training.data_scale, found.probability > 0.5
     estimate, se, _ = sample.approximation
     low, high = (np.reshape(limit, (-1, 1)) * se for limit in found.rule[:2])
-    thinned, precision = (
-        (low < estimate) & (estimate < high),
-        1 / (se**2 + scale.spread[:, None] ** 2),
-    )
+    thinned = (low < estimate) & (estimate < high) & (chance > 0)[:, None]
+    precision = 1 / (se**2 + scale.spread[:, None] ** 2)
 
     def restored(seen: FloatArray) -> FloatArray:
         """The rows' mean, when each stands for those like it that are missing."""
-        pull = precision / np.where(thinned & (chance > 0)[:, None], seen[:, None], 1)
+        pull = precision / np.where(thinned, seen[:, None], 1)
         return sample.total(pull * estimate) / sample.total(pull)
 
-    rarer = chance * np.exp(-_CHANCE_ERROR / np.sqrt(scale.count))
+    rarer = chance * np.exp(-np.minimum(_CHANCE_ERROR / np.sqrt(scale.count), _MOST_ERROR))
     move = restored(rarer) - restored(np.where(likely, chance, 1))
     errors = np.where(likely, np.abs(move), _REACH * np.maximum([-move, move], 0))
     return partial(intervals.widened, average, errors)
