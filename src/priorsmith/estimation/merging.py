@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ..bayes.rule import Layer, condition
 from ..distributions import Mixture, Point
 from ..likelihoods import Likelihood
-from ..numerics.arrays import TINY, FloatArray, IntArray, blocks
+from ..numerics.arrays import TINY, FloatArray, Floats, IntArray, blocks
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 
@@ -77,7 +77,7 @@ class MergedPriors:
     @cached_property
     def _cells(self) -> list[list[IntArray]]:
         """For each layer's parts but the atoms, (components, nodes, groups)."""
-        layers = [[_one_centre(*part) for part in _moments([layer])] for layer in self.layers]
+        layers = [[np.array(as_one_centre(*p)) for p in _moments([own])] for own in self.layers]
         parts = [part.reshape(3, -1, part.shape[-1]) for part in chain(*layers)]
         weights, mean, variance = np.hstack(parts).mT.copy()
         place, shares = self.link.forward(mean), weights / weights.sum(axis=1, keepdims=True)
@@ -147,11 +147,16 @@ def _moments(layers: Sequence[Layer]) -> Iterator[tuple[FloatArray, FloatArray, 
                 yield weights, part.mean(), part.var()
 
 
-def _one_centre(weights: FloatArray, means: FloatArray, variances: FloatArray) -> FloatArray:
-    shares = (weights + TINY) / (weights + TINY).sum(axis=1, keepdims=True)
+def as_one_centre(
+    weights: FloatArray, means: FloatArray, variances: Floats
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The weight, mean and variance of each component's copies, from (components, centres, ...)."""
+    total, shares = weights.sum(axis=1), weights + TINY
+    shares /= total[:, None] + TINY * weights.shape[1]
     mean = _over_centres(shares, means)
-    variance = _over_centres(shares, variances + (means - mean[:, None]) ** 2)
-    return np.array([weights.sum(axis=1), mean, variance])
+    squares = (means - mean[:, None]) ** 2
+    squares += variances
+    return total, mean, _over_centres(shares, squares)
 
 
 def _over_centres(weights: FloatArray, values: FloatArray) -> FloatArray:

@@ -32,7 +32,7 @@ from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from ..numerics.quadrature import normal_rule
 from .dependence import Dependence, GroupEffects
-from .merging import MergedPriors
+from .merging import MergedPriors, as_one_centre
 from .signs.caution import Caution
 
 _NEGLIGIBLE = 1e-3  # a solution's share in a blend
@@ -266,12 +266,6 @@ def _by_group(nodes: Sequence[AnyNodes], link: Link) -> list[tuple[FloatArray, M
     return [own.at(link, groups) for own in nodes]
 
 
-def _spread_of(centres: FloatArray, shares: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Their mean and variance, along the axis after the components'."""
-    mean = (shares * centres).sum(axis=1, keepdims=True)
-    return mean, (shares * (centres - mean) ** 2).sum(axis=1, keepdims=True)
-
-
 def _filled_in(
     x: FloatArray, mean: FloatArray, covariance: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
@@ -305,23 +299,17 @@ def _over_centres(shares: FloatArray, mixture: Mixture) -> list[Mixture]:
     members = []
     for own, part in mixture.split():
         weights = own * shares
-        total = weights.sum(axis=1)
         kind = Normal if isinstance(part, Point) else type(part)
         if len(shares) == 1:
-            members.append(Mixture.of(total, part.map(lambda value: value[:, 0])))
+            members.append(Mixture.of(weights[:, 0], part.map(lambda value: value[:, 0])))
             continue
         # A normal's variance is the same at every centre, and is not spread over them.
         mean, variance = (
             (part.loc, part.scale**2) if type(part) is Normal else (part.mean(), part.var())
         )
         if hasattr(kind, "matching") and np.isfinite(variance).all():
-            weights += 1e-300
-            weights /= total[:, None] + 1e-300 * len(shares)
-            centre = np.einsum("kc...,kc...->k...", weights, mean)[:, None]
-            squares = (mean - centre) ** 2
-            squares += variance
-            spread = np.einsum("kc...,kc...->k...", weights, squares)
-            members.append(Mixture.of(total, kind.matching(centre[:, 0], spread)))
+            total, mean, variance = as_one_centre(weights, mean, variance)
+            members.append(Mixture.of(total, kind.matching(mean, variance)))
         else:
             members.append(Mixture.of(own, _overlapping(part, shares)).flattened(shares))
     return members
@@ -334,8 +322,7 @@ def _overlapping(part: Any, shares: FloatArray) -> Distribution:
     """
     if not isinstance(part, Laplace | StudentT | LogNormal | LogitNormal):
         return part
-    middle, between = _spread_of(part.loc, (shares + 1e-300) / (shares + 1e-300).sum(axis=0))
-    between = between + 1e-300
+    _, middle, between = (own[:, None] for own in as_one_centre(shares[None], part.loc, 1e-300))
     gain = 2 if isinstance(part, Laplace) else 1
     moved = np.clip(3.5 / len(shares) - gain * part.scale**2 / between, 0, 1)
     loc = middle + (part.loc - middle) * np.sqrt(1 - moved)

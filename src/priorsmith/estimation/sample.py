@@ -81,8 +81,7 @@ class DataScale:
     noise: FloatArray  # the median se
     spread: FloatArray  # the estimates' robust spread, and at least the noise
     unit: FloatArray  # what is left of it by any covariates
-    reach: FloatArray  # the distance from the origin to the farthest estimate
-    outlying: FloatArray  # the same, less what a very noisy row owes to its noise
+    reach: FloatArray  # to the farthest estimate, less what a very noisy row owes to its noise
     resolution: FloatArray  # a prior narrower than this cannot be told from a point
     finest: FloatArray  # the smallest se
 
@@ -103,9 +102,8 @@ class DataScale:
             origin = origin + unit * (pull * apart).sum(axis=-1) / pull.sum(axis=-1) * (
                 not symmetric
             )
-        reach = np.maximum(distance.max(axis=-1), unit)
         telling = np.maximum(distance * np.minimum(3 * unit[:, None] / se, 1), distance - 4 * se)
-        outlying = np.maximum(telling.max(axis=-1), unit)
+        reach = np.maximum(telling.max(axis=-1), unit)
         count, left = weights.sum(axis=-1), unit
         if sample.covariates is not None:
             design = np.concatenate([np.ones((*sample.shape, 1)), sample.covariates], axis=-1)
@@ -113,7 +111,7 @@ class DataScale:
             distance = np.abs(apart - (design @ fit[..., None])[..., 0]) * unit[:, None]
             bias = count / np.maximum(count - design.shape[-1], 1)
             left = np.clip(1.4826 * weighted_median(distance, weights) * bias, noise, unit)
-        return cls(count, origin, noise, unit, left, reach, outlying, resolution, finest)
+        return cls(count, origin, noise, unit, left, reach, resolution, finest)
 
     def __getitem__(self, groups: IntArray) -> "DataScale":
         return DataScale(*(column[groups] for column in vars(self).values()))

@@ -194,7 +194,7 @@ class Candidates(NamedTuple):
 
 def smooth_candidates(data: Likelihood, data_scale: DataScale) -> Candidates:
     shapes = SMOOTH if data.link.linear else (*SMOOTH, EVEN_BELL)
-    table, span = _table(shapes), data_scale.outlying + 3 * data_scale.unit
+    table, span = _table(shapes), data_scale.reach + 3 * data_scale.unit
 
     def build(shape: IntArray, scale: FloatArray, groups: IntArray) -> Mixture:
         weights, offsets, widths = table.take(shape, axis=2)

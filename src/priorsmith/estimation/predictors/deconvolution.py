@@ -79,7 +79,7 @@ def _far_kernels(frame: ModelFrame) -> FloatArray:
     """
     origin = frame.origin
     if frame.data.link.linear:
-        return np.array([[0.01], [origin], [frame.data_scale.outlying[0] + 3 * frame.unit]])
+        return np.array([[0.01], [origin], [frame.data_scale.reach[0] + 3 * frame.unit]])
     estimate, se, _ = frame.data.normal_approximation()
     ends = (estimate + 2 * se).min(), (estimate - 2 * se).max()
     found = [(0.01, origin, 1.5)] + [(1e-3, end, 1.0) for end in ends if abs(end - origin) > 4]
