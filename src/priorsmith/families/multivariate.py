@@ -14,7 +14,7 @@ from .base import Family
 from .default import Default
 
 # The options that apply, or do no harm.
-_TAKEN = ("fixed", "symmetric", "scan", "independent", "follow_precision")
+_TAKEN = ("fixed", "symmetric", "scan", "independent", "follow_precision", "rows")
 _CALLED = {"terms": "covariates or within"}
 
 
