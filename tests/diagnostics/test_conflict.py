@@ -154,3 +154,19 @@ def test_a_misfit_is_noted_only_where_it_moves_the_results_and_with_its_cause():
     assert "centre is too high" in notes(ps.Normal(0.5, 1), se=1)
     assert "too narrow" in notes(ps.Normal(0, 0.3), se=1)
     assert "too wide" in notes(ps.Normal(0, 3), se=1)
+
+
+@pytest.mark.parametrize(
+    ("noise", "error"), [("normal", stats.norm()), ("laplace", stats.laplace(0, 0.5**0.5))]
+)
+@pytest.mark.parametrize(
+    ("prior", "shape"),
+    [(ps.Laplace, stats.laplace()), (lambda loc, scale: ps.StudentT(3, loc, scale), stats.t(3))],
+)
+def test_each_row_under_its_own_heavy_tailed_prior_gets_its_tail(noise, error, prior, shape):
+    loc, gaps = np.array([100.0, -3, 0]), np.array([0.5, -4, 15])
+    found = scores(prior(loc, 1), ps.Estimates(loc + gaps, 1, noise=noise))
+    for gap, conflict in zip(np.abs(gaps), found, strict=True):
+        joint = lambda e, gap=gap: error.pdf(e) * shape.sf(gap - e)  # noqa: E731
+        tail = integrate.quad(joint, -30, 50, points=[0, gap], epsabs=0)[0]
+        assert conflict == pytest.approx(2 * tail, rel=1e-3)

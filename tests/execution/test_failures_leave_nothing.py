@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 
+import priorsmith as ps
 from priorsmith import progress
 from priorsmith.cli import main
 from priorsmith.execution.engines.local import Local
@@ -136,3 +137,13 @@ def test_more_batches_can_be_loaded_than_files_can_be_open():
         assert list(map(len, list(engine.each(kept, "Loading")))) == list(range(400))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.parametrize("function", ["posterior"])
+def test_a_slow_update_shows_progress_from_python(monkeypatch, capsys, function):
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    slow = ps.Custom(lambda theta, x: time.sleep(0.03) or -((theta - x) ** 2), x=[1.0])
+    getattr(ps, function)(slow, ps.Normal(0, 1))
+    assert "ing" in capsys.readouterr().err

@@ -42,7 +42,8 @@ class PredictiveTails:
         self.rough, self.closed, rest = rough, [], []
         for weights, part in prior.split():
             formula = _first_marginal(data, part)
-            dear = len(weights) * uses > 5000 and not isinstance(formula, Normal)
+            normals = isinstance(formula, Normal) or (data.rough_noise and isinstance(part, Normal))
+            dear = len(weights) * uses > 5000 and not normals
             tailed = not uses and isinstance(part, StudentT | Laplace) and data.additive
             if tailed and formula is None:
                 formula = data.predict(Normal.of(0.0, 1.0))  # `tail` then has one, too

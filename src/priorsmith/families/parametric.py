@@ -71,6 +71,8 @@ class ParametricFamily(Family):
             solve = partial(moments.match_moments, prior, request=request, method=method)
             return plan(solve, FEW_ROWS, _BATCH_ROWS)
         fit, points = (hierarchical, 64) if method == "hierarchical" else (maximum_likelihood, 1)
+        if any(own.kind == "tail" for own in prior.hyperparameters):  # a t is a few dozen normals
+            points = max(points, 48)
         rows = _BATCH_ROWS // (points * max(len(prior.hyperparameters), 1) ** 2)
         needs = 1 if _all_stated(prior, request) else 2
         return plan(partial(fit, prior, request=request), FEW_ROWS, rows, needs)

@@ -17,7 +17,7 @@ from ..numerics.links import IDENTITY
 from ..numerics.special import LOG_ROOT_2PI, t_to_z, z_to_t
 from . import convolutions
 from .base import Likelihood, NormalApproximation
-from .scale_mixtures import as_normals
+from .scale_mixtures import as_normals, t_scales
 from .student_pair import PAIR_COST, StudentPair
 from .validation import LARGEST, as_columns, refuse_extremes
 
@@ -380,8 +380,10 @@ class Estimates(Likelihood):
 
     @cached_property
     def _rough_errors(self) -> tuple[FloatArray, FloatArray]:
-        error = StudentT.of(self.df, 0.0, self.se)
-        return as_normals(error, np.zeros((1,) * self.se.ndim), rough=True)
+        df = present(self.df)
+        df, which = np.unique(df[..., :1] if (df == df[..., :1]).all() else df, return_inverse=True)
+        log_weights, factors = t_scales(df, np.zeros(1), rough=True)
+        return log_weights.take(which, axis=1), factors.take(which, axis=1) * self.se
 
 
 def _log_normal(gap: FloatArray, variance: FloatArray) -> FloatArray:

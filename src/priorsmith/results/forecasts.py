@@ -54,7 +54,8 @@ def forecast(
         if student:
             # As moderated errors are, these are taken as a few normals: enough for an interval.
             parts = (Normal.of(p.at, 0.0) if isinstance(p, Point) else p for p in posterior.parts)
-            coming = predict(filled.replace(moderated=True), Mixture.of(posterior.weights, *parts))
+            normals = Mixture.of(posterior.weights, *parts)
+            coming = predict(filled.replace(moderated=True), normals).roughened()
         values = np.array([*moments, *coming.interval(level)])
         nothing = np.where(own.silent & coming.integer & ~block.missing, 0, np.nan)  # no exposure
         values = np.where(own.ordinary & ~block.missing, values, nothing)

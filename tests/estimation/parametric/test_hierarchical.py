@@ -219,3 +219,16 @@ def test_a_users_width_is_never_tried_where_it_would_round_away(method, half_wid
     fit = ps.fit(ps.Estimates(rng.normal(theta, 0.8), 1), Box(), method)
     assert fit.hyperparameters["centre"] == pytest.approx(100, abs=0.7)
     assert fit.hyperparameters["half_width"] == pytest.approx(half_width, abs=0.7)
+
+
+@pytest.mark.parametrize("df", [None, 6])
+@pytest.mark.parametrize("family", ["student-t", "laplace", "point-laplace"])
+def test_many_small_groups_take_a_coarser_grid_and_lose_little(family, df):
+    rng = np.random.default_rng(0)
+    se, groups = rng.lognormal(0, 0.5, 144), np.arange(144) // 16
+    data = ps.Estimates(rng.normal(rng.standard_t(3, 144), se), se, df, moderated=bool(df))
+    together, alone = ps.fit(data, family, by=groups).columns(), ps.fit(data[:16], family).columns()
+    for name in ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper"):
+        errors = np.abs(together[name][:16] - alone[name]) / alone["posterior_sd"]
+        assert errors.mean() < 0.005
+    assert together["conflict"][:16] == pytest.approx(alone["conflict"], rel=0.02)

@@ -165,7 +165,8 @@ class _Extent(NamedTuple):
         z = np.minimum(_PROBES[:, None, None], 0.999 * room)
         probes = np.concatenate([0 * z[:1], z, 0.8 * z[-1:]])
         points = optimum.point + (probes * [[-1], [1]])[..., None] * step
-        probed = over_coefficients(model, optimum, points, centres=1, steps=2)
+        steps = 1 if model.data_scale.count.min() > MANY_ROWS else 2
+        probed = over_coefficients(model, optimum, points, centres=1, steps=steps)
         density = log_sum_exp(probed.log_weights)
         with np.errstate(invalid="ignore"):
             fallen = density[0] - density[1:-1]

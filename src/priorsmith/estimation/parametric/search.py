@@ -40,6 +40,8 @@ def _leaders(optimum: Optimum, margin: FloatArray) -> FloatArray:
 def _climb(model: MarginalLikelihood, start: FloatArray, tolerance: float = 1e-10) -> Optimum:
     if start.shape[-1] == 0:
         return Optimum(start, model.objective(start), np.zeros((*start.shape, 0)))
+    if model.sample.data.rough_noise:  # a finer gain would be lost in the marginals' own error
+        tolerance = max(tolerance, 1e-5)
     return ascend(model.local, start, *model.box, tolerance)
 
 
