@@ -27,7 +27,8 @@ _EFFECTS: dict[str, type[OddsRatio | RiskRatio]] = {
     "risk-ratio": RiskRatio,
 }
 _NEARLY_NORMAL = 0.35  # an se, under which five nodes integrate a row against a normal prior
-_NARROW = 0.8  # the sd of a normal prior, under which they integrate any row
+# Up to each sd of a normal prior, so many Hermite nodes integrate any row. Beyond, panels do.
+_NARROW, _NODES = (0.8, 2.0), (5, 9)
 _FEW_COMPONENTS = 8
 _SKEW_STEPS = 12
 _DEPTH = 13.0  # nats below its peak, at which an integrand is cut off
@@ -218,8 +219,11 @@ class TwoArms(Likelihood):
 
     def log_marginal(self, components: Distribution) -> FloatArray | None:
         if isinstance(components, Normal):
-            brief = self._briefly(components) or bool(np.all(components.scale < _NARROW))
-            return log_sum_exp(self._terms(components, brief)[1]) + self._constant
+            brief = self._briefly(components) or np.all(components.scale < _NARROW[0])
+            return (
+                log_sum_exp(self._terms(components, 0 if brief else len(_NODES))[1])
+                + self._constant
+            )
         return super().log_marginal(components)
 
     def update(self, components: Distribution) -> tuple[FloatArray, Distribution] | None:
@@ -230,13 +234,13 @@ class TwoArms(Likelihood):
         loc, scale = (
             np.broadcast_to(own, found.shape[1:]) for own in (components.loc, components.scale)
         )
-        # Under a narrow component, any row's posterior is nearly normal.
-        narrow = (scale < _NARROW).all(axis=-1)
-        if self._nearly_normal or self.se.ndim > 1 or narrow.all():
-            found[:] = self._moments(components, self._nearly_normal or bool(narrow.all()))
+        grades = np.searchsorted(_NARROW, scale.max(axis=-1)) * (not self._nearly_normal)
+        if not np.ptp(grades) or self.se.ndim > 1:
+            found[:] = self._moments(components, grades.max())
         else:
-            for brief, own in ((True, narrow), (False, ~narrow)):
-                found[:, own] = self._moments(Normal.of(loc[own], scale[own]), brief)
+            for grade in np.unique(grades):
+                own = grades == grade
+                found[:, own] = self._moments(Normal.of(loc[own], scale[own]), grade)
         log_marginal, mean, second, third = found
         # Halves at either side of the mean, of which the wider leans the whole its way.
         sd = np.sqrt(second)
@@ -247,9 +251,9 @@ class TwoArms(Likelihood):
         halves = Normal.of(mean + sides * gap * sd, np.sqrt(shares) * sd)
         return log_marginal, Mixture.of(np.full(halves.batch_shape, 0.5), halves)
 
-    def _moments(self, prior: Normal, brief: bool) -> tuple[FloatArray, ...]:
+    def _moments(self, prior: Normal, grade: int) -> tuple[FloatArray, ...]:
         """The log marginal, and the posterior's mean and its second and third central moments."""
-        theta, log_terms = self._terms(prior, brief)
+        theta, log_terms = self._terms(prior, grade)
         weights, log_total = normalise(log_terms)
         mean = (weights * theta).sum(axis=0)
         gaps = theta - mean
@@ -261,13 +265,14 @@ class TwoArms(Likelihood):
 
         Those are many and mostly narrow, and their mixture is within 0.01 sd of the exact one.
         """
-        return self._nearly_normal or math.prod(prior.batch_shape[:-1]) > _FEW_COMPONENTS
+        *others, _ = prior.batch_shape or (1,)
+        return self._nearly_normal or len(others) > 2 or math.prod(others) > _FEW_COMPONENTS
 
     @cached_property
     def _nearly_normal(self) -> bool:
         return bool(((self.se < _NEARLY_NORMAL) & (np.min(self._table, axis=0) >= 8)).all())
 
-    def _terms(self, prior: Normal, brief: bool) -> tuple[FloatArray, FloatArray]:
+    def _terms(self, prior: Normal, grade: int) -> tuple[FloatArray, FloatArray]:
         """Along a new first axis, nodes and the logs of their terms in the kernel's integral."""
         loc, scale, table = prior.loc, prior.scale, self._table
 
@@ -281,12 +286,12 @@ class TwoArms(Likelihood):
 
         peak = scale * (self.estimate - loc) / (scale**2 + self.se**2)
         stride = 2 / np.maximum(scale, 1e-3)
-        for _ in range(2 if brief else 7):
+        for _ in range(2 + 2 * grade):
             slope, curvature = slopes(peak)
             peak = peak + np.clip(slope / curvature, -stride, stride)
         width, axis = 1 / np.sqrt(curvature), (-1, *[1] * peak.ndim)
-        if brief:
-            nodes, weights = (own.reshape(axis) for own in normal_rule(5))
+        if grade < len(_NODES):
+            nodes, weights = (own.reshape(axis) for own in normal_rule(_NODES[grade]))
             z = peak + width * nodes
             log_weights = np.log(weights) + nodes**2 / 2 + np.log(width)
         else:

@@ -1,6 +1,7 @@
 """Log likelihoods of many mixtures, each for the rows of its own group: most of a fit's work."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from ...bayes.rule import marginal_cost, mixture_log_marginal
 from ...distributions import Mixture
 from ...distributions.mixture import stack_rows
 from ...likelihoods.selected import SelectionRule
-from ...numerics.arrays import FloatArray, IntArray, blocks, log, sliced
+from ...numerics.arrays import EVERY, FloatArray, IntArray, blocks, log, sliced
 from ...numerics.caching import cached_property
 from ...numerics.special import mills_ratio
 from ...numerics.threads import in_parallel
 from ..sample import DataScale, Sample
 from ..thresholds import MANY_ROWS
+from .marginal_table import MarginalTable
 
 _SINGLE_RANGE = 1e12  # from the least se to the largest se or distance, if their squares are to fit
 _FAR = 1e15  # units, in place of an infinite limit
@@ -32,10 +34,41 @@ class GroupedRows:
 
         The result is (centres, nodes, problems, rows). Without covariates one row stands for all.
         """
-        sample, data, count = self.sample, self.sample.data, self.sample.shape[1]
-        alike = sample.covariates is None
         if self._normal_rows is not None and shapes.batch_shape[-1] == 1:
             return self._of_normals(self._normal_rows, groups, shapes, centres)
+        if self._table is None or shapes.batch_shape[-1] > 1:
+            return self._in_blocks(groups, shapes, centres, None)
+        prior = Mixture.lift(shapes, 4)
+        if centres is not None:
+            prior = prior.shifted(centres + self.base[groups, None], self.sample.data.link)
+        held, found = (
+            self._table.holds(prior, groups),
+            np.empty((*prior.batch_shape[:2], len(groups), 1)),
+        )
+        for table, own in ((self._table, np.flatnonzero(held)), (None, np.flatnonzero(~held))):
+            if len(own):
+                pick = partial(_part, problems=own, rows=EVERY)
+                at = None if centres is None else pick(centres)
+                found[:, :, own] = self._in_blocks(groups[own], shapes.map_parts(pick), at, table)
+        return found
+
+    @cached_property
+    def _table(self) -> MarginalTable | None:
+        """The sample keeps it, for all the candidates."""
+        known = vars(self.sample)
+        if "_table" not in known:
+            known["_table"] = MarginalTable.of(self.sample, self.data_scale)
+        return known["_table"]
+
+    def _in_blocks(
+        self,
+        groups: IntArray,
+        shapes: Mixture,
+        centres: FloatArray | None,
+        table: MarginalTable | None,
+    ) -> FloatArray:
+        sample, data, count = self.sample, self.sample.data, self.sample.shape[1]
+        alike, offset = sample.covariates is None, 0.0 if table else sample.offset
         if centres is not None and data.additive:  # differences stay exact, however far out
             data = data.observing(data.observed - self.base[:, None])
         elif centres is not None:
@@ -45,13 +78,14 @@ class GroupedRows:
             index = (groups[at[0]] if len(self.base) > 1 else slice(1), at[1])
             prior = Mixture.lift(shapes.map_parts(lambda value: _part(value, *at)), 4)
             if centres is not None:
-                prior = prior.shifted(_part(centres, *at) + sliced(sample.offset, index), data.link)
+                prior = prior.shifted(_part(centres, *at) + sliced(offset, index), data.link)
+            formula = partial(table.log_marginal, index) if table else mixture_log_marginal
             with np.errstate(all="ignore"):
-                terms = mixture_log_marginal(data[index], prior) * sample.weights[index]
+                terms = formula(data[index], prior) * sample.weights[index]
             return terms.sum(axis=-1, keepdims=True) if alike else terms
 
-        each = marginal_cost(data, shapes) * shapes.batch_shape[0]
-        each *= 1 if centres is None else len(centres)
+        each = 2 * len(shapes.weights) if table else marginal_cost(data, shapes)
+        each *= shapes.batch_shape[0] * (1 if centres is None else len(centres))
         parts, spans = blocks(len(groups), each * count // 2), blocks(count, each // 2)
         pieces = iter(in_parallel(block, [(some, span) for some in parts for span in spans]))
         found = np.block([[next(pieces) for _ in spans] for _ in parts])
@@ -130,7 +164,7 @@ def _log_seen(
     return np.log(chance + (1 - chance) * beyond + 1e-35)
 
 
-def _part(values: FloatArray, problems: slice, rows: slice) -> FloatArray:
+def _part(values: FloatArray, problems: IntArray | slice, rows: slice) -> FloatArray:
     """Of an array whose last two axes may each have one value for all."""
     values = values[..., problems, :] if values.shape[-2] > 1 else values
     return values[..., rows] if values.shape[-1] > 1 else values
