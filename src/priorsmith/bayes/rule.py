@@ -82,6 +82,7 @@ def _update(
     return log_marginal + log(weights), posterior
 
 
+@working("Integrating")
 def log_marginal(data: Likelihood, prior: Any, pooled: bool = False) -> FloatArray:
     """The log marginal density of each row under a prior, with all constants.
 

@@ -43,7 +43,7 @@ class MarginalTable(NamedTuple):
         if quick or data.selected or sample.covariates is not None or count.max() > _MOST_ROWS:
             return None
         origin, blur = data_scale.origin, np.maximum(data_scale.finest, data_scale.noise / 2)
-        span = np.log(np.maximum(_WIDEST * data_scale.unit, 2 * data_scale.outlying) / blur)
+        span = np.log(np.maximum(_WIDEST * data_scale.unit, 2 * data_scale.reach) / blur)
         blurred = blur * np.exp(span * (1 + _NODES[:, None, None]) / 2)
         centres = (origin + _REACH * _NODES[:, None] * blurred)[..., None]
         widths = np.sqrt(blurred**2 - blur**2)[..., None]
