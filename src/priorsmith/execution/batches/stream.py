@@ -116,8 +116,7 @@ def _split(
     engine: Local, name: str, decimal: str | None, obstacle: str | None
 ) -> list[list[FileBatch]]:
     """Each file's batches."""
-    scale = 2 if engine.remote else 1  # a cluster spends milliseconds on each task
-    names, size = files_in(name), BatchSize(scale * BATCH_ROWS, scale * BATCH_BYTES)
+    names, size = files_in(name), BatchSize(BATCH_ROWS, BATCH_BYTES)
     top, *paths = (Path(own).expanduser().absolute() for own in (name, *names))
     promises = engine.map(partial(split_file, top=top, decimal=decimal, size=size), names, paths)
     files = list(engine.each(promises, "Measuring", slow=len(promises) == 1))

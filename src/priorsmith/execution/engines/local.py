@@ -15,7 +15,7 @@ from .base import Engine, Promises, Yielded
 from .spool import Spool, SpooledList
 
 _AT_ONCE = 2  # batches; more would cost memory, so each spreads over any further cores
-SCRATCH = 60  # megabytes, which hold the temporaries of one batch
+SCRATCH = 100  # megabytes, which hold the temporaries of one batch
 
 
 @dataclass(eq=False)
@@ -40,8 +40,6 @@ class Task:
 
 class Local(Engine):
     """Promises are tasks, and what is kept is kept in temporary files."""
-
-    remote = False  # whether other processes do the work
 
     def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Promises:
         return [Task(work, own) for own in zip(*columns, strict=True)]
