@@ -9,10 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...bayes.rule import log_chance_seen, mixture_log_joint, mixture_log_marginal
 from ...distributions import Mixture, Point
-from ...numerics.arrays import FloatArray, sliced
+from ...numerics.arrays import FloatArray, log, sliced
 from ..nonparametric.mixture_basis import best_weights, columns_of, mirrored
 from ..sample import DataScale, Sample, TrainingSet
 from . import candidates
+from .bumps import merged
 
 SLACK = 2.0  # nats given up for smoothness
 _CLUSTER_COST = 0.75  # times log n, for each cluster; half for the first
@@ -80,6 +81,12 @@ def smoothest(
     extra = [np.hstack([formula(data, spike) for formula in formulas]) for spike in spikes]
     least, tolerance = _least_width(sample), 0.05 + 1e-6 * count
 
+    def columns(centres: FloatArray, widths: FloatArray) -> FloatArray:
+        def at(places: FloatArray) -> FloatArray:
+            return columns_of(sample, data.kernel(places, widths, places))
+
+        return mirrored(at, centres) if symmetric else at(centres)
+
     def solve(width: float, near: _Trial | None) -> _Trial:
         stride = max(int(0.6 * width / spacing), 1)
         steps = places[places % stride == 0]
@@ -89,11 +96,7 @@ def smoothest(
         widths = np.maximum(np.concatenate([np.full(len(steps), width), ladder]), least(centres))
         beyond = np.concatenate([np.log(ladder), _APART + np.arange(len(spikes))])
         labels = np.concatenate([steps, np.abs(places).max() + _APART + beyond])
-
-        def columns(at: FloatArray) -> FloatArray:
-            return columns_of(sample, data.kernel(at, widths, at))
-
-        matrix = np.vstack([mirrored(columns, centres) if symmetric else columns(centres), *extra])
+        matrix = np.vstack([columns(centres, widths), *extra])
         start = near.weights_at(labels) if near else None
         found = best_weights(sample, matrix, tolerance, start=start)
         weights = found.by_column(len(matrix))
@@ -107,7 +110,9 @@ def smoothest(
     narrowest = spacing / 2 if crowded else min(data_scale.resolution[0], data_scale.noise[0] / 4)
     trial = _widest(solve, narrowest, 1.2 * data_scale.unit[0], ratio)
     smooth, shares = np.split(trial.weights, [len(trial.centres)])
-    centres, widths = trial.centres, trial.widths
+    bumps = np.array([smooth, trial.centres, trial.widths])[:, smooth > 0]
+    fixed = [log(share) + own[0] for share, own in zip(shares, extra, strict=True)]
+    (smooth, centres, widths), lost = merged(bumps, fixed, columns, sample.weights[0])
     if symmetric:
         centres, widths = np.r_[centres, -centres], np.tile(widths, 2)
         smooth = np.tile(smooth / 2, 2)
@@ -117,7 +122,7 @@ def smoothest(
         members = [Point.of(0.0), *(spike[0, 0].components[1] for spike in spikes), prior]
         prior = Mixture.join([atoms.sum(), *halos, 1.0], members)
     prior = prior.selected(prior.weights > 0).compacted()
-    return Smoothest(prior, trial.log_likelihood, trial.clusters, shares.sum())
+    return Smoothest(prior, trial.log_likelihood - lost, trial.clusters, shares.sum())
 
 
 class _Trial(NamedTuple):
