@@ -22,7 +22,7 @@ _NEGLIGIBLE = 1e-9  # a share of a row's posterior
 _SETTLED_CENTRE = 0.04  # its variance, as a share of the prior's, on a log or logit scale
 _MOST_BEYOND = 1.0  # nats
 _TABLE_COST = 500  # as `Likelihood.cost` counts
-_MERGED_FROM = 48  # normals
+_MERGED_FROM = 48  # components
 _LOG_RATIO, _SPAN = np.log(1.2), 0.5  # among those that merge: of widths, and of centres in widths
 # Log weights, and components with the same batch.
 Weighted = tuple[FloatArray, Distribution]
@@ -56,9 +56,9 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
 
 
 def _is_closed(data: Likelihood, part: Distribution) -> bool:
-    """Under rough noise a Laplace has a formula, but its pieces at each centre would not merge."""
-    unwieldy = data.rough_noise and isinstance(part, Laplace) and part.batch_shape[1] > 1
-    return bool(data.cost(part)) and not unwieldy
+    """Under rough noise a Laplace has a formula, but its many pieces would not merge."""
+    many = part.batch_shape[1] > 1 or part.batch_shape[2] >= _MERGED_FROM
+    return bool(data.cost(part)) and not (data.rough_noise and isinstance(part, Laplace) and many)
 
 
 def cost_of_each(data: Likelihood, layers: Sequence[Layer]) -> int:
@@ -139,16 +139,14 @@ def _one_prior(pooled: Sequence[Weighted]) -> tuple[FloatArray, Mixture]:
     used = np.asarray(weights.any(axis=1))  # most groups leave many components idle
     prior = prior.only(used) if used.any() else prior
     first, *others = prior.parts
-    if others or len(prior.weights) < _MERGED_FROM or not isinstance(first, Normal):
+    if others or len(prior.weights) < _MERGED_FROM or not isinstance(first, Normal | Laplace):
         return log_total, prior
     return log_total, _merged(prior.weights, first)
 
 
-def _merged(weights: FloatArray, normals: Normal) -> Mixture:
-    """Each row's normals of about one width and place as one, with their mean and variance."""
-    weights, loc, scale = (
-        own.T for own in np.broadcast_arrays(weights, normals.loc, normals.scale)
-    )
+def _merged(weights: FloatArray, part: Normal | Laplace) -> Mixture:
+    """Each row's components of about one width and place as one, with their mean and variance."""
+    weights, loc, scale = (own.T for own in np.broadcast_arrays(weights, part.loc, part.scale))
     middle, level = np.vecdot(weights, loc)[:, None], np.rint(log(scale + TINY) / _LOG_RATIO)
     apart, rows = loc - middle, np.arange(len(loc))[:, None]
     keys = level + 1e4 * np.rint(apart / (_SPAN * np.exp(level * _LOG_RATIO))).clip(-1e9, 1e9)
@@ -164,4 +162,4 @@ def _merged(weights: FloatArray, normals: Normal) -> Mixture:
     mean = total(weights * apart) / (mass + TINY)
     variance = total(weights * (scale**2 + (apart - mean[cells, rows]) ** 2)) / (mass + TINY)
     variance = np.where(mass > 0, variance, variance[:1])
-    return Mixture.of(mass, Normal.of(middle.T + mean, np.sqrt(variance)))
+    return Mixture.of(mass, part.of(middle.T + mean, np.sqrt(variance)))
