@@ -139,7 +139,7 @@ def test_more_batches_can_be_loaded_than_files_can_be_open():
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
-@pytest.mark.parametrize("function", ["posterior"])
+@pytest.mark.parametrize("function", ["posterior", "log_marginal"])
 def test_a_slow_update_shows_progress_from_python(monkeypatch, capsys, function):
     monkeypatch.setattr(progress, "_PATIENCE", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -152,16 +152,14 @@ class TruncatedNormal(Piece):
         pull = (near - far) / self.area
         mean = np.asarray(pull - self.start)
         variance = np.asarray(1 - pull * mean - np.minimum(self.width, 1e300) * far / self.area)
-        # The formula cancels far from the centre, where Mills's continued fraction does not,
-        if (remote := self.start > 50).any():
-            start = np.maximum(self.start, 50)
+        # The formula cancels far from the centre, where Mills's continued fraction does not;
+        remote, start = self.start > 50, np.maximum(self.start, 50)
+        if remote.any():
             rest = 2 / (start + 3 / (start + 4 / (start + 5 / start)))
             mean = np.where(remote, 1 / (start + rest), mean)
             variance = np.where(remote, mean * (rest - mean), variance)
         # and on short intervals: integrate there.
-        delicate = np.broadcast_to(
-            self.width < np.where(remote, 36 / np.maximum(self.start, 1), 0.01), mean.shape
-        )
+        delicate = np.broadcast_to(self.width < np.where(remote, 36 / start, 0.01), mean.shape)
         if delicate.any():
             start = np.broadcast_to(self.start, mean.shape)[delicate]
             width = np.broadcast_to(self.width, mean.shape)[delicate]

@@ -19,14 +19,14 @@ def as_normals(
 ) -> tuple[FloatArray, FloatArray]:
     """Log weights and sds, for densities and tails out to `farthest` scales from the centre."""
     if isinstance(shape, StudentT):
-        log_weights, factors = t_scales(shape.df, over_centres(farthest, shape), rough)
+        log_weights, factors = t_scales(shape.df, among_copies(farthest, shape), rough)
         return log_weights, shape.scale * factors
     log_variance = np.arange(-12, 3.6, 0.5).reshape(-1, *[1] * farthest.ndim)  # it is exponential
     log_weights = log_variance - np.exp(log_variance) + np.log(0.5)
     return log_weights, shape.scale * np.sqrt(2 * np.exp(log_variance))
 
 
-def over_centres(reach: FloatArray, t: StudentT) -> FloatArray:
+def among_copies(reach: FloatArray, t: StudentT) -> FloatArray:
     """The greatest among copies of a t that differ only in their centre, so they share a rule."""
     own = np.array(t.df * t.scale, ndmin=reach.ndim).shape[:-1]
     return np.fmax.reduce(reach, tuple(np.flatnonzero(np.equal(own, 1))), keepdims=True)
@@ -50,8 +50,8 @@ def t_scales(df: Floats, farthest: FloatArray, rough: bool) -> tuple[FloatArray,
         step = (depth * (3 + 1.6 * a)) ** -0.5
         first = -np.log1p(18 * depth / a + np.sqrt(36 * depth / a))
         last = outlier + 14 * depth / (a + 0.5) + np.sqrt(24 * depth / (a + 0.5))
-        # Enough for a heavy tail. A light one that must reach as far has no weight beside it.
-        most = int(np.nanmax(last - first, initial=24) / 0.9) if many else 200
+        # Enough for the heaviest tail. A lighter one that must reach as far has no weight by it.
+        most = int(min(np.nanmax(last - first) / np.nanmax(step) + 8, 200)) if many else 200
     # At a huge df an outlier would call for thousands of steps; they stretch instead.
     count = min(int(np.nanmax((last - first) / step)) + 2, most)
     index = np.arange(count).reshape(-1, *[1] * last.ndim)

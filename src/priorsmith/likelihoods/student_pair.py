@@ -8,12 +8,12 @@ is as rough as that of moderated errors.
 from functools import cache
 
 import numpy as np
-from scipy.special import gammaln
 
 from ..distributions import Mixture, Normal, StudentT
 from ..numerics.arrays import FloatArray, Floats, log_sum_exp, normalise
 from ..numerics.quadrature import gauss_rule
-from .scale_mixtures import over_centres, t_scales
+from ..numerics.special import LOG_ROOT_2PI
+from .scale_mixtures import among_copies, t_scales
 
 _NORMAL_DF = 2e4  # more would change nothing but the rounding error
 _LOG_DFS = np.linspace(0, np.log(3 * _NORMAL_DF), 100)
@@ -36,7 +36,7 @@ class StudentPair:
         down = np.log1p(self.half_square / (b * error.scale**2))
         up = np.minimum(up, ((b + 0.5) * down + 5) / np.maximum(a - moments, 0.01))
         down = np.minimum(down, (a * up + 5) / b)
-        up, down = over_centres(up, prior), over_centres(down, prior)
+        up, down = among_copies(up, prior), among_copies(down, prior)
         if a.shape[-1] == 1 and (b == b[..., :1]).all():  # rows that share their df share the rule
             b, up, down = (np.fmax.reduce(v, axis=-1, keepdims=True) for v in (b, up, down))
         first, last = -_reach(b, a, down), _reach(a, b, up)
@@ -44,8 +44,8 @@ class StudentPair:
         count = min(int(np.nanmax((last - first) / step)) + 2, _MOST_RATIOS)
         step = np.maximum(step, (last - first) / (_MOST_RATIOS - 1))
         # In full, since NumPy is slow to broadcast along short axes.
-        first, step, a, b = _in_full(first, step, a, b)
-        prior_square, error_square = _in_full(prior.scale**2, error.scale**2, a)[:2]
+        full = np.broadcast_arrays(first, step, a, b, prior.scale**2, error.scale**2)
+        first, step, a, b, prior_square, error_square = map(np.ascontiguousarray, full)
         log_ratio = np.multiply.outer(np.arange(count), step)
         log_ratio += first
         ratio, self.shape = np.exp(log_ratio), a + b
@@ -55,12 +55,12 @@ class StudentPair:
         self.ratio, self.log_weights = ratio, -a * log_ratio - self.shape * np.log(self.factor)
 
     def log_marginal(self) -> FloatArray:
-        log_joint, constant = self._given_row(self._surprise())
+        log_joint, constant, _ = self._given_row()
         return log_sum_exp(log_joint) + constant
 
     def update(self) -> tuple[FloatArray, Mixture]:
-        error, prior, df, surprise = self.error, self.prior, 2 * self.shape, self._surprise()
-        log_joint, constant = self._given_row(surprise.copy())
+        error, prior, df = self.error, self.prior, 2 * self.shape
+        log_joint, constant, surprise = self._given_row()
         weights, total = normalise(log_joint)
         trust = prior.scale**2 * self.ratio * self.factor / self.variance
         surprise *= trust * self.factor * (df / (df + 1) * error.scale**2)
@@ -72,26 +72,18 @@ class StudentPair:
         weights, _ = normalise(self.log_weights)
         return _as_normals(weights, 2 * self.shape, self.prior.loc, np.sqrt(self.variance))
 
-    def _surprise(self) -> FloatArray:
-        """1 + z**2 / df, at each ratio."""
-        surprise = np.ascontiguousarray(self.half_square / self.shape) / self.variance
-        surprise += 1
-        return surprise
-
-    def _given_row(self, surprise: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Each ratio's log joint density, in place of `surprise`, less a constant; and that.
+    def _given_row(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Each ratio's log joint density, less a constant; that constant; and 1 + z**2 / df.
 
         The weights are made to sum to 1, or the rule's error would add up over a fit's rows.
         """
-        log_joint, shape = np.log(surprise, out=surprise), self.shape
+        surprise = np.ascontiguousarray(self.half_square / self.shape) / self.variance
+        surprise += 1
+        log_joint, shape = np.log(surprise), self.shape
         log_joint *= -(shape + 0.5)
         log_joint += self.log_weights - 0.5 * np.log(self.variance)
-        height = gammaln(shape + 0.5) - gammaln(shape) - np.log(2 * np.pi * shape) / 2
-        return log_joint, height - log_sum_exp(self.log_weights)
-
-
-def _in_full(*arrays: Floats) -> list[FloatArray]:
-    return [np.ascontiguousarray(own) for own in np.broadcast_arrays(*arrays)]
+        height = (1 / (192 * shape**2) - 1 / 8) / shape - LOG_ROOT_2PI  # a t's, by its series
+        return log_joint, height - log_sum_exp(self.log_weights), surprise
 
 
 def _reach(own: FloatArray, other: FloatArray, outlier: FloatArray) -> FloatArray:

@@ -183,7 +183,7 @@ def test_a_row_of_weight_zero_is_a_new_row():
 def test_a_derived_hyperparameter_follows_the_one_behind_it(rows):
     fit, chances = ps.fit(TEN[:rows], "laplace"), [0.5, 0.025, 0.975]
     expected = np.sqrt(2) * fit.hyperposterior["scale"].ppf(chances)
-    assert fit.hyperposterior["sd"].ppf(chances) == pytest.approx(expected, rel=0.02)
+    assert fit.hyperposterior["sd"].ppf(chances) == pytest.approx(expected, rel=1e-6)
     assert fit.overall().row(1)[1:] == pytest.approx(expected, rel=0.02)
 
 

@@ -162,7 +162,8 @@ class _Extent(NamedTuple):
         """As far as suits this many nodes: what the ends leave out matches the rule's error."""
         axis, step = model.axes[i], directions(model, optimum)[:, i]
         room = np.abs(np.array(model.box)[..., i] - optimum.point[:, i]) / step[:, i]
-        z = np.minimum(_PROBES[:, None, None], 0.999 * room)
+        near = axis.proper and nodes <= _NODES[1][_CROWDED]  # so few nodes never reach far
+        z = np.minimum(_PROBES[: 5 if near else None, None, None], 0.999 * room)
         probes = np.concatenate([0 * z[:1], z, 0.8 * z[-1:]])
         points = optimum.point + (probes * [[-1], [1]])[..., None] * step
         steps = 1 if model.data_scale.count.min() > MANY_ROWS else 2

@@ -75,6 +75,11 @@ class GridHyperposterior:
             positions = (axis.shift + axis.stretch * grid.point[..., i]).reshape(shape)[:, :, 0].mT
             mass = log_sum_exp(np.moveaxis(log_mass.reshape(shape), 2, 0)).mT
             marginals[axis.name] = _Along(axis.link, positions, mass, tails[i])
+            for name in values if axis.link.matches(LOG) else ():  # a multiple, as a Laplace's sd
+                factor = values[name] / values[axis.name]
+                if (factor > 0).all() and np.allclose(factor, factor[0, 0], atol=0):
+                    moved = positions + np.log(factor[0, 0, :, None])
+                    marginals[name] = _Along(LOG, moved, mass, tails[i])
             if axis.hyperparameter.square:
                 squared = Link(axis.link.low**2, axis.link.high**2)
                 doubled = squared.forward(axis.link.inverse(positions) ** 2)
