@@ -16,12 +16,14 @@ import priorsmith as ps
 TRUTHS = {
     "normal": lambda rng, size: rng.normal(0.3, 1, size),
     "heavy-tailed": lambda rng, size: 0.3 + 0.7 * rng.standard_t(5, size),
+    "skewed": lambda rng, size: rng.lognormal(0, 0.8, size),
     "half null": lambda rng, size: rng.normal(0, 3, size) * (rng.random(size) < 0.5),
     "90% null": lambda rng, size: rng.normal(1, 3, size) * (rng.random(size) < 0.1),
 }
 MOMENTS = {  # mean, sd and share of nulls
     "normal": (0.3, 1, 0),
     "heavy-tailed": (0.3, 0.7 * (5 / 3) ** 0.5, 0),
+    "skewed": (np.exp(0.32), (np.expm1(0.64) * np.exp(0.64)) ** 0.5, 0),
     "half null": (0, 4.5**0.5, 0.5),
     "90% null": (0.1, 0.99**0.5, 0.9),
 }

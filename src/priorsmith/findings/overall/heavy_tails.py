@@ -42,9 +42,8 @@ def for_heavy_tails(
             for own in blocks(len(doubt), len(_SDS) * noise.shape[1])
         ]
         plain, any_shape = (normalise(own)[0] for own in np.concatenate(parts, axis=-1))
-    at_sds = partial(intervals.at_nodes, _SDS * unit.T)
-    wider = partial(at_sds, plain + doubt * (any_shape - plain))
-    return partial(intervals.reaching, sd, LOG, partial(at_sds, plain), wider)
+    before, after = (partial(intervals.at_nodes, _SDS * unit.T, own) for own in (plain, any_shape))
+    return partial(intervals.reaching, sd, LOG, before, after, doubt)
 
 
 def _log_posteriors(residuals: FloatArray, noise: FloatArray, weights: FloatArray) -> FloatArray:

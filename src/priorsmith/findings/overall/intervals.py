@@ -125,16 +125,21 @@ def widened(term: OverallTerm, errors: FloatArray, level: float) -> FloatArray:
 
 
 def reaching(
-    term: OverallTerm, link: Link, plain: OverallTerm, wider: OverallTerm, level: float
+    term: OverallTerm,
+    link: Link,
+    plain: OverallTerm,
+    wider: OverallTerm,
+    share: FloatArray,
+    level: float,
 ) -> FloatArray:
-    """With each end moved out, on the link scale, as far as `wider` passes `plain`.
+    """With each end moved out, on the link scale, by this share of what `wider` adds to `plain`.
 
     Those come from a rougher model, whose own errors cancel in their difference.
     """
     found = term(level)
     with np.errstate(all="ignore"):
         ends, before, after = (link.forward(own[1:]) for own in (found, plain(level), wider(level)))
-        lower, upper = link.inverse(ends + after - before)
+        lower, upper = link.inverse(ends + share * (after - before))
     return np.array([found[0], np.fmin(found[1], lower), np.fmax(found[2], upper)])
 
 

@@ -24,8 +24,9 @@ _REACH = 0.6  # in sds of the further error, so that a 95% interval passes the o
 # its sd, since the prior's shape biases it, and it tends to err the same way as the rows do.
 _CHANCE_ERROR, _MOST_ERROR = 11.0, 0.35
 
-# The prior odds of a bias, by the number of rows. Three cannot show one, and many show their step.
-_ROWS, _ODDS = (3, 10, 500, 1000), (0, 0.3, 0.3, 0)
+_ODDS = 0.3  # of a bias, before any data
+_FEW_ROWS, _MANY_ROWS = (3, 10), (700, 1000)  # it fades in over these, and out as steps show
+_EXPLAINED = 0.3, 0.6  # and out over these
 _SIGNIFICANT = 1.96
 _EDGES = np.array([-_SIGNIFICANT, 0, 1.28, 1.645, _SIGNIFICANT])
 # Each rule's share of the odds, and then a row's chance of being seen between each pair of edges.
@@ -43,8 +44,7 @@ _RULES = np.array(
         [0.03, 0.1, 0.1, 0.3, 0.4, 0.6, 1],
     ]
 )
-_BELLS, _PLAUSIBLE = ("normal", "heavy-tailed"), 0.2  # shapes, and a weight that lets them stand
-_EXPLAINED = 0.3, 0.6
+_BELLS, _PLAUSIBLE = ("normal", "heavy-tailed"), 0.05  # shapes, and a weight that lets them stand
 _MEANS, _SDS, _ERRORS = 20, 9, 4  # nodes
 _RESOLVED = 250  # rows; the nodes are too coarse for more, so theirs count for only this many
 
@@ -78,19 +78,19 @@ def for_fitted_step(average: OverallTerm, training: TrainingSet, found: Selectio
 def for_usual_step(average: OverallTerm, batch: FittedGroups, explained: Floats) -> OverallTerm:
     """Reaching as far as the posterior does when a step at p = 0.05 is weighed against none.
 
-    Both explanations take the effects as normal, which lets a few rows speak. Two humps could
-    pass for a step, so the odds fall with the weight that the fit gave to a bell. They fall too
-    with the share of the rows' scatter that covariates have `explained`, since they set its shape.
+    Both explanations take the effects as normal, which lets a few rows speak. Two humps could pass
+    for a step, so this fades if the fit rules out a bell, or if covariates give the rows their
+    shape: `explained` is their share of the scatter.
     """
     scale, solution = batch.training.data_scale, batch.solution
     bells = sum(solution.values.get(f"weight_{name}", 1) for name in _BELLS)
-    odds = np.interp(scale.count, _ROWS, _ODDS) * np.minimum(bells / _PLAUSIBLE, 1)
-    odds *= np.interp(explained, _EXPLAINED, (1, 0))
-    corrected = np.zeros(len(odds), bool)
+    share = np.interp(scale.count, _MANY_ROWS, (1, 0)) * np.interp(explained, _EXPLAINED, (1, 0))
+    share *= np.minimum(bells / _PLAUSIBLE, 1)
+    odds, corrected = np.interp(scale.count, _FEW_ROWS, (0, _ODDS)), np.zeros(len(share), bool)
     if solution.selection is not None:
         corrected = solution.selection.probability > 0.5
-        odds *= ~corrected | (solution.selection.rule.chance > 0)  # a cut leaves no doubt
-    if not odds.any():
+        share *= ~corrected | (solution.selection.rule.chance > 0)  # a cut leaves no doubt
+    if not (odds * share).any():
         return average
     sample = batch.training.working
     parts = [
@@ -102,7 +102,7 @@ def for_usual_step(average: OverallTerm, batch: FittedGroups, explained: Floats)
     before, after = (partial(intervals.at_nodes, means, w) for w in (normalise(plain)[0], either))
     # An average that is corrected has moved already, and need only hold the wider interval.
     before = partial(intervals.by_group, corrected, average, before)
-    return partial(intervals.reaching, average, IDENTITY, before, after)
+    return partial(intervals.reaching, average, IDENTITY, before, after, share)
 
 
 def _posteriors(sample: Sample, spread: FloatArray) -> FloatArray:
