@@ -126,10 +126,11 @@ class Matching:
                 return Match(space.prior(points[0]), float(np.abs(miss).max()))
         points, miss, slope = levenberg_marquardt(self._misses, points)
         if not (simple and np.abs(miss).max() < EXACT):
-            starts = [points, self._starts()]
-            if stated.mode is not None and not space.family.link.linear:
-                starts.append(levenberg_marquardt(self._level_misses, self._starts())[0])
-            points, miss, slope = levenberg_marquardt(self._misses, np.vstack(starts))
+            starts = np.vstack([points, self._starts()])
+            points, miss, slope = levenberg_marquardt(self._misses, starts)
+            if stated.mode is not None and not (np.abs(miss) < EXACT).all(1).any():
+                level = levenberg_marquardt(self._level_misses, starts)[0]
+                points, miss, slope = levenberg_marquardt(self._misses, np.vstack([points, level]))
         exact = np.abs(miss).max(1, initial=0) < EXACT
         if simple and len(points) == 1:
             return Match(space.prior(points[0]), 0.0)

@@ -40,13 +40,14 @@ _RULES = np.array(
         [0.08, 1, 0.3, 0.3, 0.3, 0.3, 1],
         [0.04, 0.1, 0.1, 0.1, 0.1, 1, 1],  # or nearly significant ones are too
         [0.06, 0.3, 0.3, 0.3, 0.3, 1, 1],
-        [0.04, 0.1, 0.1, 0.1, 0.25, 0.5, 1],
-        [0.03, 0.1, 0.1, 0.3, 0.4, 0.6, 1],
+        [0.04, 0.06, 0.06, 0.12, 0.35, 0.6, 1],
+        [0.03, 0.06, 0.06, 0.2, 0.35, 0.6, 1],
     ]
 )
-_BELLS, _PLAUSIBLE = ("normal", "heavy-tailed"), 0.05  # shapes, and a weight that lets them stand
+_BELLS = "normal", "heavy-tailed", "left-skewed", "right-skewed"  # a bias itself makes a skew
+_PLAUSIBLE = 0.05  # their weight in the fit
 _MEANS, _SDS, _ERRORS = 20, 9, 4  # nodes
-_RESOLVED = 250  # rows; the nodes are too coarse for more, so theirs count for only this many
+_RESOLVED = 200  # rows; more count for only this many, as the nodes and the rules are both coarse
 
 
 def for_fitted_step(average: OverallTerm, training: TrainingSet, found: Selection) -> OverallTerm:
