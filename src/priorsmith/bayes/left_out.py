@@ -19,11 +19,13 @@ from ..numerics.arrays import TINY, FloatArray, log, log_sum_exp, normalise
 from .rule import Layer, component_log_marginals, condition, cost, marginal_cost
 
 _NEGLIGIBLE = 1e-9  # a share of a row's posterior
-_SETTLED_CENTRE = 0.04  # its variance, as a share of the prior's, on a log or logit scale
+_SETTLED_CENTRE = 0.15  # its variance, as a share of the prior's, on a log or logit scale
+_LEAST_BLUR = 0.03  # a share of the centre's variance
 _MOST_BEYOND = 1.0  # nats
 _TABLE_COST = 500  # as `Likelihood.cost` counts
 _MERGED_FROM = 48  # components
 _LOG_RATIO, _SPAN = np.log(1.2), 0.5  # among those that merge: of widths, and of centres in widths
+Mergeable = Normal | LinkedNormal | Laplace
 # Log weights, and components with the same batch.
 Weighted = tuple[FloatArray, Distribution]
 
@@ -81,11 +83,12 @@ def _over_centres(
     first = part.map(lambda value: value[:, :1])
     copies = np.broadcast_arrays(part.loc, log_weights.clip(-1e100), log_marginals.clip(-1e100))
     centres, others, own = (values.swapaxes(0, 1) for values in copies)
-    if not data.link.linear:  # a rate's centre that few rows leave in doubt is far from normal
-        log_share, _, doubt = _moments(others + own, centres)
-        doubt *= np.exp(log_share) / (0.3 + first.scale[:, 0] ** 2)
-        if doubt.sum(axis=(0, 1)).max() > _SETTLED_CENTRE:
-            return log_weights, part
+    if not data.link.linear and _unsettled(centres, others + own, first.scale[:, 0]):
+        # The copies stay, but none so narrow that it needs panels of its own.
+        _, mean, variance = _moments(others, centres)[:, :, None]
+        moved = np.maximum(_LEAST_BLUR - first.scale**2 / (variance + TINY), 0)
+        loc = mean + (part.loc - mean) * np.sqrt(1 - moved)
+        return log_weights, part.of(loc, np.sqrt(first.scale**2 + moved * variance))
     log_weights, loc, blur = _cavity(centres, others, own)[:, :, None]
     if not isinstance(first, Laplace | StudentT):
         return log_weights, part.of(loc, np.sqrt(first.scale**2 + blur))
@@ -93,6 +96,12 @@ def _over_centres(
     farthest = (np.abs(estimate - loc) + se) / np.maximum(first.scale, 1e-3 * se)
     log_shares, sds = as_normals(first, farthest, rough=True)
     return log_weights + log_shares, Normal.of(loc[None], np.sqrt(sds**2 + blur))
+
+
+def _unsettled(centres: FloatArray, log_shares: FloatArray, scale: FloatArray) -> bool:
+    """Whether few rows leave a rate's centre in doubt. It is then far from normal."""
+    log_share, _, doubt = _moments(log_shares, centres)
+    return (np.exp(log_share) * doubt / (0.3 + scale**2)).sum(axis=(0, 1)).max() > _SETTLED_CENTRE
 
 
 def _cavity(centres: FloatArray, others: FloatArray, own: FloatArray) -> FloatArray:
@@ -139,12 +148,12 @@ def _one_prior(pooled: Sequence[Weighted]) -> tuple[FloatArray, Mixture]:
     used = np.asarray(weights.any(axis=1))  # most groups leave many components idle
     prior = prior.only(used) if used.any() else prior
     first, *others = prior.parts
-    if others or len(prior.weights) < _MERGED_FROM or not isinstance(first, Normal | Laplace):
+    if others or len(prior.weights) < _MERGED_FROM or not isinstance(first, Mergeable):
         return log_total, prior
     return log_total, _merged(prior.weights, first)
 
 
-def _merged(weights: FloatArray, part: Normal | Laplace) -> Mixture:
+def _merged(weights: FloatArray, part: Mergeable) -> Mixture:
     """Each row's components of about one width and place as one, with their mean and variance."""
     weights, loc, scale = (own.T for own in np.broadcast_arrays(weights, part.loc, part.scale))
     middle, level = np.vecdot(weights, loc)[:, None], np.rint(log(scale + TINY) / _LOG_RATIO)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..likelihoods import Likelihood
 from ..likelihoods.base import NormalApproximation
-from ..likelihoods.binning import Anchor, BinnedData
+from ..likelihoods.binning import BIN, STRIPE, Anchor, BinnedData
 from ..likelihoods.selected import Selected, SelectionRule
 from ..numerics.arrays import (
     BoolArray,
@@ -26,6 +26,7 @@ from .selection.screen import NOTABLE, Steps, find_steps, no_steps
 from .signs.z_scores import ZScores
 from .thresholds import BIN_FROM, HALVED_UP_TO, SKETCH_FROM
 
+_RUNS = 8  # in a cell of rows that cannot be binned
 _MANY_CELLS = 1000  # they then span so many stripes that pairs of those can merge
 
 
@@ -244,13 +245,16 @@ class TrainingSet:
         """Accurate enough to fit a flexible prior, though not to compare its likelihood."""
         if self.size > BIN_FROM and self.bins and len(self._thinned.weight) > _MANY_CELLS:
             return self.points(self.bins.thinned(stripes=2), halved=True)
+        if self.bins is None and self.size > 4 * BIN_FROM and present(self.rows).shape[0] == 1:
+            return _few_of_each_cell(present(self.rows))
         return self.sample(BIN_FROM, halved=True)
 
     @cached_property
     def sketch(self) -> Sample:
         """A rough few points, for finding where to start."""
         if self.size > SKETCH_FROM and self.bins is not None:
-            return self.points(self.bins.thinned(stripes=3, coarseness=3))
+            points = self.points(self.bins.thinned(stripes=3, coarseness=3))
+            return points if points.shape[1] < 0.9 * self.size else self.working
         rows = self.working
         # Rows that give a density alone take a quadrature each.
         few = BIN_FROM if rows.data.has_predictive else BIN_FROM // 4
@@ -270,6 +274,22 @@ def _spaced(rows: Sample, count: int) -> Sample:
         ends = np.setdiff1d([rows.covariates[0].argmin(0), rows.covariates[0].argmax(0)], picked)
         picked, factor = np.r_[picked, ends], np.r_[factor, np.ones(len(ends))]
     return replace(rows[:, picked], weights=rows.weights[:, picked] * factor)
+
+
+def _few_of_each_cell(rows: Sample) -> Sample:
+    """Where no rows can be made up, each run of like ones is left to the row in its middle."""
+    estimate, se = (rows.approximation.estimate - rows.offset)[0], rows.approximation.se[0]
+    stripe = np.rint(np.log(se) / STRIPE)
+    place = estimate / (BIN * np.exp(STRIPE * stripe))
+    order = np.lexsort((place, stripe))
+    keys = stripe[order] + 1j * np.rint(place[order])
+    _, first, cell, size = np.unique(keys, True, True, True)
+    run = (np.arange(len(order)) - first[cell]) * _RUNS // size[cell]
+    _, starts, lengths = np.unique(cell * _RUNS + run, return_index=True, return_counts=True)
+    weights = np.add.reduceat(rows.weights[0, order], starts)
+    return replace(
+        rows[:, order[starts + (lengths - np.arange(len(starts)) % 2) // 2]], weights=weights[None]
+    )
 
 
 def collinear(sample: Sample) -> BoolArray:
