@@ -11,7 +11,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from ..distributions import Distribution
+from ..distributions import Beta, Distribution, Gamma, InverseGamma
 from ..distributions.base import Change, Shape
 from ..likelihoods import Likelihood
 from ..numerics.arrays import BLOCK, EVERY, FloatArray, blocks
@@ -27,6 +27,7 @@ from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import make_room
 from .quadrature import SharedRange, integrate, is_normal, resolvable
 
+_SKEWED_BELLS = Gamma, InverseGamma, Beta  # on their own links
 _USUAL_NODES = 400  # of a shared mesh
 _SHARING_ROWS = 256  # more would only lengthen it
 # What the later rules take for one pair, in densities of a row at a node.
@@ -36,7 +37,8 @@ _FIXED_WORK, _ADAPTIVE_WORK = 100, 1500
 def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
     """The log integral of each component times each row's likelihood."""
     make_room()
-    normal = is_normal(data, components) and not data.kinks()
+    normal, smooth = is_normal(data, components), not data.kinks()
+    skewed = isinstance(components, _SKEWED_BELLS) and data.link.matches(components.own_link)
     found = np.full(_shapes(data, components)[2], np.nan)
 
     def settle(rule: Callable[[Likelihood, Distribution], FloatArray], size: int) -> None:
@@ -48,10 +50,12 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
             found[left] = _in_blocks(rule, size, data.map(*pick), components.map(*pick))
 
     with np.errstate(all="ignore"):
-        if normal:
+        if smooth and normal:
             settle(partial(_about_the_peak, near_normal_integral), 6)
+        if smooth and (normal or skewed):
             _on_shared_meshes(data, components, found, _FIXED_WORK)
             settle(partial(_about_the_peak, bell_integral), 20)
+        if smooth and normal:
             settle(_across_the_prior, 40)
         _on_shared_meshes(data, components, found, _ADAPTIVE_WORK)
         settle(_adaptively, 100)
@@ -108,14 +112,22 @@ def _on_shared_meshes(
 def _in_prior_sds(
     data: Likelihood, components: Distribution
 ) -> tuple[LogFunction, FloatArray, FloatArray]:
-    """On the scale of a normal prior's z: the log product, and each row's estimate and se."""
-    loc, scale = components.parameters.values()
-    estimate, se, _ = data.normal_approximation()
+    """In the prior's sds on the link scale: the log product, and each row's estimate and se."""
+    link, (estimate, se, _) = data.link, data.normal_approximation()
+    if normal := is_normal(data, components):
+        loc, scale = components.parameters.values()
+        scale = np.maximum(scale, 1e-100 * se)
+    else:
+        loc = link.forward(components.mean())
+        scale = components.std() / np.exp(link.log_slope(loc))
 
     def log_product(z: FloatArray) -> FloatArray:
-        return data.log_density(data.link.inverse(loc + scale * z)) - z * z / 2
+        at = loc + scale * z
+        prior = (
+            -z * z / 2 - LOG_ROOT_2PI if normal else components.linked_logpdf(at) + np.log(scale)
+        )
+        return data.log_density(link.inverse(at)) + prior
 
-    scale = np.maximum(scale, 1e-100 * se)
     return log_product, (estimate - loc) / scale, se / scale
 
 
@@ -127,7 +139,7 @@ def _about_the_peak(
     """For a product that is a bell: the likelihood is log-concave, or wider than the prior."""
     log_product, estimate, se = _in_prior_sds(data, components)
     trust = 1 / (1 + se * se)
-    found = rule(log_product, trust * estimate, se * np.sqrt(trust)) - LOG_ROOT_2PI
+    found = rule(log_product, trust * estimate, se * np.sqrt(trust))
     return found if data.log_concave else np.where(se > 1, found, np.nan)
 
 
@@ -137,7 +149,7 @@ def _across_the_prior(data: Likelihood, components: Distribution) -> FloatArray:
     unit = np.minimum(2 * se, 3)
     low, high = np.minimum(-6.5 - estimate, -2 * unit), np.maximum(6.5 - estimate, 2 * unit)
     ends = np.arcsinh(low / unit), np.arcsinh(high / unit)
-    return sinh_integral(log_product, estimate, unit, ends, 64) - LOG_ROOT_2PI
+    return sinh_integral(log_product, estimate, unit, ends, 64)
 
 
 def _adaptively(data: Likelihood, components: Distribution) -> FloatArray:

@@ -196,7 +196,15 @@ class PosteriorRange:
         def statistic(
             data: Likelihood, segment: Any, rows: IntArray
         ) -> tuple[FloatArray, FloatArray]:
-            priors, rows = segment.priors, np.broadcast_to(rows, len(data))
+            priors, rows, copies = (
+                segment.priors,
+                np.broadcast_to(rows, len(data)),
+                np.arange(len(data)),
+            )
+            if priors.shared and data.discrete:  # small counts repeat, and are seldom looked up
+                columns = np.array(np.broadcast_arrays(*data.columns.values()))
+                _, first, copies = np.unique(columns, True, True, axis=1)
+                data, rows = data[first], rows[first]
             pieces = [
                 self._base(data[block], priors, rows[block], event, segment.mode)
                 for block in blocks(len(data), priors.cost(with_ordinary_rows(data), rows[:1]))
@@ -205,8 +213,9 @@ class PosteriorRange:
             found = np.array(
                 [base.value, *_extremes(data, base, self.epsilon, self.shape, event, level)]
             )
+            found = found[:, copies]
             if event is None:
-                scale = base.sd + np.nan_to_num(found[2] - found[1], posinf=0) / 4
+                scale = base.sd[copies] + np.nan_to_num(found[2] - found[1], posinf=0) / 4
                 return found, ACCURACY / 3 * scale  # a kink can hide a little
             logs = np.log(np.maximum(found, TINY))
             return logs, ACCURACY * (1 + logs**2 / 4)
