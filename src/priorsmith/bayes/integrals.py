@@ -11,7 +11,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from ..distributions import Beta, Distribution, Gamma, InverseGamma
+from ..distributions import Beta, Distribution, Gamma, InverseGamma, StudentT
 from ..distributions.base import Change, Shape
 from ..likelihoods import Likelihood
 from ..numerics.arrays import BLOCK, EVERY, FloatArray, blocks
@@ -27,7 +27,7 @@ from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import make_room
 from .quadrature import SharedRange, integrate, is_normal, resolvable
 
-_SKEWED_BELLS = Gamma, InverseGamma, Beta  # on their own links
+SkewedBell = Gamma | InverseGamma | Beta  # on their own links
 _USUAL_NODES = 400  # of a shared mesh
 _SHARING_ROWS = 256  # more would only lengthen it
 # What the later rules take for one pair, in densities of a row at a node.
@@ -38,7 +38,7 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
     """The log integral of each component times each row's likelihood."""
     make_room()
     normal, smooth = is_normal(data, components), not data.kinks()
-    skewed = isinstance(components, _SKEWED_BELLS) and data.link.matches(components.own_link)
+    skewed = isinstance(components, SkewedBell) and data.link.matches(components.own_link)
     found = np.full(_shapes(data, components)[2], np.nan)
 
     def settle(rule: Callable[[Likelihood, Distribution], FloatArray], size: int) -> None:
@@ -57,6 +57,9 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
             settle(partial(_about_the_peak, bell_integral), 20)
         if smooth and normal:
             settle(_across_the_prior, 40)
+        if smooth and isinstance(components, StudentT) and data.link.linear:
+            _on_shared_meshes(data, components, found, 2 * _FIXED_WORK)
+            settle(_on_each_rows_nodes, 30)
         _on_shared_meshes(data, components, found, _ADAPTIVE_WORK)
         settle(_adaptively, 100)
     return found.reshape(np.broadcast_shapes(data.batch_shape, components.batch_shape))
@@ -109,17 +112,21 @@ def _on_shared_meshes(
     found.transpose(order)[:] = table.reshape([shape[axis] for axis in order])
 
 
+def bell_of(components: Distribution) -> tuple[FloatArray, FloatArray]:
+    """Their centres and widths on their own link's scale."""
+    if not isinstance(components, SkewedBell):
+        return components.parameters["loc"], components.parameters["scale"]
+    loc = components.own_link.forward(components.mean())
+    return loc, components.std() / np.exp(components.own_link.log_slope(loc))
+
+
 def _in_prior_sds(
     data: Likelihood, components: Distribution
 ) -> tuple[LogFunction, FloatArray, FloatArray]:
     """In the prior's sds on the link scale: the log product, and each row's estimate and se."""
     link, (estimate, se, _) = data.link, data.normal_approximation()
-    if normal := is_normal(data, components):
-        loc, scale = components.parameters.values()
-        scale = np.maximum(scale, 1e-100 * se)
-    else:
-        loc = link.forward(components.mean())
-        scale = components.std() / np.exp(link.log_slope(loc))
+    normal, (loc, scale) = is_normal(data, components), bell_of(components)
+    scale = np.maximum(scale, 1e-100 * se)
 
     def log_product(z: FloatArray) -> FloatArray:
         at = loc + scale * z
@@ -150,6 +157,22 @@ def _across_the_prior(data: Likelihood, components: Distribution) -> FloatArray:
     low, high = np.minimum(-6.5 - estimate, -2 * unit), np.maximum(6.5 - estimate, 2 * unit)
     ends = np.arcsinh(low / unit), np.arcsinh(high / unit)
     return sinh_integral(log_product, estimate, unit, ends, 64)
+
+
+def _on_each_rows_nodes(data: Likelihood, components: Distribution) -> FloatArray:
+    """For smooth components. Those of one row share nodes, so its density is computed once."""
+    (loc, scale), (estimate, se, _) = bell_of(components), data.normal_approximation()
+    of_rows, _, shape = _shapes(data, components)
+    shared = tuple(np.flatnonzero(np.equal(of_rows[:-1], 1)))
+    loc, scale = (np.median(np.broadcast_to(v, shape), shared, keepdims=True) for v in (loc, scale))
+    centre = loc + (estimate - loc) / (1 + (se / scale) ** 2)
+    unit = 1.5 * np.minimum(se, scale)
+    end = np.arcsinh(500 * (np.abs(estimate - loc) + se + scale) / unit)
+
+    def log_product(theta: FloatArray) -> FloatArray:
+        return components.logpdf(theta) + data.log_density(theta)
+
+    return sinh_integral(log_product, centre, unit, (-end, end), 106)
 
 
 def _adaptively(data: Likelihood, components: Distribution) -> FloatArray:

@@ -16,6 +16,7 @@ from ..distributions.mixture import stack_rows
 from ..likelihoods import Likelihood
 from ..likelihoods.scale_mixtures import as_normals
 from ..numerics.arrays import TINY, FloatArray, log, log_sum_exp, normalise
+from .integrals import SkewedBell, bell_of
 from .rule import Layer, component_log_marginals, condition, cost, marginal_cost
 
 _NEGLIGIBLE = 1e-9  # a share of a row's posterior
@@ -71,6 +72,7 @@ def cost_of_each(data: Likelihood, layers: Sequence[Layer]) -> int:
     return min(whole, 2 * marginals + _TABLE_COST)
 
 
+@np.errstate(all="ignore")
 def _over_centres(
     data: Likelihood, log_weights: FloatArray, part: Distribution, log_marginals: FloatArray
 ) -> Weighted:
@@ -78,17 +80,16 @@ def _over_centres(
 
     Arrays are (components, centres, nodes, rows).
     """
-    if not isinstance(part, Normal | LinkedNormal | Laplace | StudentT) or part.batch_shape[1] == 1:
+    if part.batch_shape[1] == 1 or not isinstance(part, Mergeable | StudentT | SkewedBell):
         return log_weights, part
-    first = part.map(lambda value: value[:, :1])
-    copies = np.broadcast_arrays(part.loc, log_weights.clip(-1e100), log_marginals.clip(-1e100))
+    loc, scale = bell_of(part)
+    copies = np.broadcast_arrays(loc, log_weights.clip(-1e100), log_marginals.clip(-1e100))
     centres, others, own = (values.swapaxes(0, 1) for values in copies)
-    if not data.link.linear and _unsettled(centres, others + own, first.scale[:, 0]):
-        # The copies stay, but none so narrow that it needs panels of its own.
-        _, mean, variance = _moments(others, centres)[:, :, None]
-        moved = np.maximum(_LEAST_BLUR - first.scale**2 / (variance + TINY), 0)
-        loc = mean + (part.loc - mean) * np.sqrt(1 - moved)
-        return log_weights, part.of(loc, np.sqrt(first.scale**2 + moved * variance))
+    first, scale = part.map(lambda value: value[:, :1]), scale[:, :1]
+    if isinstance(part, SkewedBell) or (
+        not data.link.linear and _unsettled(centres, others + own, scale[:, 0])
+    ):
+        return log_weights, _widened(part, *_moments(others, centres)[1:, :, None])
     log_weights, loc, blur = _cavity(centres, others, own)[:, :, None]
     if not isinstance(first, Laplace | StudentT):
         return log_weights, part.of(loc, np.sqrt(first.scale**2 + blur))
@@ -96,6 +97,20 @@ def _over_centres(
     farthest = (np.abs(estimate - loc) + se) / np.maximum(first.scale, 1e-3 * se)
     log_shares, sds = as_normals(first, farthest, rough=True)
     return log_weights + log_shares, Normal.of(loc[None], np.sqrt(sds**2 + blur))
+
+
+@np.errstate(all="ignore")
+def _widened(part: Distribution, mean: FloatArray, variance: FloatArray) -> Distribution:
+    """Copies that stay apart, but none so narrow that it needs panels of its own."""
+    loc, scale = bell_of(part)
+    moved = np.maximum(_LEAST_BLUR - scale**2 / (variance + TINY), 0)
+    loc, scale = mean + (loc - mean) * np.sqrt(1 - moved), np.sqrt(scale**2 + moved * variance)
+    if not isinstance(part, SkewedBell):
+        return part.of(loc, scale)
+    link = part.own_link
+    wider = part.matching(link.inverse(loc), (scale * np.exp(link.log_slope(loc))) ** 2)
+    pairs = zip(wider.parameters.values(), part.parameters.values(), strict=True)
+    return part.of(*(np.where((moved > 0) & (scale < 0.5), new, old) for new, old in pairs))
 
 
 def _unsettled(centres: FloatArray, log_shares: FloatArray, scale: FloatArray) -> bool:

@@ -40,11 +40,12 @@ class PredictiveTails:
         self, data: Likelihood, prior: Mixture, uses: int = 0, rough: bool = False
     ) -> None:
         self.rough, self.closed, rest = rough, [], []
+        additive = data.observing(data.observed).additive  # as a 2x2 table's estimate is
         for weights, part in prior.split():
             formula = _first_marginal(data, part)
             normals = isinstance(formula, Normal) or (data.rough_noise and isinstance(part, Normal))
             dear = len(weights) * uses > 5000 and not normals
-            tailed = not uses and isinstance(part, StudentT | Laplace) and data.additive
+            tailed = not uses and isinstance(part, StudentT | Laplace) and additive
             if tailed and formula is None:
                 formula = data.predict(Normal.of(0.0, 1.0))  # `tail` then has one, too
             if formula is not None and (isinstance(part, Point) or not dear):
@@ -110,7 +111,8 @@ def _by_formula(
     x, marginal = data.observed, data.predict(components)
     if marginal is None:  # both are symmetric, so the smaller tail gives the two
         centre = components.parameters["loc"]
-        smaller = data.tail(components.shifted(-centre, data.link), np.abs(x - centre), 1)
+        about_zero = components.shifted(-centre, data.link)
+        smaller = data.observing(x).tail(about_zero, np.abs(x - centre), 1)
         return (weights * np.abs(np.array([x > centre, x <= centre]) - smaller)).sum(axis=1)
     if isinstance(marginal, Mixture) and [type(part) for part in marginal.parts] == [Normal]:
         weights, marginal = next(marginal.flattened(weights).split())
