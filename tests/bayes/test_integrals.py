@@ -85,3 +85,69 @@ def test_one_integrated_predictive_gives_numbers(size):
     coming = ps.predictive(ps.LogNormal(0, 1), **size)
     found = coming.median(), coming.cdf(2), coming.sf(2), coming.pdf(2), coming.pmf(2), coming.std()
     assert [np.ndim(value) for value in found] == [0] * 6
+
+
+@pytest.mark.parametrize(
+    ("family", "error"), [("normal", 1e-4), ("laplace", 0.03), ("student-t", 0.03), ("auto", 0.07)]
+)
+def test_a_normal_log_density_in_small_groups_is_the_same_estimates(family, error):
+    rng = np.random.default_rng(3)
+    se = rng.lognormal(0, 0.5, 24)
+    x, by = rng.normal(0.5, np.hypot(se, 0.5)), np.arange(24) // 6
+    general = ps.Custom(lambda theta, x, se: -0.5 * ((x - theta) / se) ** 2, x=x, se=se)
+    found, expected = (
+        ps.fit(own, family, by=by).columns() for own in (general, ps.Estimates(x, se))
+    )
+    for name in ("posterior_mean", "posterior_sd", "posterior_lower", "posterior_upper"):
+        assert (np.abs(found[name] - expected[name]) < error * expected["posterior_sd"]).all()
+
+
+def test_a_rate_under_gammas_is_the_closed_form_for_counts():
+    counts, exposure = np.array([0, 1, 7, 300.0]), np.array([1, 20, 3, 100.0])
+    general = ps.Custom(
+        lambda rate, k, e: stats.poisson.logpmf(k, rate * e),
+        support=(0, None),
+        k=counts,
+        e=exposure,
+    )
+    shapes = np.geomspace(0.3, 1e6, 12)[:, None]
+    gammas = ps.Gamma(shapes, rate=shapes / 2)
+    expected = component_log_marginals(ps.Counts(counts, exposure), gammas)
+    assert component_log_marginals(general, gammas) == pytest.approx(expected, abs=1e-5)
+
+
+def test_student_t_priors_that_share_a_rows_nodes_get_the_closed_form():
+    general, closed = both_ways("normal", 12)
+    loc = np.random.default_rng(2).normal(0, 0.3, (20, 12))
+    priors = ps.StudentT(np.geomspace(2.5, 40, 20)[:, None], loc, np.geomspace(0.3, 2, 20)[:, None])
+    expected = component_log_marginals(closed, priors)
+    assert component_log_marginals(general, priors) == pytest.approx(expected, abs=1e-5)
+
+
+def test_rows_that_give_only_an_interval_can_be_fitted():
+    low = np.floor(np.random.default_rng(0).normal(0, 2, 30))
+    data = ps.Custom(lambda theta, low: np.where(abs(theta - low - 1) < 1, 0.0, -np.inf), low=low)
+    mass = stats.norm.cdf(low + 2, 0, 2) - stats.norm.cdf(low, 0, 2)
+    assert ps.log_marginal(data, ps.Normal(0, 2)) == pytest.approx(np.log(mass))
+    table = ps.fit(data, by=np.arange(30) // 10).columns()
+    assert ((low < table["posterior_lower"]) & (table["posterior_upper"] < low + 2)).all()
+
+
+def test_kinks_in_the_rows_do_not_pass_for_a_vast_volume():
+    means, sds = np.linspace(-4, 5, 200), (np.arange(200) + 0.5) / 50
+    hyperprior = {"sd": ps.HalfNormal(1), "mean": ps.Normal(0, 3)}
+    rng = np.random.default_rng(26)
+    se = rng.lognormal(0, 0.6, 10)
+    data = ps.Estimates(rng.normal(0.5, np.hypot(se, 0.2)), se, noise="laplace")
+    logs = data.log_marginal(ps.Normal(means[:, None, None], sds[:, None])).sum(axis=-1)
+    mass = np.exp(logs - sds**2 / 2 - means[:, None] ** 2 / 18).sum(axis=0).cumsum()
+    found = ps.fit(data, "normal", hyperprior=hyperprior).hyperparameters["sd"]
+    assert found == pytest.approx(np.interp(mass[-1] / 2, mass, sds + 0.01), rel=0.015)
+
+
+def test_a_tables_quantiles_invert_its_tails():
+    general, closed = both_ways("normal", 12)
+    found, expected = (ps.posterior(own, ps.Normal(1, 2)) for own in (general, closed))
+    for p in (1e-30, 1e-4, 0.3, 0.5, 0.99):
+        assert found.ppf(p) == pytest.approx(expected.ppf(p), abs=1e-5)
+        assert found.isf(p) == pytest.approx(expected.isf(p), abs=1e-5)

@@ -169,3 +169,15 @@ def test_laplace_noise_under_a_laplace_prior_is_exact(d, rate, tau, log_marginal
 def test_the_laplace_posterior_has_its_known_density():
     posterior = ps.posterior(ps.Estimates(2, 2**0.5, noise="laplace"), ps.Laplace(0, 2))
     assert posterior.pdf(1) == pytest.approx([0.27871592716], rel=1e-8)
+
+
+def test_a_nuisance_with_two_modes_is_tabulated_far_into_the_tails():
+    def shifted(theta, bias, x):
+        return -0.5 * ((x - theta - bias) / 0.1) ** 2
+
+    bias = ps.Mixture([0.5, 0.5], [ps.Normal(0, 0.05), ps.Normal(2, 1)])
+    theta = np.r_[np.linspace(-8, 5, 200), 300, -1e5]
+    sds = np.hypot([0.05, 1], 0.1)
+    terms = stats.norm.logpdf(1 - theta[:, None], [0, 2], sds) + np.log(0.05 * np.sqrt(2 * np.pi))
+    found = ps.Integrated(shifted, bias, x=[1.0]).log_density(theta[:, None])[:, 0]
+    assert found == pytest.approx(np.logaddexp(*terms.T), rel=1e-5, abs=1e-4)

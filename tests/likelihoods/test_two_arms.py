@@ -136,3 +136,12 @@ def test_impossible_tables_are_named():
         ps.TwoArms([1, 1], 5, [2, 6], 5)
     with pytest.raises(ps.InputError, match="effect is 'odds-ratio' or 'risk-ratio'"):
         ps.TwoArms(1, 5, 2, 5, effect="lift")
+
+
+def test_many_components_may_all_be_wide():
+    data = ps.TwoArms([3, 9], [80, 200], [5, 4], [90, 210])
+    normals = ps.Normal(np.zeros(12), np.linspace(1, 4, 12))
+    theta = np.linspace(-8, 8, 4001)[:, None]
+    density = np.exp(data.log_density(theta)) * normals.pdf(theta).sum(axis=1, keepdims=True)
+    found = ps.posterior(data, ps.Mixture(np.full(12, 1 / 12), normals)).mean()
+    assert found == pytest.approx((theta * density).sum(axis=0) / density.sum(axis=0), abs=2e-3)

@@ -14,7 +14,7 @@ import numpy as np
 from ..distributions import Beta, Distribution, Gamma, InverseGamma, StudentT
 from ..distributions.base import Change, Shape
 from ..likelihoods import Likelihood
-from ..numerics.arrays import BLOCK, EVERY, FloatArray, blocks
+from ..numerics.arrays import BLOCK, EVERY, BoolArray, FloatArray, blocks
 from ..numerics.meshes import product_integrals
 from ..numerics.quadrature import (
     ORDER,
@@ -27,6 +27,7 @@ from ..numerics.special import LOG_ROOT_2PI
 from ..numerics.threads import make_room
 from .quadrature import SharedRange, integrate, is_normal, resolvable
 
+Rule = Callable[[Likelihood, Distribution], FloatArray]  # NaN where it cannot vouch
 SkewedBell = Gamma | InverseGamma | Beta  # on their own links
 _USUAL_NODES = 400  # of a shared mesh
 _SHARING_ROWS = 256  # more would only lengthen it
@@ -41,8 +42,8 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
     skewed = isinstance(components, SkewedBell) and data.link.matches(components.own_link)
     found = np.full(_shapes(data, components)[2], np.nan)
 
-    def settle(rule: Callable[[Likelihood, Distribution], FloatArray], size: int) -> None:
-        left = np.isnan(found)
+    def settle(rule: Rule, size: int, suited: BoolArray | bool = True) -> None:
+        left = np.isnan(found) & suited
         if left.all():
             found[:] = _in_blocks(rule, size, data, components)
         elif left.any():
@@ -50,13 +51,13 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
             found[left] = _in_blocks(rule, size, data.map(*pick), components.map(*pick))
 
     with np.errstate(all="ignore"):
-        if smooth and normal:
-            settle(partial(_about_the_peak, near_normal_integral), 6)
         if smooth and (normal or skewed):
+            # The product is a bell if the likelihood is log-concave, or wider than the prior.
+            bells = data.log_concave or bell_of(components)[1] < data.normal_approximation().se
+            settle(partial(_about_the_peak, near_normal_integral), 6, bells & normal)
             _on_shared_meshes(data, components, found, _FIXED_WORK)
-            settle(partial(_about_the_peak, bell_integral), 20)
-        if smooth and normal:
-            settle(_across_the_prior, 40)
+            settle(partial(_about_the_peak, bell_integral), 20, bells)
+            settle(_across_the_prior, 40, normal)
         if smooth and isinstance(components, StudentT) and data.link.linear:
             _on_shared_meshes(data, components, found, 2 * _FIXED_WORK)
             settle(_on_each_rows_nodes, 30)
@@ -143,11 +144,9 @@ def _about_the_peak(
     data: Likelihood,
     components: Distribution,
 ) -> FloatArray:
-    """For a product that is a bell: the likelihood is log-concave, or wider than the prior."""
     log_product, estimate, se = _in_prior_sds(data, components)
     trust = 1 / (1 + se * se)
-    found = rule(log_product, trust * estimate, se * np.sqrt(trust))
-    return found if data.log_concave else np.where(se > 1, found, np.nan)
+    return rule(log_product, trust * estimate, se * np.sqrt(trust))
 
 
 def _across_the_prior(data: Likelihood, components: Distribution) -> FloatArray:
@@ -179,12 +178,7 @@ def _adaptively(data: Likelihood, components: Distribution) -> FloatArray:
     return integrate(data, components, posterior=False)[0]
 
 
-def _in_blocks(
-    rule: Callable[[Likelihood, Distribution], FloatArray],
-    size: int,
-    data: Likelihood,
-    components: Distribution,
-) -> FloatArray:
+def _in_blocks(rule: Rule, size: int, data: Likelihood, components: Distribution) -> FloatArray:
     """A rule that holds `size` elements for each pair, a few rows at a time."""
     of_rows, of_priors, (*others, count) = _shapes(data, components)
 

@@ -9,7 +9,7 @@ from ..distributions import Distribution
 from ..errors import InputError, refuse_rows
 from ..numerics.arrays import EVERY, BoolArray, FloatArray, Floats, IntArray
 from ..numerics.links import Link
-from ..numerics.maxima import maximise
+from ..numerics.maxima import Peak, maximise
 from ..numerics.quadrature import ladder
 from .base import Likelihood, NormalApproximation
 
@@ -40,7 +40,8 @@ class Custom(Likelihood):
     array([1.5, 0.6])
     """
 
-    has_predictive = kinked = False
+    has_predictive = False
+    breaks: tuple[float, ...] = ()  # where it is not smooth, in widths from the peak
     rungs = 60  # to either side of 0, where the search for a peak starts
 
     def __init__(
@@ -64,7 +65,7 @@ class Custom(Likelihood):
         self._take_columns(**dict(zip(stored, columns.values(), strict=True)), weights=weights)
         self.__dict__.update(peak=None, width=None)  # they are columns, and yet to be found
         self._refine_peaks(self._find_peaks())
-        self.__dict__["log_concave"] = not self.kinked and self._is_concave()
+        self.__dict__["log_concave"] = not self.breaks and self._is_concave()
 
     @property
     def inputs(self) -> dict[str, FloatArray]:
@@ -111,16 +112,31 @@ class Custom(Likelihood):
             return top.height - self._heights(top.place + np.outer([-1, 1], distance)).mean(axis=0)
 
         pointed = drop(1e-4 * unit) > 1e-6
-        self.kinked, self.peak = (
-            bool(pointed.any()),
-            np.where(closed | pointed, top.place, self.peak),
-        )
-        for _ in range(3):  # toward the distance at which half a nat is lost
-            factor = (2 * drop(self.width)) ** -0.5
-            self.width = self.width * np.where(closed & (factor > 0), factor.clip(0.25, 4), 1)
+        self.breaks = (0.0,) if pointed.any() else ()
+        self.peak = np.where(closed | pointed, top.place, self.peak)
+        for _ in range(3):  # toward the sd of a normal that loses as much at two sds
+            factor = np.sqrt(2 / drop(2 * self.width))
+            bell = closed & (factor > 0) & (factor < np.inf)
+            self.width = self.width * np.where(bell, factor.clip(0.25, 4), 1)
+
+        if (walled := closed & (drop(1e3 * unit) == np.inf)).any():
+            self._find_walls(walled, top, 1e3 * unit)
+
+    def _find_walls(self, walled: BoolArray, top: Peak, reach: FloatArray) -> None:
+        """A row that only says theta lies in an interval is placed as a uniform on it."""
+        inside, step = np.array([top.place, top.place]), np.outer([-1, 1], reach)
+        for _ in range(70):
+            step /= 2
+            inside += step * (self._heights(inside + step) > -np.inf)
+        walled &= (self._heights(inside) > top.height - 10).all(axis=0)
+        self.peak = np.where(walled, inside.mean(axis=0), self.peak)
+        self.width = np.where(walled, np.ptp(inside, axis=0) / np.sqrt(12), self.width)
+        if walled.any():
+            self.breaks = (*self.breaks, -np.sqrt(3), np.sqrt(3))
 
     def kinks(self) -> tuple[Floats, ...]:
-        return (self.link.inverse(self.peak),) if self.kinked else ()
+        unit = np.nan_to_num(self.width, posinf=1)
+        return tuple(self.link.inverse(self.peak + own * unit) for own in self.breaks)
 
     def _is_concave(self) -> bool:
         """Whether every row's log density bends downward, from its peak to far out."""

@@ -126,11 +126,11 @@ def _trusted_root(
 ) -> FloatArray:
     """R with R'R the coefficients' covariance, from the curvature at their mode.
 
-    Under a mixture a few rows can leave that curvature flat or upside down, which would pass for
-    a vast volume. There a normal prior's curvature stands in.
+    Under a mixture, or between their own kinks, a few rows can leave that curvature flat or upside
+    down, which would pass for a vast volume. There a normal prior's curvature stands in.
     """
     root = inverse_root(-hessian)
-    if not (model.family.peaked and model.prior):
+    if not ((model.family.peaked or model.sample.data.kinks()) and model.prior):
         return root
     x, width = model.design, model.width(coordinates)
     precision = model.sample.weights / (model.sample.approximation.se**2 + width[..., None] ** 2)
