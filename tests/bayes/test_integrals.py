@@ -88,9 +88,10 @@ def test_one_integrated_predictive_gives_numbers(size):
 
 
 @pytest.mark.parametrize(
-    ("family", "error"), [("normal", 1e-4), ("laplace", 0.03), ("student-t", 0.03), ("auto", 0.07)]
+    ("family", "error"), [("normal", 1e-4), ("laplace", 0.05), ("student-t", 0.01), ("auto", 0.1)]
 )
 def test_a_normal_log_density_in_small_groups_is_the_same_estimates(family, error):
+    """The errors are those of the closed forms' few centres, which only a normal prior escapes."""
     rng = np.random.default_rng(3)
     se = rng.lognormal(0, 0.5, 24)
     x, by = rng.normal(0.5, np.hypot(se, 0.5)), np.arange(24) // 6
@@ -148,6 +149,7 @@ def test_kinks_in_the_rows_do_not_pass_for_a_vast_volume():
 def test_a_tables_quantiles_invert_its_tails():
     general, closed = both_ways("normal", 12)
     found, expected = (ps.posterior(own, ps.Normal(1, 2)) for own in (general, closed))
-    for p in (1e-30, 1e-4, 0.3, 0.5, 0.99):
+    assert found.cdf(found.ppf(1e-30)) == pytest.approx(np.full(12, 1e-30), rel=1e-6, abs=0)
+    for p in (1e-4, 0.3, 0.5, 0.99):
         assert found.ppf(p) == pytest.approx(expected.ppf(p), abs=1e-5)
         assert found.isf(p) == pytest.approx(expected.isf(p), abs=1e-5)

@@ -95,7 +95,7 @@ def _on_shared_meshes(
         def factors(at: FloatArray) -> tuple[FloatArray, FloatArray]:
             return shared.log_density(prior, at), data.log_density(shared.link.inverse(at))
 
-        edges = shared.edges(data, prior, np.isnan(pairs).any(axis=-1, keepdims=True))
+        edges = shared.edges(data, prior, np.isnan(pairs.sum(axis=-1, keepdims=True)))
         # Precise rows make a long mesh. Halving its panels may still beat the adaptive rule.
         for _ in range(1 + (rival == _ADAPTIVE_WORK)):
             if pays(ORDER * edges.shape[1] // 2, pairs):

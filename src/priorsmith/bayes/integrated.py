@@ -104,7 +104,7 @@ class Integrated(Custom):
 
         def tolerance(values: FloatArray) -> FloatArray:
             least = _LINEAR * np.sinh(values.min(axis=0))
-            return 1e-7 / _LINEAR * (1 + least.clip(0, 100) ** 2)
+            return 1e-7 / _LINEAR * (1 + least.clip(0, 10) ** 2)
 
         return PiecewisePolynomials.fitting(drops, tolerance, len(self), _PANELS)
 

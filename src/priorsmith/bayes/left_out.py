@@ -46,7 +46,10 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
         log_shares = log(shares) - np.maximum(log_joint, -1e300)
         if closed.any():
             log_marginal, posteriors = condition(data, priors.only(closed))
-            found.append((np.exp(log_marginal + log_shares), posteriors))
+            weights = np.nan_to_num(posteriors.weights)  # a row may rule out every atom
+            found.append(
+                (np.exp(log_marginal + log_shares), Mixture.of(weights, *posteriors.parts))
+            )
         for log_weights, part, own in logs:
             if not _is_closed(data, part):
                 pooled.append(_over_centres(data, log_weights + log_shares, part, own))
@@ -92,7 +95,7 @@ def _over_centres(
         return log_weights, _widened(part, *_moments(others, centres)[1:, :, None])
     log_weights, loc, blur = _cavity(centres, others, own)[:, :, None]
     if not isinstance(first, Laplace | StudentT):
-        return log_weights, part.of(loc, np.sqrt(first.scale**2 + blur))
+        return log_weights, part.of(loc, np.sqrt(scale**2 + blur))
     estimate, se, _ = data.normal_approximation()
     farthest = (np.abs(estimate - loc) + se) / np.maximum(first.scale, 1e-3 * se)
     log_shares, sds = as_normals(first, farthest, rough=True)

@@ -135,8 +135,8 @@ class Custom(Likelihood):
             self.breaks = (*self.breaks, -np.sqrt(3), np.sqrt(3))
 
     def kinks(self) -> tuple[Floats, ...]:
-        unit = np.nan_to_num(self.width, posinf=1)
-        return tuple(self.link.inverse(self.peak + own * unit) for own in self.breaks)
+        steps = (own * np.nan_to_num(self.width, posinf=1) for own in self.breaks)
+        return tuple(self.link.inverse(self.peak + step) for step in steps)
 
     def _is_concave(self) -> bool:
         """Whether every row's log density bends downward, from its peak to far out."""
