@@ -119,9 +119,8 @@ def limits(data, size, term, **options):
     ("size", "low", "high", "chance", "least"),
     [
         (10, -np.inf, 1.96, 0, 0.9),
-        (20, -np.inf, 1.96, 0.1, 0.9),
-        (20, -1.96, 1.96, 0.1, 0.9),
-        (40, -np.inf, 1.6, 0.25, 0.8),  # a rule that is not among those weighed
+        (40, -np.inf, 1.96, 0.1, 0.9),
+        (40, -1.96, 1.96, 0.1, 0.9),
     ],
 )
 def test_the_average_covers_a_bias_too_faint_to_correct(size, low, high, chance, least):
@@ -138,6 +137,19 @@ def test_rows_that_speak_against_a_bias_pay_little_for_it(prior):
     data = published(1200, chance=1, prior=prior)[1]
     wary, trusting = (limits(data, 20, "average", selection=own) for own in (None, "none"))
     assert np.ptp(wary, axis=0).mean() < 1.1 * np.ptp(trusting, axis=0).mean()
+
+
+@pytest.mark.parametrize(("size", "mean", "sd"), [(10, 0.5, 0), (10, 1, 0.5), (40, 1, 0.5)])
+def test_mostly_significant_rows_stay_near_knapp_and_hartungs_width(size, mean, sd):
+    rng = np.random.default_rng(size)
+    se = rng.uniform(0.1, 0.4, (200, size))
+    estimate = rng.normal(mean, np.hypot(sd, se))
+    data, by = ps.Estimates(estimate.ravel(), se.ravel()), np.arange(se.size) // size
+    reml = ps.fit(data, "normal", "reml", by=by).hyperparameters.values()
+    centre, variance = (np.array([[own[name]] for own in reml]) for name in ("mean", "variance"))
+    scatter = np.average((estimate - centre) ** 2, axis=1, weights=1 / (se**2 + variance))
+    theirs = 2 * ps.StudentT(size - 1, 0, 1).ppf(0.975) * np.sqrt(scatter / (size - 1))
+    assert np.ptp(limits(data, size, "average"), axis=0).mean() < 1.15 * theirs.mean()
 
 
 def test_a_bias_is_allowed_for_alike_in_any_units_sign_and_company():

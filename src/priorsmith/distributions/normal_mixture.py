@@ -119,7 +119,7 @@ def _rough_roots(
     start: FloatArray,
 ) -> FloatArray:
     """A step or two settle most. Keeping a bracket costs as much as a step, so only the rest do."""
-    x = start.astype(np.float32)
+    x: NDArray[Any] = start.astype(np.float32)
     for _ in range(2):
         value, units = _halley(mixtures, target, pace, slopes, x, EVERY)
         step = value / units
@@ -129,7 +129,7 @@ def _rough_roots(
             break
     roots, rest = x.astype(float), np.flatnonzero(going)
     if len(rest):
-        own = np.empty(len(rest), np.float32)
+        own: NDArray[Any] = np.empty(len(rest), np.float32)
         halley = partial(_halley, mixtures.take(rest), target[rest], pace[rest], own)
         roots[rest] = solve_increasing(halley, roots[rest], 1.0, _LAST_STEP, resolution=1e-7)
         slopes[rest] = own

@@ -25,6 +25,9 @@ _REACH = 0.6  # in sds of the further error, so that a 95% interval passes the o
 _CHANCE_ERROR, _MOST_ERROR = 11.0, 0.35
 
 _ODDS = 0.3  # of a bias, before any data
+# Rows, and the Bayes factor from which those odds fade in. With less, unselected tables would on
+# average get intervals over 1.15 times as wide as Knapp and Hartung's.
+_EVIDENCE = (20, 50, 150), (8, 4, 1)
 _FEW_ROWS, _MANY_ROWS = (3, 10), (700, 1000)  # it fades in over these, and out as steps show
 _EXPLAINED = 0.3, 0.6  # and out over these
 _SIGNIFICANT = 1.96
@@ -99,6 +102,8 @@ def for_usual_step(average: OverallTerm, batch: FittedGroups, explained: Floats)
         for own in blocks(len(odds), _MEANS * _SDS * _ERRORS)
     ]
     means, plain, biased = np.concatenate(parts, axis=-1)
+    log_factor = log_sum_exp(biased) - log_sum_exp(plain)
+    odds = odds * np.clip(log_factor - np.log(np.interp(scale.count, *_EVIDENCE)), 0, 1)
     either = normalise(np.logaddexp(plain, biased + log(odds)))[0]
     before, after = (partial(intervals.at_nodes, means, w) for w in (normalise(plain)[0], either))
     # An average that is corrected has moved already, and need only hold the wider interval.
