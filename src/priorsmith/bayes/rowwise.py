@@ -208,7 +208,7 @@ class Posteriors(Distribution):
         the statistic must be smooth in estimate and log se, and is looked up where that is cheaper.
         A `key` that names it lets the other batches of the table reuse what is tabulated.
         """
-        return self._evaluate(lambda _: statistic, [outputs], effort, key)
+        return self.evaluate_parts(lambda _: statistic, [outputs], effort, key)
 
     def measure(
         self,
@@ -228,9 +228,9 @@ class Posteriors(Distribution):
             rest = measure if len(chances) in parts else None
             return partial(_measured, wanted, rest, self.rough)
 
-        return self._evaluate(statistic, [1] * len(chances) + [outputs], effort, key)
+        return self.evaluate_parts(statistic, [1] * len(chances) + [outputs], effort, key)
 
-    def _evaluate(
+    def evaluate_parts(
         self,
         statistic_of: Callable[[IntArray], Statistic],
         outputs: Sequence[int],

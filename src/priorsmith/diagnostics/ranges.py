@@ -1,6 +1,8 @@
 """The lowest and highest value of a posterior quantity over a contamination class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,6 +36,8 @@ _CLOSED = {
     "both": (True, True),
     "neither": (False, False),
 }
+# The mean or an event's probability, and any level at which a decision on that flips.
+Quantity = tuple[Event | None, float | None]
 
 
 class Bounds(NamedTuple):
@@ -51,8 +55,8 @@ class _Base(NamedTuple):
     log_marginal: FloatArray
     mean: FloatArray
     sd: FloatArray
-    value: FloatArray  # of the quantity
     mode: FloatArray
+    value: FloatArray  # of the quantity
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,7 @@ class PosteriorRange:
         for own, priors in self.posterior.segments:
             if rows[0] in own:
                 data, copies = self.posterior.data[rows], np.zeros(len(epsilons), int)
-                base = _Base(*self._base(data, priors, rows, None, None)[:, copies])
+                base = _Base(*self._base(data, priors, rows, [None], None)[:, copies])
                 low, high = _extremes(data[copies], base, epsilons, self.shape, None, None)
                 return epsilons, low, high
         raise InputError("this row has no prior; the table's notes say why", row)
@@ -182,49 +186,60 @@ class PosteriorRange:
             raise InputError(f"an interval needs low below high, got {ends[0]:g} and {ends[1]:g}")
         return Event(*ends, _CLOSED[closed])
 
-    @working("Finding bounds")
     def bounds(self, event: Event | None = None, level: float | None = None) -> Bounds:
         """The mean, or an event's probability; with a `level` for that, where it flips too."""
-        if level is not None and not 0 < level < 1:
-            raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
-        whole = self.posterior.data
+        return self.bounds_of([(event, level)])[0]
+
+    @working("Finding bounds")
+    def bounds_of(self, quantities: Sequence[Quantity]) -> list[Bounds]:
+        """The `bounds` of several events and levels, for which one pass finds the posteriors."""
+        for _, level in quantities:
+            if level is not None and not 0 < level < 1:
+                raise InputError(f"level lies between 0 and 1, such as 0.95; got {level:g}")
         segments: list[tuple[IntArray, Any]] = [
             (rows, _Segment(priors, self._common_modes(priors, rows)))
             for rows, priors in self.posterior.segments
         ]
+        sizes = [3 + (level is not None) for _, level in quantities]
+        out = Posteriors(self.posterior.data, segments).evaluate_parts(
+            lambda parts: partial(self._statistic, [quantities[i] for i in parts]), sizes, 100, None
+        )
+        found = []
+        for (event, _), own in zip(quantities, np.split(out, np.cumsum(sizes)[:-1]), strict=True):
+            base, low, high, *flip = own if event is None else chances_from_logs(own)
+            found.append(Bounds(base, np.minimum(low, base), np.maximum(high, base), *flip))
+        return found
 
-        def statistic(
-            data: Likelihood, segment: Any, rows: IntArray
-        ) -> tuple[FloatArray, FloatArray]:
-            priors, rows, copies = (
-                segment.priors,
-                np.broadcast_to(rows, len(data)),
-                np.arange(len(data)),
-            )
-            if priors.shared and data.discrete:  # small counts repeat, and are seldom looked up
-                columns = np.array(np.broadcast_arrays(*data.columns.values()))
-                _, first, copies = np.unique(columns, True, True, axis=1)
-                data, rows = data[first], rows[first]
-            pieces = [
-                self._base(data[block], priors, rows[block], event, segment.mode)
-                for block in blocks(len(data), priors.cost(with_ordinary_rows(data), rows[:1]))
-            ]
-            base = _Base(*np.hstack(pieces))
-            found = np.array(
-                [base.value, *_extremes(data, base, self.epsilon, self.shape, event, level)]
-            )
-            found = found[:, copies]
+    def _statistic(
+        self,
+        quantities: Sequence[Quantity],
+        data: Likelihood,
+        segment: Any,
+        rows: IntArray,
+    ) -> tuple[FloatArray, FloatArray]:
+        """Their bounds, with chances as logs, and the error allowed in each."""
+        priors, rows = segment.priors, np.broadcast_to(rows, len(data))
+        events, copies = [event for event, _ in quantities], np.arange(len(data))
+        if priors.shared and data.discrete:  # small counts repeat, and are seldom looked up
+            columns = np.array(np.broadcast_arrays(*data.columns.values()))
+            _, first, copies = np.unique(columns, return_index=True, return_inverse=True, axis=1)
+            data, rows = data[first], rows[first]
+        some = blocks(len(data), priors.cost(with_ordinary_rows(data), rows[:1]) / 3)
+        log_marginal, mean, sd, mode, *values = np.hstack(
+            [self._base(data[own], priors, rows[own], events, segment.mode) for own in some]
+        )
+        found, errors = [], []
+        for (event, level), value in zip(quantities, values, strict=True):
+            base = _Base(log_marginal, mean, sd, mode, value)
+            own = np.array([value, *_extremes(data, base, self.epsilon, self.shape, event, level)])
             if event is None:
-                scale = base.sd[copies] + np.nan_to_num(found[2] - found[1], posinf=0) / 4
-                return found, ACCURACY / 3 * scale  # a kink can hide a little
-            logs = np.log(np.maximum(found, TINY))
-            return logs, ACCURACY * (1 + logs**2 / 4)
-
-        rows = Posteriors(whole, segments)
-        out = rows.evaluate(statistic, 3 + (level is not None), effort=100)
-        if event is not None:
-            chances_from_logs(out)
-        return Bounds(out[0], np.minimum(out[1], out[0]), np.maximum(out[2], out[0]), *out[3:])
+                scale = sd + np.nan_to_num(own[2] - own[1], posinf=0) / 4
+                errors += [ACCURACY / 3 * scale] * len(own)  # a kink can hide a little
+            else:
+                own = np.log(np.maximum(own, TINY))
+                errors += list(ACCURACY * (1 + own**2 / 4))
+            found += list(own)
+        return np.array(found)[:, copies], np.array(errors)[:, copies]
 
     def _modes(self, prior: Mixture) -> FloatArray:
         return np.zeros(1) if self.shape == "any" else modes(prior, self.posterior.data, self.mode)
@@ -245,7 +260,7 @@ class PosteriorRange:
         data: Likelihood,
         priors: RowPriors,
         rows: IntArray,
-        event: Event | None,
+        events: Sequence[Event | None],
         mode: FloatArray | None,
     ) -> FloatArray:
         posterior = posterior_of(data, priors, rows)
@@ -256,8 +271,8 @@ class PosteriorRange:
             np.where(data.silent, 0, log_marginal),
             mean,
             posterior.std(),
-            mean if event is None else _probability(posterior, event),
             self._modes(priors.prior(rows, ordinary)) if mode is None else mode[rows],
+            *(mean if event is None else _probability(posterior, event) for event in events),
         )
         return np.array(np.broadcast_arrays(*columns))
 

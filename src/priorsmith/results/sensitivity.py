@@ -9,7 +9,7 @@ from ..columns.draws import Draws
 from ..diagnostics import statements
 from ..diagnostics.conflict import Calibration
 from ..diagnostics.from_draws import ImpliedLikelihood, RangeFromDraws
-from ..diagnostics.ranges import PosteriorRange
+from ..diagnostics.ranges import PosteriorRange, Quantity
 from ..distributions import as_distribution
 from ..errors import InputError, counted
 from ..execution.design import Structure
@@ -54,16 +54,13 @@ class Sensitivity(Result):
 
     def _measure(self, asked: Question) -> Promises:
         level, question, ranges = asked.level, self._question(*asked[:2]), self.range
-        found = {"posterior_mean": ranges.bounds()}
+        wanted: dict[str, Quantity] = {"posterior_mean": (None, None)}
         if question.decides:
-            found["prob_above"] = ranges.bounds(
-                ranges.event(question.above, None, "neither"), level
-            )
-            found["prob_below"] = ranges.bounds(
-                ranges.event(None, question.below, "neither"), level
-            )
+            wanted["prob_above"] = ranges.event(question.above, None, "neither"), level
+            wanted["prob_below"] = ranges.event(None, question.below, "neither"), level
         if self._between is not None:
-            found["prob_between"] = ranges.bounds(self._between)
+            wanted["prob_between"] = self._between, None
+        found = dict(zip(wanted, ranges.bounds_of([*wanted.values()]), strict=True))
         columns: Columns = {}
         for name, (base, lowest, highest, _) in found.items():
             stem = name.removeprefix("posterior_")
