@@ -103,7 +103,8 @@ def _on_shared_meshes(
                 edges = np.sort(np.hstack([edges, (edges[:, 1:] + edges[:, :-1]) / 2]))
 
     # A component with a kink or a narrow peak adds panels, on which all the others are computed.
-    most = count if is_normal(data, components) else 6 * math.sqrt(min(size, _SHARING_ROWS))
+    bells = is_normal(data, components) and not data.kinks()  # a fixed rule took the narrow ones
+    most = count if bells else 6 * math.sqrt(min(size, _SHARING_ROWS))
     for kept in blocks(count, BLOCK / most):
         for some in blocks(size, BLOCK // _SHARING_ROWS):
             held = kept.stop - kept.start + some.stop - some.start

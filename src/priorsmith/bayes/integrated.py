@@ -203,10 +203,12 @@ def _about_the_mode(rows: _GivenTheta, prior: Distribution) -> FloatArray:
     centre, width = scales_of(prior, shared.link)[0] if np.isnan(rows.start) else (rows.start, 1)
     grid = np.clip(centre + width * _SCAN[:, None] + np.zeros(len(rows)), *shared.reach)
     heights = np.fmax(log_product(grid), -np.inf)
-    before = np.arange(1, len(grid))[:, None] <= heights.argmax(axis=0)
+    best = heights.argmax(axis=0)
+    before = np.arange(1, len(grid))[:, None] <= best
     steps = np.diff(heights, axis=0)
     several = np.where(before, steps < 0, steps > 0).any(axis=0)
-    height, place, width = maximise(log_product, grid, 0.5, values=heights)
+    three = np.clip(best, 1, len(grid) - 2) + np.arange(-1, 2)[:, None], np.arange(len(rows))
+    height, place, width = maximise(log_product, grid[three], 0.5, values=heights[three])
     found = near_normal_integral(log_product, place, width)
     found = np.where(height < -VAST, height + np.log(width), found)
     if len(left := np.flatnonzero(np.isnan(found) & ~several)):

@@ -47,9 +47,8 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
         if closed.any():
             log_marginal, posteriors = condition(data, priors.only(closed))
             weights = np.nan_to_num(posteriors.weights)  # a row may rule out every atom
-            found.append(
-                (np.exp(log_marginal + log_shares), Mixture.of(weights, *posteriors.parts))
-            )
+            posteriors = Mixture.of(weights, *posteriors.parts)
+            found.append((np.exp(log_marginal + log_shares), posteriors))
         for log_weights, part, own in logs:
             if not _is_closed(data, part):
                 pooled.append(_over_centres(data, log_weights + log_shares, part, own))

@@ -102,8 +102,9 @@ class Custom(Likelihood):
 
     @np.errstate(all="ignore")
     def _refine_peaks(self, closed: BoolArray) -> None:
-        """They stand for estimates and standard errors, which scale the hyperpriors and give z
-        scores. A pointed peak, as of a Laplace error, must be exact for panels to end there.
+        """Peaks and widths stand for estimates and standard errors, which scale the hyperpriors.
+
+        A pointed peak, as of a Laplace error, must be exact for panels to end there.
         """
         unit = np.nan_to_num(self.width, nan=1, posinf=1)
         top = maximise(self._heights, ladder(self.peak, unit, np.array([0.5, 1.5])).T, floor=1e-9)
@@ -118,14 +119,13 @@ class Custom(Likelihood):
             factor = np.sqrt(2 / drop(2 * self.width))
             bell = closed & (factor > 0) & (factor < np.inf)
             self.width = self.width * np.where(bell, factor.clip(0.25, 4), 1)
-
-        if (walled := closed & (drop(1e3 * unit) == np.inf)).any():
-            self._find_walls(walled, top, 1e3 * unit)
+        if (walled := closed & (drop(2 * unit) == np.inf)).any():
+            self._find_walls(walled, top, 1e6 * unit)
 
     def _find_walls(self, walled: BoolArray, top: Peak, reach: FloatArray) -> None:
         """A row that only says theta lies in an interval is placed as a uniform on it."""
         inside, step = np.array([top.place, top.place]), np.outer([-1, 1], reach)
-        for _ in range(70):
+        for _ in range(80):
             step /= 2
             inside += step * (self._heights(inside + step) > -np.inf)
         walled &= (self._heights(inside) > top.height - 10).all(axis=0)
