@@ -60,7 +60,7 @@ def log_chance_seen(data: Likelihood, prior: Mixture) -> FloatArray:
 def condition(
     data: Likelihood, prior: Mixture, tabulate: bool = False
 ) -> tuple[FloatArray, Mixture]:
-    """The log marginal and the posterior of ordinary rows. To `tabulate` is to seek no formula."""
+    """The log marginal and the posterior of ordinary rows. To `tabulate` is to seek one table."""
     updates = [_update(data, weights, part, tabulate) for weights, part in prior.split()]
     weights, log_marginal = normalise(stack_rows([log_joint for log_joint, _ in updates]))
     lengths, parts = [len(own) for own, _ in updates], [part for _, part in updates]
@@ -72,7 +72,8 @@ def _update(
 ) -> tuple[FloatArray, Distribution]:
     """Log joint densities and posteriors. Where many would be tables, runs of them share one."""
     updated = None if tabulate else data.update(part)
-    if updated is None and len(weights) > _FEW and not any(map(np.ndim, part.support())):
+    many = len(weights) > (1 if tabulate else _FEW)
+    if updated is None and many and not any(map(np.ndim, part.support())):
         runs = math.ceil(len(weights) / _IN_A_TABLE)
         places = np.arange(runs * math.ceil(len(weights) / runs)).reshape(runs, -1).T
         own = np.minimum(places, len(weights) - 1)  # the last run is padded, with weight 0
