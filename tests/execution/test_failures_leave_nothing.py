@@ -25,12 +25,13 @@ stream.BATCH_ROWS, stream.BATCH_BYTES = 1000, 40_000
 sys.exit(main(sys.argv[1:]))
 """
 STALL = """
-first = writing.write_text
-def stalled(*own, header):
-    for _ in range(0 if header else 600):  # a signal that comes just before a sleep waits for it
+blocks, seen = writing._blocks, []
+def stalled(table, header):
+    seen.append(header)
+    for _ in range(600 * (len(seen) > 6)):  # a signal that comes just before a sleep waits for it
         time.sleep(0.1)
-    first(*own, header)
-writing.write_text = stalled
+    return blocks(table, header)
+writing._blocks = stalled
 """
 
 

@@ -3,9 +3,10 @@
 import gzip
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from ..errors import InputError
+from ..numerics.threads import ahead, thread_limit
 from .atomic import atomic_folder, atomic_path
 from .excel import write_workbook
 from .forks import require_threads
@@ -23,7 +25,7 @@ from .numbers import as_numbers
 from .table import Table, flat, frame_of
 
 _SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
-_BLOCK_ROWS = 1 << 18
+_BLOCK_CELLS, _ENCODERS = 1 << 20, 4
 _QUEUED = 8  # frames that wait in Polars' sink, however large, so a batch goes in as many slices
 # Results hardly compress: a higher level, in gzip too, takes twice the time to save a twentieth.
 _COMPRESSION: dict[str, Any] = {"compression": "zstd", "compression_level": 1}
@@ -71,7 +73,7 @@ def write(table: Table, path: str | os.PathLike[str]) -> None:
         elif extension == ".parquet":
             table.typed().write_parquet(file, **_COMPRESSION)
         else:
-            write_text(table, file, path)
+            write_text([table], file, path)
 
 
 @contextmanager
@@ -93,28 +95,31 @@ def write_part(folder: Path, frame: pl.DataFrame, number: int) -> None:
         frame.write_parquet(folder / f"part-{number:06d}.parquet", **_COMPRESSION)
 
 
+def write_text(tables: Iterable[Table], file: IO[bytes], path: str | os.PathLike[str]) -> None:
+    """Batches as UTF-8 rows, in the form that `path` names. Encoding runs ahead of the disk."""
+    blocks = (own for number, table in enumerate(tables) for own in _blocks(table, not number))
+    jobs = (partial(_encoded, path, block) for block in blocks)
+    with closing(ahead(jobs, min(thread_limit(), _ENCODERS))) as texts:
+        file.writelines(texts)
+
+
 def encoded(path: str | os.PathLike[str], table: Table, header: bool) -> bytes:
-    """What `write_text` would write."""
-    write_text(table, text := BytesIO(), path, header)
-    return text.getvalue()
+    """One batch's part of that. Parts may follow each other, gzipped or not."""
+    return b"".join(_encoded(path, block) for block in _blocks(table, header))
 
 
-def write_text(
-    table: Table, file: IO[bytes], path: str | os.PathLike[str], header: bool = True
-) -> None:
-    """UTF-8 rows, in the form that `path` names. Batches may follow each other, gzipped or not.
+def _blocks(table: Table, header: bool) -> Iterator[pl.DataFrame]:
+    """The header is a row like any other, since its names may repeat."""
+    if header:
+        yield pl.DataFrame([[name or None] for name in table.header], orient="col")
+    yield from table.frame.iter_slices(_BLOCK_CELLS // table.frame.width + 1)
 
-    The header is written as a row, since its names may repeat.
-    """
-    extension, zipped = output_format(path)
-    names = [pl.DataFrame([[name or None] for name in table.header], orient="col")] * header
-    for block in chain(names, table.frame.iter_slices(_BLOCK_ROWS)):
-        # Polars is quickest straight into a file, but hides why a pipe was closed.
-        direct, text = not zipped and file.seekable(), BytesIO()
-        frame_of(map(flat, block)).write_csv(
-            file if direct else text, separator=_SEPARATORS[extension], include_header=False
-        )
-        file.write(gzip.compress(text.getbuffer(), 1, mtime=0) if zipped else text.getbuffer())
+
+def _encoded(path: str | os.PathLike[str], block: pl.DataFrame) -> bytes:
+    (extension, zipped), text = output_format(path), BytesIO()
+    frame = frame_of(map(flat, block))
+    frame.write_csv(text, separator=_SEPARATORS[extension], include_header=False)
+    return gzip.compress(text.getbuffer(), 1, mtime=0) if zipped else text.getvalue()
 
 
 def write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:

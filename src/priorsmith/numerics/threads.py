@@ -1,8 +1,9 @@
 """The threads and scratch memory that a computation borrows from the process, and gives back."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock, local
@@ -43,6 +44,27 @@ def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> list[U]:
         return list(_loan(os.getpid()).pool().map(work, items))
 
 
+def ahead(
+    jobs: Iterable[Callable[[], T]], count: int, megabytes: int = 0
+) -> Generator[T, None, None]:
+    """The jobs' values in order, from so many threads, each with this much room on its heap.
+
+    One more job waits than runs, so that no thread idles while a value is being used.
+    """
+    started: deque[Future] = deque()
+    rooms: list[object] = []
+    threads = ThreadPoolExecutor(count, initializer=lambda: rooms.append(room_for(megabytes)))
+    try:
+        for job in jobs:
+            started.append(threads.submit(job))
+            if len(started) > count:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
 @contextmanager
 def computing() -> Iterator[None]:
     """Surrounds heavy array work. It nests freely, and the outermost one restores everything."""
@@ -79,7 +101,7 @@ def room_for(megabytes: int) -> object:
     glibc gives free memory at the top of a heap back to the system at once, and the page faults
     of taking it again cost array arithmetic a third of its speed. One small block on top stops it.
     """
-    return [np.empty(125_000, np.uint8) for _ in range(8 * megabytes)][-1]
+    return [np.empty(125_000, np.uint8) for _ in range(8 * megabytes)][-1:]
 
 
 def _start_worker() -> None:

@@ -37,11 +37,14 @@ def write(
         if extension == ".parquet":
             with closing(engine.bulky(_frames(stream, outputs()), "Writing", shared)) as batches:
                 writing.write_parquet(batches, file)
-        else:  # the next batches are encoded while one is written
+        elif engine.remote:  # the workers encode their own batches
             headers = [number == 0 for number in range(len(stream.tables))]
             texts = engine.map(partial(writing.encoded, path), outputs(), headers)
             with closing(engine.bulky(texts, "Writing", shared)) as batches:
                 file.writelines(batches)
+        else:
+            with closing(engine.each(outputs(), "Writing")) as batches:
+                writing.write_text(batches, file, path)
 
 
 def _frames(stream: Stream, outputs: Promises) -> Promises:

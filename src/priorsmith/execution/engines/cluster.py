@@ -40,6 +40,8 @@ _MOST_MERGED = 200  # values that the client merges; the workers bring more down
 class Cluster(Local):
     """On the scheduler at `address`, or else wherever Dask is set to compute."""
 
+    remote = True
+
     def __init__(self, address: str | None = None) -> None:
         self.client = _default_client() if address is None else _connected(address)
         if address is not None:

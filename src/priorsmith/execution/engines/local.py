@@ -1,15 +1,14 @@
 """Map and merge on this machine, a few batches at a time and through temporary files."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...numerics.caching import cached_property
-from ...numerics.threads import computing, on_one_core, room_for, thread_limit
+from ...numerics.threads import ahead, computing, on_one_core, thread_limit
 from ...progress import tracked
 from .base import Engine, Promises, Yielded
 from .spool import Spool, SpooledList
@@ -40,6 +39,8 @@ class Task:
 
 class Local(Engine):
     """Promises are tasks, and what is kept is kept in temporary files."""
+
+    remote = False  # whether other processes do the work
 
     def map(self, work: Callable[..., Any], *columns: Iterable[Any]) -> Promises:
         return [Task(work, own) for own in zip(*columns, strict=True)]
@@ -87,16 +88,6 @@ class _Kept(Task):
 
 
 def _ahead(tasks: Promises) -> Yielded:
-    """One more task waits than runs, so that no thread idles while a value is being used."""
-    started: deque[Future] = deque()
-    at_once, rooms = min(_AT_ONCE, thread_limit()), []
-    threads = ThreadPoolExecutor(at_once, initializer=lambda: rooms.append(room_for(SCRATCH)))
-    try:
-        for task in tasks:
-            started.append(threads.submit(task, one_core=at_once == thread_limit()))
-            if len(started) > at_once:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
-    finally:
-        threads.shutdown(cancel_futures=True)
+    at_once = min(_AT_ONCE, thread_limit())
+    jobs = (partial(task, one_core=at_once == thread_limit()) for task in tasks)
+    return ahead(jobs, at_once, SCRATCH)
