@@ -20,13 +20,14 @@ from .integrals import SkewedBell, bell_of
 from .rule import Layer, component_log_marginals, condition, cost, marginal_cost
 
 _NEGLIGIBLE = 1e-9  # a share of a row's posterior
-_SETTLED_CENTRE = 0.15  # its variance, as a share of the prior's, on a log or logit scale
+# A centre's variance, as a share of the prior's, on a log or logit scale: for one group, and many.
+_SETTLED_CENTRE = 0.04, 0.15
 _LEAST_BLUR = 0.03  # a share of the centre's variance
 _MOST_BEYOND = 1.0  # nats
 _TABLE_COST = 500  # as `Likelihood.cost` counts
 _MERGED_FROM = 48  # components
 _LOG_RATIO, _SPAN = np.log(1.2), 0.5  # among those that merge: of widths, and of centres in widths
-Mergeable = Normal | LinkedNormal | Laplace
+Movable = Normal | LinkedNormal | Laplace | StudentT | SkewedBell
 # Log weights, and components with the same batch.
 Weighted = tuple[FloatArray, Distribution]
 
@@ -34,6 +35,7 @@ Weighted = tuple[FloatArray, Distribution]
 def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
     """Posteriors under batches of priors, whose shares stay as they were given."""
     found, pooled = [], []
+    grouped = layers[0][0].shape[-1] > 1  # each group has many nodes, so less is spent on each
     for shares, priors in layers:
         if shares.max() < _NEGLIGIBLE:  # as is the far tail, which is there for new rows
             continue
@@ -51,9 +53,9 @@ def condition_each(data: Likelihood, layers: Sequence[Layer]) -> list[Layer]:
             found.append((np.exp(log_marginal + log_shares), posteriors))
         for log_weights, part, own in logs:
             if not _is_closed(data, part):
-                pooled.append(_over_centres(data, log_weights + log_shares, part, own))
+                pooled.append(_over_centres(data, log_weights + log_shares, part, own, grouped))
     if pooled:
-        log_total, prior = _one_prior(pooled)
+        log_total, prior = _one_prior(pooled, grouped)
         log_marginal, tables = condition(data, prior, tabulate=not data.rough_noise)
         found.append((np.exp(log_marginal + log_total)[None, None], Mixture.lift(tables, 3)))
     total = sum(shares.sum(axis=(0, 1)) for shares, _ in found)
@@ -76,20 +78,25 @@ def cost_of_each(data: Likelihood, layers: Sequence[Layer]) -> int:
 
 @np.errstate(all="ignore")
 def _over_centres(
-    data: Likelihood, log_weights: FloatArray, part: Distribution, log_marginals: FloatArray
+    data: Likelihood,
+    log_weights: FloatArray,
+    part: Distribution,
+    log_marginals: FloatArray,
+    grouped: bool,
 ) -> Weighted:
     """Each component's copies as one, blurred by what the other rows leave in doubt of its centre.
 
     Arrays are (components, centres, nodes, rows).
     """
-    if part.batch_shape[1] == 1 or not isinstance(part, Mergeable | StudentT | SkewedBell):
+    if part.batch_shape[1] == 1 or not isinstance(part, Movable):
         return log_weights, part
     loc, scale = bell_of(part)
     copies = np.broadcast_arrays(loc, log_weights.clip(-1e100), log_marginals.clip(-1e100))
     centres, others, own = (values.swapaxes(0, 1) for values in copies)
     first, scale = part.map(lambda value: value[:, :1]), scale[:, :1]
     if isinstance(part, SkewedBell) or (
-        not data.link.linear and _unsettled(centres, others + own, scale[:, 0])
+        not data.link.linear
+        and _doubt(centres, others + own, scale[:, 0]) > _SETTLED_CENTRE[grouped]
     ):
         return log_weights, _widened(part, *_moments(others, centres)[1:, :, None])
     log_weights, loc, blur = _cavity(centres, others, own)[:, :, None]
@@ -115,10 +122,10 @@ def _widened(part: Distribution, mean: FloatArray, variance: FloatArray) -> Dist
     return part.of(*(np.where((moved > 0) & (scale < 0.5), new, old) for new, old in pairs))
 
 
-def _unsettled(centres: FloatArray, log_shares: FloatArray, scale: FloatArray) -> bool:
-    """Whether few rows leave a rate's centre in doubt. It is then far from normal."""
+def _doubt(centres: FloatArray, log_shares: FloatArray, scale: FloatArray) -> float:
+    """The most that any row's centre has. A rate's centre that is in doubt is far from normal."""
     log_share, _, doubt = _moments(log_shares, centres)
-    return (np.exp(log_share) * doubt / (0.3 + scale**2)).sum(axis=(0, 1)).max() > _SETTLED_CENTRE
+    return (np.exp(log_share) * doubt / (0.3 + scale**2)).sum(axis=(0, 1)).max()
 
 
 def _cavity(centres: FloatArray, others: FloatArray, own: FloatArray) -> FloatArray:
@@ -149,7 +156,7 @@ def _moments(log_weights: FloatArray, values: FloatArray) -> FloatArray:
     return np.array([log_total, mean, (shares * (values - mean) ** 2).sum(axis=0)])
 
 
-def _one_prior(pooled: Sequence[Weighted]) -> tuple[FloatArray, Mixture]:
+def _one_prior(pooled: Sequence[Weighted], grouped: bool) -> tuple[FloatArray, Mixture]:
     """The log of each row's total weight, and its mixture of all the components."""
     columns, parts = [], []
     for log_weights, part in pooled:
@@ -165,14 +172,15 @@ def _one_prior(pooled: Sequence[Weighted]) -> tuple[FloatArray, Mixture]:
     used = np.asarray(weights.any(axis=1))  # most groups leave many components idle
     prior = prior.only(used) if used.any() else prior
     first, *others = prior.parts
-    if others or len(prior.weights) < _MERGED_FROM or not isinstance(first, Mergeable):
+    merges = isinstance(first, Normal | Laplace) or (grouped and isinstance(first, LinkedNormal))
+    if others or len(prior.weights) < _MERGED_FROM or not merges:
         return log_total, prior
     return log_total, _merged(prior.weights, first)
 
 
-def _merged(weights: FloatArray, part: Mergeable) -> Mixture:
+def _merged(weights: FloatArray, part: Distribution) -> Mixture:
     """Each row's components of about one width and place as one, with their mean and variance."""
-    weights, loc, scale = (own.T for own in np.broadcast_arrays(weights, part.loc, part.scale))
+    weights, loc, scale = (own.T for own in np.broadcast_arrays(weights, *bell_of(part)))
     middle, level = np.vecdot(weights, loc)[:, None], np.rint(log(scale + TINY) / _LOG_RATIO)
     apart, rows = loc - middle, np.arange(len(loc))[:, None]
     keys = level + 1e4 * np.rint(apart / (_SPAN * np.exp(level * _LOG_RATIO))).clip(-1e9, 1e9)
