@@ -16,6 +16,17 @@ def test_mixture_weights_meet_the_conditions_for_an_optimum():
     assert (np.exp(logs) / marginal).mean(axis=1).max() < 1 + 1e-8
 
 
+def test_a_search_gives_up_only_on_a_goal_that_is_out_of_reach():
+    x = np.append(np.random.default_rng(0).standard_t(4, 2000), 40)
+    logs = stats.norm.logpdf(x, np.linspace(-45, 45, 300)[:, None], 0.5)
+    best, near, far = (
+        solve_weights(logs.copy(), np.ones(len(x)), 1e-4, goal=goal).log_likelihood
+        for goal in (None, -np.inf, 0.0)
+    )
+    assert near == pytest.approx(best, abs=0.01)
+    assert best - 100 < far < best - 0.01
+
+
 @pytest.mark.parametrize("width", [0.02, 0.1, 0.4])
 def test_the_nonnegative_minimum_is_that_of_nnls_however_alike_the_columns(width):
     x, places = np.linspace(0, 1, 200)[:, None], np.linspace(0, 1, 30)

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 import priorsmith as ps
-from priorsmith.estimation.predictors import precision
+from priorsmith.estimation.predictors import deconvolution, precision
 
 ROWS = 2500
 
@@ -39,6 +39,16 @@ def test_a_spread_that_follows_the_se_is_learnt(rng, se):
     assert fit.prior_for(se=2).std() == pytest.approx(2, rel=0.15)
     assert fit.prior.std() == pytest.approx(theta.std(), rel=0.1)
     assert coverage_by_fifths(ps.fit(data, follow_precision=False), theta, se)[-1] < 0.6
+
+
+@pytest.mark.parametrize("hump", [0.0, 2.8])
+def test_beside_nulls_a_shape_is_learnt_only_if_it_is_no_bell(rng, se, hump, monkeypatch):
+    real = rng.normal(rng.choice([-hump, hump], len(se)), np.sqrt(9 - hump**2))
+    theta, learnt, learn = real * se * (rng.random(len(se)) < 0.3), [], deconvolution._default_for
+    monkeypatch.setattr(deconvolution, "_default_for", lambda *a: learnt.append(a) or learn(*a))
+    fit = ps.fit(ps.Estimates(rng.normal(theta, se), se))
+    assert bool(learnt) == bool(hump)
+    assert coverage_by_fifths(fit, theta, se).min() > 0.92
 
 
 def test_new_rows_get_the_prior_for_their_own_precision(rng, se, tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from ...numerics.arrays import TINY, FloatArray, log_sum_exp
 
 _ROUNDS = 4
-_LOSS, _LOSS_A_ROW = 0.1, 5e-5  # the nats that a merge may lose, and more for each row of its own
+_LOSS, LOSS_A_ROW = 0.1, 5e-5  # the nats that a merge may lose, and more for each row of its own
 
 
 def merged(
@@ -39,7 +39,7 @@ def merged(
         loss = gains[:, 1:].sum(axis=1) - gains[:, 0]  # selected rows divide by a chance
 
         # A bump joins the neighbour that suits it better.
-        cost = np.r_[np.inf, loss / (_LOSS + _LOSS_A_ROW * frequencies.sum() * pairs[0]), np.inf]
+        cost = np.r_[np.inf, loss / (_LOSS + LOSS_A_ROW * frequencies.sum() * pairs[0]), np.inf]
         chosen = (cost[1:-1] < np.minimum(cost[:-2], 1)) & (cost[1:-1] <= cost[2:])
         if not chosen.any():
             break

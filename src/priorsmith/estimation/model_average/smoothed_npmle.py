@@ -13,9 +13,10 @@ from ...numerics.arrays import FloatArray, log, sliced
 from ..nonparametric.mixture_basis import best_weights, columns_of, mirrored
 from ..sample import DataScale, Sample, TrainingSet
 from . import candidates
-from .bumps import merged
+from .bumps import LOSS_A_ROW, merged
 
 SLACK = 2.0  # nats given up for smoothness
+_MOST_LEEWAY = 5.0  # nats more, on a large table
 _CLUSTER_COST = 0.75  # times log n, for each cluster; half for the first
 _MOST_PLACES = 120
 _RUNG = 1.6  # the ratio between the widths of the tails' components
@@ -29,16 +30,23 @@ class Flexible(NamedTuple):
     sketch_offset: float  # what the sketch adds to its log likelihood, and so to any good prior's
 
 
-def flexible(training: TrainingSet, symmetric: bool, nulls: bool, ratio: float = 1.12) -> Flexible:
-    """With `nulls`, it may have a spike at 0 if some rows lie near it.
+class Search(NamedTuple):
+    """How closely the bumps' width is to be found."""
 
-    The width of its bumps is found to within this `ratio`.
-    """
+    ratio: float
+    leeway: float = 0.0  # nats: a clear miss by less than this will do
+    floor: float = 0.0  # narrower bumps will be merged, so the ratio's fourth power serves
+
+
+def flexible(training: TrainingSet, symmetric: bool, nulls: bool) -> Flexible:
+    """With `nulls`, it may have a spike at 0 if some rows lie near it."""
     sample, data_scale, count = training.rough, training.data_scale, training.count
     data, (estimate, se, _) = sample.data, sample.approximation
     near = data.selected or sample.total(np.abs(estimate) < se)[0] > 0.02 * count
     spikes = candidates.spikes(data, data_scale) if nulls and near else []
-    found = smoothest(sample, data_scale, spikes, symmetric, ratio)
+    leeway = min(LOSS_A_ROW * count, _MOST_LEEWAY)  # merging the bumps may lose as much anyway
+    search = Search(1.12, leeway, floor=data_scale.noise[0] * leeway / _MOST_LEEWAY)
+    found = smoothest(sample, data_scale, spikes, symmetric, search)
 
     def log_likelihood(rows: Sample) -> float:
         if rows is sample:
@@ -63,7 +71,7 @@ class Smoothest(NamedTuple):
 
 
 def smoothest(
-    sample: Sample, data_scale: DataScale, spikes: list[Mixture], symmetric: bool, ratio: float
+    sample: Sample, data_scale: DataScale, spikes: list[Mixture], symmetric: bool, search: Search
 ) -> Smoothest:
     """Bumps of one width anywhere, wider ones at the centre for the tails, and any spikes.
 
@@ -87,7 +95,7 @@ def smoothest(
 
         return mirrored(at, centres) if symmetric else at(centres)
 
-    def solve(width: float, near: _Trial | None) -> _Trial:
+    def solve(width: float, near: _Trial | None, goal: float) -> _Trial:
         stride = max(int(0.6 * width / spacing), 1)
         steps = places[places % stride == 0]
         rungs = max(np.log(2 * data_scale.reach[0] / width) / np.log(_RUNG), 2)
@@ -98,7 +106,7 @@ def smoothest(
         labels = np.concatenate([steps, np.abs(places).max() + _APART + beyond])
         matrix = np.vstack([columns(centres, widths), *extra])
         start = near.weights_at(labels) if near else None
-        found = best_weights(sample, matrix, tolerance, start=start)
+        found = best_weights(sample, matrix, tolerance, start=start, goal=goal)
         weights = found.by_column(len(matrix))
         # Neighbouring bumps belong to one cluster, and so do neighbouring rungs, and the spikes.
         index = np.concatenate([steps / stride, _APART**2 + np.arange(len(ladder))])
@@ -108,7 +116,7 @@ def smoothest(
 
     crowded = spacing > data_scale.noise[0]
     narrowest = spacing / 2 if crowded else min(data_scale.resolution[0], data_scale.noise[0] / 4)
-    trial = _widest(solve, narrowest, 1.2 * data_scale.unit[0], ratio)
+    trial = _widest(solve, narrowest, 1.2 * data_scale.unit[0], search)
     smooth, shares = np.split(trial.weights, [len(trial.centres)])
     bumps = np.array([smooth, trial.centres, trial.widths])[:, smooth > 0]
     fixed = [log(share) + own[0] for share, own in zip(shares, extra, strict=True)]
@@ -144,23 +152,22 @@ class _Trial(NamedTuple):
         return np.bincount(nearest, self.weights, len(labels)).astype(float)
 
 
-def _widest(
-    solve: Callable[[float, _Trial | None], _Trial], low: float, high: float, ratio: float
-) -> _Trial:
+def _widest(solve: Callable[..., _Trial], low: float, high: float, search: Search) -> _Trial:
     """Bisect on the width. Scores are noisy, so it looks beyond a near miss before turning back."""
-    first = solve(low, None)
-    best = first.score
+    first = solve(low, None, -np.inf)
+    best, (ratio, leeway, floor) = first.score, search
 
     def widest(kept: _Trial, low: float, high: float, until: float = ratio) -> _Trial:
         nonlocal best
-        if high / low <= until:
+        if high / low <= max(until, ratio**4 * (high < floor)):
             return kept
         middle = np.sqrt(low * high) if high / low > 20 else ((low**0.5 + high**0.5) / 2) ** 2
-        trial = solve(middle, kept)
+        trial = solve(middle, kept, best - SLACK - leeway)
         best = max(best, trial.score)
         if (miss := best - SLACK - trial.score) <= 0:
             return widest(trial, middle, high)
-        near = miss < np.sqrt(trial.clusters)
+        if not (near := miss < np.sqrt(trial.clusters)) and miss < leeway:
+            return trial
         beyond = widest(kept, middle, high, 1.4) if near else kept
         return widest(kept, low, middle, until) if beyond is kept else beyond
 

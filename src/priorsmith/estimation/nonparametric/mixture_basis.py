@@ -55,6 +55,7 @@ def best_weights(
     tolerance: float,
     grid: Continuum | None = None,
     start: FloatArray | None = None,
+    goal: float | None = None,
 ) -> Weights:
     """The likeliest mixture of the components that `columns_of` gave this matrix for.
 
@@ -63,7 +64,7 @@ def best_weights(
     """
     frequencies = np.ascontiguousarray(sample.weights[0])
     if not sample.data.selected:
-        return solve_weights(matrix, frequencies, tolerance, grid, start)
+        return solve_weights(matrix, frequencies, tolerance, grid, start, goal)
     rows, best = len(frequencies), -np.inf
     pull = frequencies / frequencies.sum()
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import factorial
 
 import numpy as np
-from scipy.special import logit
+from numpy.polynomial.hermite_e import hermevander
+from scipy.special import factorial, logit
 
 from ...distributions import Mixture
 from ...likelihoods import Likelihood
 from ...likelihoods.base import NormalApproximation
-from ...numerics.arrays import FloatArray
+from ...numerics.arrays import TINY, FloatArray
 from ..model_average import candidates
 from ..model_average.averaging import average
-from ..model_average.smoothed_npmle import flexible
+from ..model_average.smoothed_npmle import Search, smoothest
 from ..nodes import NodePriors
 from ..request import Request
 from ..sample import Sample, TrainingSet, scattered
@@ -51,19 +51,24 @@ def spike_and_bell(frame: ModelFrame, plain: Mixture) -> tuple[KernelMixture, fl
 
 
 def is_a_bell(regression: Regression, scores: RowScores) -> bool:
-    """Whether normal rows' third to sixth cumulants together could not pay for another kernel."""
-    frame = regression.frame
-    if regression.shape.has_nulls or not frame.data.gaussian or frame.data.selected:
+    """Whether the real effects' third to sixth cumulants could not pay for another kernel."""
+    frame, shape, dispersion = regression.frame, regression.shape, regression.dispersion
+    if not frame.data.gaussian or frame.data.selected:
         return False
-    root = np.sqrt(scores.curvatures[0])
-    z = scores.slopes[0] / root
-    seen = regression.shape.widths[0] * np.exp(regression.dispersion.log_spread) * root
-    before, hermite, power, gain = z, z * z - 1, seen**2, 0.0
-    for order in range(3, 7):
-        before, hermite, power = hermite, z * hermite - (order - 1) * before, power * seen
-        weighted = frame.weights * power
-        gain += (weighted @ hermite) ** 2 / (2 * factorial(order) * (weighted @ power) + 1e-300)
-    return gain < _kernel_cost(frame) and np.abs(z).max() < 6
+    own, orders = np.argmax(shape.roles == FREE), np.arange(7)
+    root = np.sqrt(scores.curvatures[own])
+    if not np.abs(z := scores.slopes[own] / root).max() < 6:
+        return False
+    powers = np.vander(shape.widths[own] * np.exp(dispersion.log_spread) * root, 7, increasing=True)
+    terms = powers * hermevander(z, 6)
+    information = np.diag(factorial(orders) * (frame.weights @ powers**2))
+    if shape.has_nulls:  # their share takes the place of order 0, and the orders are correlated
+        terms *= scores.shares[own, :, None]
+        terms[:, 0] = shape.null_scores(scores, dispersion.null_odds)
+        information = (terms.T * frame.weights) @ terms
+    information[orders, orders] = information.diagonal() * (1 + 1e-9) + TINY
+    unexplained = np.linalg.solve(np.linalg.cholesky(information), frame.weights @ terms)[3:]
+    return unexplained @ unexplained / 2 < _kernel_cost(frame)
 
 
 def _kernel_cost(frame: ModelFrame) -> float:
@@ -121,16 +126,17 @@ def _default_for(
     else:  # rates can only be shifted, so the doubt about their centres widens the shape
         sample = Sample(data[None, :], weights[None], offset=moves.centre[None] - frame.origin)
         excess = np.average(moves.variance, weights=weights)
-    training = TrainingSet(sample, symmetric=symmetric)
+    training, floor = TrainingSet(sample, symmetric=symmetric), 0.2 * frame.noise
     if weights.sum() < _FLEXIBLE_ALONE:
         solution = average(training, Request(symmetric=symmetric, independent=True), nulls=False)
         prior = NodePriors(solution.nodes, data.link).prior(np.zeros(1, np.intp))
         shares = solution.values
     else:  # merging its bumps will blur their width, so a rough one serves
-        prior = flexible(training, symmetric, nulls=False, ratio=1.25).prior
+        search = Search(ratio=1.25, floor=floor)
+        prior = smoothest(training.rough, training.data_scale, [], symmetric, search).prior
         shares = {"weight_flexible": np.ones(1)}
     found = []
-    for shape in KernelMixture.of(prior).condensed(0.2 * frame.noise):
+    for shape in KernelMixture.of(prior).condensed(floor):
         near = (shape.widths <= 4 * frame.unit) | (shape.weights >= 0.2)
         if not near.all():  # the regression's own kernels for outliers take the others' place
             share = (1 - far.weights.sum()) / shape.weights[near].sum()
@@ -180,7 +186,7 @@ def _polished(
 ) -> KernelMixture:
     """After a few steps of Fisher scoring. Merged kernels keep only moments, so they fit poorly."""
     free = shape.roles == FREE
-    for _ in range(4):
+    for _ in range(8):
         weights, centres, widths = np.array([shape.weights, shape.centres, shape.widths])
         scores = scored(shape.expanded(data, moves), moves.centre, moves.variance)
         shares, slopes, total = scores.shares[free], scores.slopes[free], weights[free].sum()
@@ -191,6 +197,8 @@ def _polished(
         own = np.vstack([by_weight, shares * slopes * spreads, by_width])
         information = (own * frequencies) @ own.T + 10 * np.eye(len(own))
         step = np.linalg.solve(information, own @ frequencies).reshape(3, -1)
+        if step.ravel() @ own @ frequencies < 1:  # twice the nats that it would gain
+            break
         step /= max(np.abs(step).max() / 0.7, 1)
         weights[free] *= np.exp(step[0]) * total / (weights[free] @ np.exp(step[0]))
         centres[free] += widths[free] * step[1]

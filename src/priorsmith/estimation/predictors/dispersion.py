@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray, Floats, IntArray
+from ...numerics.arrays import TINY, FloatArray, Floats, IntArray
 from .basis import PRECISION
 from .effects import Predictor, cross_products, inverse
 from .model_frame import ModelFrame
@@ -10,7 +10,7 @@ from .spike_and_slab import NULLS, SPREAD, SpikeAndSlab, function_sets
 
 _SLABS = {SPREAD: (0.25, 1.0), NULLS: (0.5, 2.0)}  # plausible sds of a covariate's part in each
 _LONGEST_STEPS = np.array([0.7, 1.4])  # in each predictor, by the rows' fourth-power mean
-_TRIAL_STEPS = 2
+_TRIAL_STEPS, _MOST_DAMPINGS = 2, 3
 
 
 class Dispersion:
@@ -39,7 +39,12 @@ class Dispersion:
         self.adopt(frame)
 
     def adopt(self, frame: ModelFrame) -> None:
-        self.frame = frame
+        self.frame, some = frame, slice(None, None, len(frame.weights) // 2000 + 1)
+        # Enough rows to tell how long a step is.
+        self._values = frame.evaluated.values[self.functions, some]
+        self._shares = frame.weights[some] / frame.weights[some].sum()
+        limits = _LONGEST_STEPS[: len(self.coefficients) // len(self.functions)]
+        self._metric = np.kron(np.diag(limits**-2), (self._values * self._shares) @ self._values.T)
         self._evaluate()
 
     def _evaluate(self) -> None:
@@ -74,9 +79,17 @@ class Dispersion:
         self.covariance[:] = 0
         self.covariance[used[:, None], used], log_volume = inverse(posterior)
         step = self.covariance @ score - self.coefficients
-        gained = float(step @ information @ step) / 2
+        gained, pull = float(step @ information @ step) / 2, posterior @ step[used]
+        # Shortening all of a long step would stall what the rows know well (Levenberg 1944).
+        for _ in range(_MOST_DAMPINGS):
+            if (reach := self._reach(step)) < 1.1:
+                break
+            own, metric = step[used], self._metric[used[:, None], used]
+            posterior += (reach - 1) * (own @ pull) / (own @ metric @ own + TINY) * metric
+            step[used] = np.linalg.solve(posterior, pull)
+            gained = min(gained, float(step[used] @ pull))
 
-        self._length = self._step_length(step, information)
+        self._length = min(self._step_length(step, information), 1 / self._reach(step))
         self._last_step = step
         self.coefficients = self.coefficients + self._length * step
         kept, variances = self.coefficients[used], variances[used]
@@ -88,18 +101,15 @@ class Dispersion:
         """That which would have been right for the last step (Barzilai and Borwein 1988), since
         squared scores can be far from the curvature.
         """
-        length, pull = 1.0, information @ self._last_step
-        if (before := self._last_step @ pull) > 0:
-            taken = float(1 - (step @ pull) / before)
-            length = min(max(self._length / max(taken, 0.6), 0.2), 3)
-        some = slice(None, None, len(self.frame.weights) // 2000 + 1)
-        values, weights = (
-            self.frame.evaluated.values[self.functions, some],
-            self.frame.weights[some],
-        )
-        moves = step.reshape(-1, len(values)) @ values
-        typical = (moves**4 @ weights / weights.sum()) ** 0.25 / _LONGEST_STEPS[: len(moves)]
-        return min(length, 1 / max(typical.max(), 1e-9))
+        pull = information @ self._last_step
+        if not (before := self._last_step @ pull) > 0:
+            return 1.0
+        return min(max(self._length / max(float(1 - (step @ pull) / before), 0.6), 0.2), 3)
+
+    def _reach(self, step: FloatArray) -> float:
+        """Its length over the longest allowed."""
+        squares = (step.reshape(-1, len(self.functions)) @ self._values) ** 2
+        return max(*(squares**2 @ self._shares) ** 0.25 / _LONGEST_STEPS[: len(squares)], 1e-9)
 
     def restart(self) -> None:
         """For a new shape."""

@@ -216,8 +216,8 @@ class KernelMixture:
             merged += share * share.T * (shape.centres[:, None] - shape.centres) ** 2
             own = weights * np.log(variances)
             loss = both * np.log(merged) - own[:, None] - own
-            loss[np.tril_indices(count)] = np.inf
-            first, second = np.unravel_index(loss.argmin(), loss.shape)
+            np.fill_diagonal(loss, np.inf)
+            first, second = sorted(divmod(int(loss.argmin()), count))
             cell = np.arange(count) - (np.arange(count) > second)
             cell[second] = first
             shapes.append(shape._merged(cell))
