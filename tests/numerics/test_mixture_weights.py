@@ -19,12 +19,13 @@ def test_mixture_weights_meet_the_conditions_for_an_optimum():
 def test_a_search_gives_up_only_on_a_goal_that_is_out_of_reach():
     x = np.append(np.random.default_rng(0).standard_t(4, 2000), 40)
     logs = stats.norm.logpdf(x, np.linspace(-45, 45, 300)[:, None], 0.5)
-    best, near, far = (
-        solve_weights(logs.copy(), np.ones(len(x)), 1e-4, goal=goal).log_likelihood
-        for goal in (None, -np.inf, 0.0)
-    )
-    assert near == pytest.approx(best, abs=0.01)
-    assert best - 100 < far < best - 0.01
+
+    def reached(**options):
+        return solve_weights(logs.copy(), np.ones(len(x)), 1e-4, **options).log_likelihood
+
+    best = reached()
+    assert reached(goal=best - 1) == pytest.approx(best, abs=1e-3)
+    assert reached(goal=best + 1000) < best - 0.01
 
 
 @pytest.mark.parametrize("width", [0.02, 0.1, 0.4])

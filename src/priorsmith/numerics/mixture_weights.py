@@ -55,8 +55,7 @@ def solve_weights(
     `log_likelihoods` is (components, rows), and is overwritten. Each step adds the local maxima
     of the gradient function D and solves one non-negative least-squares problem. With a `grid`,
     those maxima are refined between its positions. `start` is a guess at the weights.
-    A search that has a `goal` for the log likelihood needs no certificate. It stops once a step
-    gains less than the tolerance, or too little to get there.
+    It gives up once the gap shows that a `goal` for the log likelihood is out of reach.
     """
     total = frequencies.sum()
     shares = frequencies / total
@@ -73,7 +72,7 @@ def solve_weights(
     blend, offered = _first_guess(matrix, shares, start)
     active, weights = (blend @ matrix)[None], np.ones(1)
     columns, positions = np.array([_BLEND]), np.array([np.nan])
-    marginal, gap, promised = active[0], np.inf, np.inf
+    marginal, gap = active[0], np.inf
     for turn in range(200):
         pull = shares / marginal
         gradient = matrix @ pull
@@ -95,11 +94,8 @@ def solve_weights(
                 new_positions = np.concatenate([new_positions, between])
         gains = new @ pull
         gap = max(gap, total * np.log(gains.max()))
-        done = gap < tolerance
-        if goal is not None and gap < total / 2:  # or else an outlier may yet gain a great deal
-            lacking = goal - frequencies @ (np.log(marginal) + top)
-            done |= total * promised < max(tolerance, lacking / 2)
-        if done and columns[0] != _BLEND and searched:
+        hopeless = goal is not None and frequencies @ (np.log(marginal) + top) + gap < goal
+        if (gap < tolerance or hopeless) and columns[0] != _BLEND and searched:
             break
         useful = (gains > 1) | (columns[0] == _BLEND)
         useful &= (new_columns < 0) | ~(new_columns[:, None] == columns).any(axis=1)

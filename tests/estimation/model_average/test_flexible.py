@@ -45,7 +45,7 @@ def test_twin_bumps_merge_and_distant_ones_do_not(cut):
 
 
 def test_the_search_for_a_width_looks_past_a_near_miss():
-    def solve(width, near, goal):
+    def solve(width, *_):
         score = -100 if width > 6 else -SLACK - 0.5 if 2 < width < 4.5 else 0
         return SimpleNamespace(width=width, score=score, clusters=1)
 

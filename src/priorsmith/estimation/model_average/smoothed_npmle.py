@@ -95,7 +95,7 @@ def smoothest(
 
         return mirrored(at, centres) if symmetric else at(centres)
 
-    def solve(width: float, near: _Trial | None, goal: float) -> _Trial:
+    def solve(width: float, near: _Trial | None = None, goal: float | None = None) -> _Trial:
         stride = max(int(0.6 * width / spacing), 1)
         steps = places[places % stride == 0]
         rungs = max(np.log(2 * data_scale.reach[0] / width) / np.log(_RUNG), 2)
@@ -154,7 +154,7 @@ class _Trial(NamedTuple):
 
 def _widest(solve: Callable[..., _Trial], low: float, high: float, search: Search) -> _Trial:
     """Bisect on the width. Scores are noisy, so it looks beyond a near miss before turning back."""
-    first = solve(low, None, -np.inf)
+    first = solve(low)
     best, (ratio, leeway, floor) = first.score, search
 
     def widest(kept: _Trial, low: float, high: float, until: float = ratio) -> _Trial:
