@@ -9,11 +9,12 @@ from ..distributions import Distribution
 from ..errors import InputError, refuse_rows
 from ..numerics.arrays import EVERY, BoolArray, FloatArray, Floats, IntArray
 from ..numerics.links import Link
-from ..numerics.maxima import Peak, maximise
+from ..numerics.maxima import maximise
 from ..numerics.quadrature import ladder
 from .base import Likelihood, NormalApproximation
 
 _SUPPORTS = (-np.inf, np.inf), (0, np.inf), (0, 1)
+_UNDERFLOW = 200  # nats below the peak, beyond which a density of 0 is no wall
 
 
 class Custom(Likelihood):
@@ -41,7 +42,7 @@ class Custom(Likelihood):
     """
 
     has_predictive = False
-    breaks: tuple[float, ...] = ()  # where it is not smooth, in widths from the peak
+    breaks: tuple[str, ...] = ()  # the columns that say where it is not smooth
     rungs = 60  # to either side of 0, where the search for a peak starts
 
     def __init__(
@@ -86,6 +87,9 @@ class Custom(Likelihood):
         """Set each row's peak and width roughly, and tell which rows fall away on both sides."""
         start = ladder(np.zeros(len(self)), 1, np.geomspace(1e-3, self.link.span, self.rungs)).T
         values = self._heights(start)
+        if (unseen := (values.max(axis=0) == -np.inf) & ~self.missing).any():
+            start = start + np.where(unseen, self._among_columns(), 0)
+            values = self._heights(start)
         height, peak, width = maximise(self._heights, start, floor=1, values=values)
         broken = ~np.isfinite(height) & ~self.missing
         refuse_rows(broken, height, "log_density", "its highest value must be finite")
@@ -101,10 +105,17 @@ class Custom(Likelihood):
         return ~(level[0] | level[-1])
 
     @np.errstate(all="ignore")
+    def _among_columns(self) -> FloatArray:
+        """A narrow range far from 0 most likely lies at a column's value, or between two."""
+        columns = np.array([*self.inputs.values()])
+        guesses = np.nan_to_num(self.link.forward(np.vstack(columns + columns[:, None]) / 2))
+        return guesses[self._heights(guesses).argmax(axis=0), np.arange(len(self))]
+
+    @np.errstate(all="ignore")
     def _refine_peaks(self, closed: BoolArray) -> None:
         """Peaks and widths stand for estimates and standard errors, which scale the hyperpriors.
 
-        A pointed peak, as of a Laplace error, must be exact for panels to end there.
+        Panels must end exactly at a pointed peak, as of a Laplace error, and at any wall.
         """
         unit = np.nan_to_num(self.width, nan=1, posinf=1)
         top = maximise(self._heights, ladder(self.peak, unit, np.array([0.5, 1.5])).T, floor=1e-9)
@@ -113,30 +124,35 @@ class Custom(Likelihood):
             return top.height - self._heights(top.place + np.outer([-1, 1], distance)).mean(axis=0)
 
         pointed = drop(1e-4 * unit) > 1e-6
-        self.breaks = (0.0,) if pointed.any() else ()
+        breaks = {"tip": top.place} if pointed.any() else {}
         self.peak = np.where(closed | pointed, top.place, self.peak)
         for _ in range(3):  # toward the sd of a normal that loses as much at two sds
             factor = np.sqrt(2 / drop(2 * self.width))
             bell = closed & (factor > 0) & (factor < np.inf)
             self.width = self.width * np.where(bell, factor.clip(0.25, 4), 1)
-        if (walled := closed & (drop(2 * unit) == np.inf)).any():
-            self._find_walls(walled, top, 1e6 * unit)
+        ends = np.outer([-1, 1], np.full(len(self), self.link.span))
+        if (walled := (self._heights(ends) == -np.inf) & ~self.missing).any():
+            walls = self._last_above(-np.inf, top.place, ends)
+            walled &= self._heights(walls) > top.height - _UNDERFLOW
+        if walled.any():  # such a row is placed as a uniform on its likely values
+            breaks["low wall"], breaks["high wall"] = np.where(walled, walls, top.place)
+            likely, own = self._last_above(top.height - 2, top.place, ends), walled.any(axis=0)
+            self.peak = np.where(closed & own, likely.mean(axis=0), self.peak)
+            self.width = np.where(closed & own, np.ptp(likely, axis=0) / np.sqrt(12), self.width)
+        self.breaks = tuple(breaks)
+        self.__dict__.update(breaks, column_names=(*self.column_names, *breaks))
 
-    def _find_walls(self, walled: BoolArray, top: Peak, reach: FloatArray) -> None:
-        """A row that only says theta lies in an interval is placed as a uniform on it."""
-        inside, step = np.array([top.place, top.place]), np.outer([-1, 1], reach)
-        for _ in range(80):
-            step /= 2
-            inside += step * (self._heights(inside + step) > -np.inf)
-        walled &= (self._heights(inside) > top.height - 10).all(axis=0)
-        self.peak = np.where(walled, inside.mean(axis=0), self.peak)
-        self.width = np.where(walled, np.ptp(inside, axis=0) / np.sqrt(12), self.width)
-        if walled.any():
-            self.breaks = (*self.breaks, -np.sqrt(3), np.sqrt(3))
+    def _last_above(self, level: Floats, start: FloatArray, ends: FloatArray) -> FloatArray:
+        """Where each row's log density falls to this level, on the way to each of the `ends`."""
+        inside, outside = np.zeros(ends.shape), np.arcsinh(ends - start)
+        for _ in range(60):
+            middle = (inside + outside) / 2
+            above = self._heights(start + np.sinh(middle)) > level
+            inside, outside = np.where(above, middle, inside), np.where(above, outside, middle)
+        return start + np.sinh(inside)
 
     def kinks(self) -> tuple[Floats, ...]:
-        steps = (own * np.nan_to_num(self.width, posinf=1) for own in self.breaks)
-        return tuple(self.link.inverse(self.peak + step) for step in steps)
+        return tuple(self.link.inverse(getattr(self, name)) for name in self.breaks)
 
     def _is_concave(self) -> bool:
         """Whether every row's log density bends downward, from its peak to far out."""
