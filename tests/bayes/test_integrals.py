@@ -153,3 +153,45 @@ def test_a_tables_quantiles_invert_its_tails():
     for p in (1e-4, 0.3, 0.5, 0.99):
         assert found.ppf(p) == pytest.approx(expected.ppf(p), abs=1e-5)
         assert found.isf(p) == pytest.approx(expected.isf(p), abs=1e-5)
+
+
+WALLED = {
+    "rounded": lambda z: np.where(np.abs(z) < 1, 0, -np.inf),
+    "one-sided": lambda z: np.where(z < 1, z, -np.inf),
+    "truncated": lambda z: np.where(np.abs(z) < 1, -4.5 * z * z, -np.inf),
+}
+
+
+@pytest.mark.parametrize("kind", WALLED)
+@pytest.mark.parametrize("prior", [ps.Normal(0.3, 8), ps.Laplace(0.3, 0.5), ps.StudentT(3, 0, 1)])
+def test_a_likelihood_that_ends_at_a_wall_is_integrated_up_to_it(kind, prior):
+    x, unit = np.array([-0.28, 3.0, 37.2]), np.array([0.6, 2.0, 0.01])
+    rows = ps.Custom(lambda theta, x, unit: WALLED[kind]((theta - x) / unit), x=x, unit=unit)
+    edges = np.linspace(-40 if kind == "one-sided" else -1, 1, 40_001)[:, None]
+    z = (edges[1:] + edges[:-1]) / 2
+    theta = x + unit * z
+    mass = np.exp(WALLED[kind](z) + prior.logpdf(theta)) * unit * np.diff(edges, axis=0)
+    assert ps.log_marginal(rows, prior) == pytest.approx(np.log(mass.sum(axis=0)), abs=1e-5)
+    means = np.average(theta, axis=0, weights=mass)
+    assert ps.posterior(rows, prior).mean() == pytest.approx(means, abs=1e-5)
+
+
+def test_rows_with_copies_of_a_few_priors_get_what_each_would_alone():
+    rng, (custom, estimates) = np.random.default_rng(1), both_ways("normal", 90)
+    group = rng.choice(5, 90, p=[0.6, 0.2, 0.1, 0.08, 0.02])
+    priors = ps.Laplace(rng.normal(size=(30, 5))[:, group], rng.lognormal(size=(30, 1)))
+    found, exact = (component_log_marginals(rows, priors) for rows in (custom, estimates))
+    assert found == pytest.approx(exact, abs=1e-5)
+
+
+def test_conflict_in_groups_is_each_rows_tail_under_its_groups_prior():
+    rng = np.random.default_rng(2)
+    by, exposure = rng.integers(0, 4, 60), rng.lognormal(2, 1, 60)
+    count = rng.poisson(exposure * rng.lognormal(by - 2.0, 0.5))
+    fit = ps.fit(ps.Counts(count, exposure), "log-normal", by=by)
+    edges = np.exp(np.linspace(-25, 15, 8001))[:, None]
+    masses = np.diff([fit.prior_for(group).cdf(edges[:, 0]) for group in range(4)])[by].T
+    given = stats.poisson(np.sqrt(edges[1:] * edges[:-1]) * exposure)
+    tails = [(masses * tail).sum(axis=0) for tail in (given.cdf(count), given.sf(count - 1))]
+    exact = np.minimum(2 * np.minimum(*tails), 1)
+    assert fit.columns()["conflict"] == pytest.approx(exact, rel=1e-3)

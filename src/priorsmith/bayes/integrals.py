@@ -13,6 +13,7 @@ import numpy as np
 
 from ..distributions import Beta, Distribution, Gamma, InverseGamma, StudentT
 from ..distributions.base import Change, Shape
+from ..distributions.mixture import distinct_rows
 from ..likelihoods import Likelihood
 from ..numerics.arrays import BLOCK, EVERY, BoolArray, FloatArray, blocks
 from ..numerics.meshes import product_integrals
@@ -38,6 +39,8 @@ _FIXED_WORK, _ADAPTIVE_WORK = 100, 1500
 def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
     """The log integral of each component times each row's likelihood."""
     make_room()
+    if (grouped := _in_groups(data, components)) is not None:
+        return grouped
     normal, smooth = is_normal(data, components), not data.kinks()
     skewed = isinstance(components, SkewedBell) and data.link.matches(components.own_link)
     found = np.full(_shapes(data, components)[2], np.nan)
@@ -64,6 +67,22 @@ def log_integral(data: Likelihood, components: Distribution) -> FloatArray:
         _on_shared_meshes(data, components, found, _ADAPTIVE_WORK)
         settle(_adaptively, 100)
     return found.reshape(np.broadcast_shapes(data.batch_shape, components.batch_shape))
+
+
+def _in_groups(data: Likelihood, components: Distribution) -> FloatArray | None:
+    """Where rows have copies of a few priors, each prior's rows side by side, to share a mesh."""
+    if len(data.batch_shape) != 1 or components.batch_shape[-1:] != data.batch_shape:
+        return None
+    first, which = distinct_rows(components)
+    counts, rows = np.bincount(which), len(which)
+    if (size := int(min(np.median(counts[which]), 2 * rows / len(first)))) < 2:
+        return None
+    piece, slot = np.divmod(which.argsort().argsort() - (counts.cumsum() - counts)[which], size)
+    _, leaders, line = np.unique(which * rows + piece, return_index=True, return_inverse=True)
+    places = leaders[:, None].repeat(size, axis=1)  # a short line repeats its leader
+    places[line, slot] = np.arange(rows)
+    at = (EVERY,) * (len(components.batch_shape) - 1) + (places[:, :1],)
+    return log_integral(data[places], components[at])[..., line, slot]
 
 
 def _on_shared_meshes(

@@ -15,9 +15,10 @@ from ..bayes.predictive import predict
 from ..distributions import Distribution, Laplace, Mixture, Normal, Point, StudentT
 from ..distributions.counts import Count
 from ..distributions.landmarks import landmarks
+from ..distributions.mixture import distinct_rows
 from ..distributions.normal_mixture import normal_mixture_tails
 from ..likelihoods import Likelihood
-from ..numerics.arrays import FloatArray, blocks, log
+from ..numerics.arrays import TINY, FloatArray, IntArray, blocks, log
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from ..numerics.polynomials import polynomial_at, powers_through, series_through
@@ -52,7 +53,11 @@ class PredictiveTails:
                 self.closed.append((weights, part))
             else:
                 rest.append(Mixture.of(weights, part))
-        self.rest = _Cdf(Mixture.join([1.0] * len(rest), rest), data.link, uses) if rest else None
+        self.rest = None
+        if rest:
+            prior = Mixture.join([1.0] * len(rest), rest)
+            first, self.which = distinct_rows(prior)  # the rows of a group share one
+            self.rest = _Cdf(prior[first], data.link, uses or len(data))
 
     def __call__(self, data: Likelihood) -> FloatArray:
         """(2, rows), for ordinary rows. It is smooth between whole counts."""
@@ -62,41 +67,49 @@ class PredictiveTails:
                 some = part if block.stop - block.start == len(weights) else part[block]
                 total += _by_formula(data, weights[block], some, self.rough)
         if (rest := self.rest) is not None:
+            which = np.broadcast_to(self.which, len(data))
             for rows in blocks(len(data), 300 * (1 if rest.tabulated else len(rest.prior.weights))):
-                own = rest if rest.prior.batch_shape == (1,) else _Cdf(rest.prior[rows], rest.link)
-                total[:, rows] += _by_quadrature(data[rows], own)
+                total[:, rows] += _by_quadrature(data[rows], rest, which[rows])
         return np.minimum(total, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class _Cdf:
-    """That of the components with no formula for their tails, on the link scale."""
+    """That of the components with no formula for their tails, on the link scale, for each prior."""
 
     prior: Mixture
     link: Link
-    uses: int = 0
+    uses: int
 
     @property
     def tabulated(self) -> bool:
-        return len(self.prior.weights) * self.uses > 1000
+        return len(self.prior.weights) * self.uses > max(1000, 100 * self.prior.batch_shape[0])
 
     @cached_property
     def marks(self) -> FloatArray:
-        return landmarks(self.prior, self.link)
+        marks = landmarks(self.prior, self.link)
+        return np.broadcast_to(np.sort(marks, axis=0), (len(marks), *self.prior.batch_shape))
 
     @cached_property
-    def _table(self) -> tuple[FloatArray, NDArray[np.complex128]]:
+    def _tables(self) -> list[tuple[FloatArray, NDArray[np.complex128]]]:
         """Both log tails as one complex number, so that one search finds the two."""
-        mass = self.prior.weights.sum()
-        positions, z = _probits(Mixture.of(self.prior.weights / mass, *self.prior.parts), self.link)
-        return positions, log_ndtr(z) + np.log(mass) + 1j * (log_ndtr(-z) + np.log(mass))
+        masses = self.prior.weights.sum(axis=0) + np.full(self.prior.batch_shape, TINY)
+        priors = Mixture.of(self.prior.weights / masses, *self.prior.parts)
+        return [
+            (positions, log_ndtr(z) + 1j * log_ndtr(-z) + (1 + 1j) * np.log(mass))
+            for (positions, z), mass in zip(
+                _probits(priors, self.link, self.marks), masses, strict=True
+            )
+        ]
 
-    def log_tails(self, position: FloatArray) -> tuple[FloatArray, FloatArray]:
-        if self.tabulated:
-            both = np.interp(position.T, *self._table).T  # in the order that they lie in memory
-            return both.real, both.imag
-        theta = self.link.inverse(position)
-        return log(self.prior.cdf(theta)), log(self.prior.sf(theta))
+    def log_tails(self, position: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
+        if not self.tabulated:
+            theta, prior = self.link.inverse(position), self.prior[which]
+            return log(prior.cdf(theta)), log(prior.sf(theta))
+        both = np.empty(position.T.shape, complex)  # in the order that they lie in memory
+        for own in np.unique(which):
+            both[which == own] = np.interp(position.T[which == own], *self._tables[own])
+        return both.T.real, both.T.imag
 
 
 def _first_marginal(data: Likelihood, components: Distribution) -> Distribution | None:
@@ -122,52 +135,58 @@ def _by_formula(
     return (weights * each).sum(axis=1)
 
 
-def _by_quadrature(data: Likelihood, cdf: _Cdf) -> FloatArray:
+def _by_quadrature(data: Likelihood, cdf: _Cdf, which: IntArray) -> FloatArray:
     if (thresholds := data.tail_thresholds()) is None:  # slower, but any likelihood has it
-        marginal, x = predict(data, cdf.prior), data.observed
+        marginal, x = (
+            predict(data, cdf.prior[which] if which.any() else cdf.prior[:1]),
+            data.observed,
+        )
         return np.array([marginal.cdf(x), marginal.sf(x - data.discrete)])
     link, (estimate, se, _) = data.link, data.normal_approximation()
     around = ladder(estimate, se, _AROUND_ROW)
     floor, ceiling = link.reach()
-    marks = np.broadcast_to(cdf.marks.T, (len(data), len(cdf.marks)))
     # Close to 1, a proportion keeps too few digits for its density.
-    edges = np.clip(np.hstack([around, marks]), floor, 25 if link.finite else ceiling)
+    edges = np.clip(np.hstack([around, cdf.marks.T[which]]), floor, 25 if link.finite else ceiling)
     edges.sort()
     nodes, weights = (a.reshape(len(data), -1).T for a in panel_rule(edges))
     theta, slope, ends = link.inverse(nodes), link.log_slope(nodes), edges[:, [0, -1]].T
     logs = {own: own.logpdf(theta) + slope for own in set(thresholds)}  # often the two are one
     tails = []
-    for own, at_nodes, at_ends in zip(thresholds, *map(cdf.log_tails, (nodes, ends)), strict=True):
+    priors = cdf.log_tails(nodes, which), cdf.log_tails(ends, which)
+    for own, at_nodes, at_ends in zip(thresholds, *priors, strict=True):
         inside = np.exp(logs[own] + at_nodes) * weights
         beyond = own.cdf(link.inverse(ends[0])), own.sf(link.inverse(ends[1]))
         tails.append(inside.sum(axis=0) + (beyond * np.exp(at_ends)).sum(axis=0))
     return np.array(tails)
 
 
-def _probits(prior: Mixture, link: Link) -> tuple[FloatArray, FloatArray]:
-    """The probit of one prior's cdf, at positions so close that it is straight between them."""
+def _probits(priors: Mixture, link: Link, edges: FloatArray) -> list[FloatArray]:
+    """For each prior, positions so close that the probit of its cdf is straight between, and it."""
 
-    def exact(position: FloatArray) -> FloatArray:
-        theta = link.inverse(position).reshape(-1, 1)
-        tail = prior.cdf(theta)[:, 0]
-        upper = tail > 0.99
-        tail[upper] = prior.sf(theta[upper])[:, 0]
-        return (np.maximum(ndtri(tail), -_DEEPEST) * (1 - 2 * upper)).reshape(position.shape)
+    def exact(position: FloatArray, which: IntArray) -> FloatArray:
+        theta = link.inverse(position)
+        tail = priors[which].cdf(theta)
+        if (upper := tail[-1] > 0.99).any():
+            above = priors[which[upper]].sf(theta[:, upper])
+            tail[:, upper] = np.where(tail[:, upper] > 0.99, -above, tail[:, upper])
+        return np.maximum(ndtri(np.abs(tail)), -_DEEPEST) * np.copysign(1, tail)
 
-    edges, found = np.unique(landmarks(prior, link)), []
-    middle, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+    panel, which = np.nonzero(np.diff(edges, axis=0))
+    low, high, found = edges[panel, which], edges[panel + 1, which], []
     for halvings in range(_MOST_HALVINGS + 1):
-        z = exact(middle + half * _NODES[:, None])
+        middle, half = (low + high) / 2, (high - low) / 2
+        z = exact(middle + half * _NODES[:, None], which)
         depth = np.abs(z).min(axis=0) * (z[0] * z[-1] > 0)
         error = np.abs(series_through(_NODES, z)[-2:]).sum(axis=0)
         rough = (error > 1e-3 * np.exp(np.maximum(depth - 6, 0) / 2)) & (depth < 20)
         rough &= halvings < _MOST_HALVINGS
-        dense = polynomial_at(powers_through(_NODES, z), _DENSE).clip(z[0], z[-1])
-        found.append(np.array([middle + half * _DENSE, dense])[..., ~rough].reshape(2, -1))
+        found.append(np.vstack([middle, half, which, z])[:, ~rough])
         if not rough.any():
             break
-        middle, half = middle[rough], half[rough] / 2
-        middle, half = np.r_[middle - half, middle + half], np.r_[half, half]
-    positions, z = np.hstack(found)
-    order = np.argsort(positions)
-    return positions[order], z[order]
+        low, high = np.r_[low[rough], middle[rough]], np.r_[middle[rough], high[rough]]
+        which = np.tile(which[rough], 2)
+    panels = np.hstack(found)
+    (middle, half, which), z = np.split(panels[:, np.lexsort(panels[[0, 2]])], [3])
+    dense = polynomial_at(powers_through(_NODES, z), _DENSE).clip(z[0], z[-1])
+    lines = np.array([middle + half * _DENSE, dense]).mT.reshape(2, -1)
+    return np.split(lines, len(_DENSE) * (np.flatnonzero(np.diff(which)) + 1), axis=1)

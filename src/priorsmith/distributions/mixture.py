@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..numerics.arrays import BoolArray, FloatArray, Floats, log, log_sum_exp, present
+from ..numerics.arrays import BoolArray, FloatArray, Floats, IntArray, log, log_sum_exp, present
 from ..numerics.caching import cached_property
 from ..numerics.links import Link
 from .base import Change, Distribution, Seed, Shape, common_shape
@@ -486,3 +486,19 @@ def _first_axis(length: int) -> Change:
 
 def _pick(mask: BoolArray) -> Change:
     return lambda value: _first_axis(len(mask))(value)[mask]
+
+
+def distinct_rows(batch: Distribution) -> tuple[IntArray, IntArray]:
+    """Along its last axis: the first of each kind, and which of those each one is."""
+    *others, rows = batch.batch_shape
+    columns = [np.zeros((rows, 1))]
+
+    def gather(values: FloatArray) -> FloatArray:
+        if values.shape[len(others)] > 1:
+            columns.append(np.moveaxis(values, len(others), 0).reshape(rows, -1))
+        return values
+
+    batch.map(gather)
+    table = np.ascontiguousarray(np.hstack(columns))
+    as_bytes = table.view(f"V{table[0].nbytes}")[:, 0]
+    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
