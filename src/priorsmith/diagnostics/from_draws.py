@@ -22,7 +22,7 @@ from ..numerics.autocorrelation import effective_draws
 from ..numerics.links import IDENTITY, LOG, LOGIT, Link
 from ..numerics.newton import Taylor, ascend
 from .extremes import Event
-from .ranges import Bounds, PosteriorRange
+from .ranges import Bounds, PosteriorRange, Quantity
 
 FEWEST_DRAWS = 100
 _PRICE = 3.0  # nats that a further coefficient must add
@@ -193,8 +193,12 @@ class RangeFromDraws(PosteriorRange):
 
     curves: Sequence[Curve] = ()
 
-    def bounds(self, event: Event | None = None, level: float | None = None) -> Bounds:
-        base, lowest, highest, flip = super().bounds(event, level)
+    def bounds_of(self, quantities: Sequence[Quantity]) -> list[Bounds]:
+        within = super().bounds_of(quantities)
+        return [self._beyond(own, *asked) for own, asked in zip(within, quantities, strict=True)]
+
+    def _beyond(self, within: Bounds, event: Event | None, level: float | None) -> Bounds:
+        base, lowest, highest, flip = within
         link = self.posterior.data.link
         for side, limit in enumerate((link.low, link.high)):
             rising = np.array([curve.rising[side] for curve in self.curves])
