@@ -137,10 +137,8 @@ def _by_formula(
 
 def _by_quadrature(data: Likelihood, cdf: _Cdf, which: IntArray) -> FloatArray:
     if (thresholds := data.tail_thresholds()) is None:  # slower, but any likelihood has it
-        marginal, x = (
-            predict(data, cdf.prior[which] if which.any() else cdf.prior[:1]),
-            data.observed,
-        )
+        prior = cdf.prior[which] if which.any() else cdf.prior[:1]
+        marginal, x = predict(data, prior), data.observed
         return np.array([marginal.cdf(x), marginal.sf(x - data.discrete)])
     link, (estimate, se, _) = data.link, data.normal_approximation()
     around = ladder(estimate, se, _AROUND_ROW)
@@ -155,7 +153,7 @@ def _by_quadrature(data: Likelihood, cdf: _Cdf, which: IntArray) -> FloatArray:
     priors = cdf.log_tails(nodes, which), cdf.log_tails(ends, which)
     for own, at_nodes, at_ends in zip(thresholds, *priors, strict=True):
         inside = np.exp(logs[own] + at_nodes) * weights
-        beyond = own.cdf(link.inverse(ends[0])), own.sf(link.inverse(ends[1]))
+        beyond = np.array([own.cdf(link.inverse(ends[0])), own.sf(link.inverse(ends[1]))])
         tails.append(inside.sum(axis=0) + (beyond * np.exp(at_ends)).sum(axis=0))
     return np.array(tails)
 

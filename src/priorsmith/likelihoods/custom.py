@@ -108,7 +108,8 @@ class Custom(Likelihood):
     def _among_columns(self) -> FloatArray:
         """A narrow range far from 0 most likely lies at a column's value, or between two."""
         columns = np.array([*self.inputs.values()])
-        guesses = np.nan_to_num(self.link.forward(np.vstack(columns + columns[:, None]) / 2))
+        middles = (columns + columns[:, None]).reshape(-1, len(self)) / 2
+        guesses = np.nan_to_num(self.link.forward(middles))
         return guesses[self._heights(guesses).argmax(axis=0), np.arange(len(self))]
 
     @np.errstate(all="ignore")

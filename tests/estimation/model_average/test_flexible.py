@@ -8,7 +8,7 @@ from scipy import stats
 
 import priorsmith as ps
 from priorsmith.estimation.model_average.bumps import merged
-from priorsmith.estimation.model_average.smoothed_npmle import SLACK, Search, _widest
+from priorsmith.estimation.model_average.smoothed_npmle import SLACK, WidthSearch, _widest
 
 
 def test_two_humps_come_out_as_about_two_components():
@@ -49,5 +49,5 @@ def test_the_search_for_a_width_looks_past_a_near_miss():
         score = -100 if width > 6 else -SLACK - 0.5 if 2 < width < 4.5 else 0
         return SimpleNamespace(width=width, score=score, clusters=1)
 
-    assert 6 / 1.12 < _widest(solve, 1, 8, Search(1.12)).width <= 6
-    assert 6 / 1.12 < _widest(solve, 1, 8, Search(1.12, leeway=5)).width <= 6
+    assert 6 / 1.12 < _widest(solve, 1, 8, WidthSearch(1.12)).width <= 6
+    assert 6 / 1.12 < _widest(solve, 1, 8, WidthSearch(1.12, leeway=5)).width <= 6

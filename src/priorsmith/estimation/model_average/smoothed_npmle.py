@@ -30,7 +30,7 @@ class Flexible(NamedTuple):
     sketch_offset: float  # what the sketch adds to its log likelihood, and so to any good prior's
 
 
-class Search(NamedTuple):
+class WidthSearch(NamedTuple):
     """How closely the bumps' width is to be found."""
 
     ratio: float
@@ -45,7 +45,7 @@ def flexible(training: TrainingSet, symmetric: bool, nulls: bool) -> Flexible:
     near = data.selected or sample.total(np.abs(estimate) < se)[0] > 0.02 * count
     spikes = candidates.spikes(data, data_scale) if nulls and near else []
     leeway = min(LOSS_A_ROW * count, _MOST_LEEWAY)  # merging the bumps may lose as much anyway
-    search = Search(1.12, leeway, floor=data_scale.noise[0] * leeway / _MOST_LEEWAY)
+    search = WidthSearch(1.12, leeway, floor=data_scale.noise[0] * leeway / _MOST_LEEWAY)
     found = smoothest(sample, data_scale, spikes, symmetric, search)
 
     def log_likelihood(rows: Sample) -> float:
@@ -71,7 +71,11 @@ class Smoothest(NamedTuple):
 
 
 def smoothest(
-    sample: Sample, data_scale: DataScale, spikes: list[Mixture], symmetric: bool, search: Search
+    sample: Sample,
+    data_scale: DataScale,
+    spikes: list[Mixture],
+    symmetric: bool,
+    search: WidthSearch,
 ) -> Smoothest:
     """Bumps of one width anywhere, wider ones at the centre for the tails, and any spikes.
 
@@ -152,7 +156,7 @@ class _Trial(NamedTuple):
         return np.bincount(nearest, self.weights, len(labels)).astype(float)
 
 
-def _widest(solve: Callable[..., _Trial], low: float, high: float, search: Search) -> _Trial:
+def _widest(solve: Callable[..., _Trial], low: float, high: float, search: WidthSearch) -> _Trial:
     """Bisect on the width. Scores are noisy, so it looks beyond a near miss before turning back."""
     first = solve(low)
     best, (ratio, leeway, floor) = first.score, search

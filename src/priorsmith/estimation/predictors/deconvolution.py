@@ -13,7 +13,7 @@ from ...likelihoods.base import NormalApproximation
 from ...numerics.arrays import TINY, FloatArray
 from ..model_average import candidates
 from ..model_average.averaging import average
-from ..model_average.smoothed_npmle import Search, smoothest
+from ..model_average.smoothed_npmle import WidthSearch, smoothest
 from ..nodes import NodePriors
 from ..request import Request
 from ..sample import Sample, TrainingSet, scattered
@@ -132,7 +132,7 @@ def _default_for(
         prior = NodePriors(solution.nodes, data.link).prior(np.zeros(1, np.intp))
         shares = solution.values
     else:  # merging its bumps will blur their width, so a rough one serves
-        search = Search(ratio=1.25, floor=floor)
+        search = WidthSearch(ratio=1.25, floor=floor)
         prior = smoothest(training.rough, training.data_scale, [], symmetric, search).prior
         shares = {"weight_flexible": np.ones(1)}
     found = []

@@ -84,8 +84,8 @@ class Dispersion:
         for _ in range(_MOST_DAMPINGS):
             if (reach := self._reach(step)) < 1.1:
                 break
-            own, metric = step[used], self._metric[used[:, None], used]
-            posterior += (reach - 1) * (own @ pull) / (own @ metric @ own + TINY) * metric
+            long, metric = step[used], self._metric[used[:, None], used]
+            posterior += (reach - 1) * (long @ pull) / (long @ metric @ long + TINY) * metric
             step[used] = np.linalg.solve(posterior, pull)
             gained = min(gained, float(step[used] @ pull))
 
