@@ -55,8 +55,9 @@ def t_scales(df: Floats, farthest: FloatArray, rough: bool) -> tuple[FloatArray,
     # At a huge df an outlier would call for thousands of steps; they stretch instead.
     count = min(int(np.nanmax((last - first) / step)) + 2, most)
     index = np.arange(count).reshape(-1, *[1] * last.ndim)
-    stretch = np.maximum(last - first - step * (count - 1), 0) / count**4 if count == most else 0
-    position = first + step * index + stretch * index**4
-    spacing = step + 4 * stretch * index**3
-    log_weights = log_gamma_kernel(a, a * np.exp(-position)) + np.log(spacing)
-    return log_weights - rough * log_sum_exp(log_weights), np.exp(position / 2)
+    position = first + step * index
+    if count == most:
+        stretch = np.maximum(last - position[-1], 0) / count**4
+        position, step = position + stretch * index**4, step + 4 * stretch * index**3
+    log_weights = log_gamma_kernel(a, a) + np.log(step) - a * (position + np.expm1(-position))
+    return log_weights - log_sum_exp(log_weights) if rough else log_weights, np.exp(position / 2)
