@@ -104,3 +104,9 @@ def test_draws_follow_the_mixture_and_repeat_with_a_seed():
 def test_invalid_parameters_are_refused(build, message):
     with pytest.raises(ps.InputError, match=message):
         build()
+
+
+def test_quantiles_of_normals_that_share_one_centre():
+    weights, scales, p = np.array([0.7, 0.3]), np.array([0.5, 3.0]), np.array([0.02, 0.4, 0.9])
+    quantiles = ps.Mixture.of(weights, ps.Normal.of(np.ones(1), scales)).ppf(p)
+    assert stats.norm.cdf(quantiles[:, None], 1, scales) @ weights == pytest.approx(p)

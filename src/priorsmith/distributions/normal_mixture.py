@@ -81,9 +81,9 @@ def normal_mixture_quantile(
 
     Halley's method on the logit of the cdf, in single precision and then, if needed, in double.
     """
-    scale = np.broadcast_to(normals.scale, weights.shape)
-    mean = _dot(weights, np.broadcast_to(normals.loc, weights.shape))
-    loc = normals.loc - mean
+    loc, scale = (np.broadcast_to(own, weights.shape) for own in (normals.loc, normals.scale))
+    mean = _dot(weights, loc)
+    loc = loc - mean
     sd = np.sqrt(sum(np.einsum("kn,kn,kn->n", weights, own, own) for own in (loc, scale)))
     loc *= 1 / sd
     double = _Standardised(weights, loc, sd / scale)
