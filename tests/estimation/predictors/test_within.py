@@ -185,3 +185,43 @@ def test_a_row_in_a_straight_tail_does_not_carry_its_level_off():
     found = ps.fit(data, covariates={"x": x, "f": level}).hyperparameters
     slopes = [value for name, value in found.items() if name.startswith("slope_")]
     assert np.abs(slopes).max() < 2 * np.ptp(data.estimate)
+
+
+def humps_in_groups(rows, size, sd):
+    """Effects near -2 and 2 about their groups' own, and those groups."""
+    rng, group = np.random.default_rng(1), np.arange(rows) // size
+    return rng.normal(rng.choice([-2, 2], rows), 0.4) + rng.normal(0, sd, rows)[group], group, rng
+
+
+@pytest.mark.parametrize("kind", ["counts", "proportions", "variances"])
+def test_precise_rates_of_two_kinds_keep_their_groups_in_place(kind):
+    effects, group, rng = humps_in_groups(4000, 5, 0.7)
+    position, size = 0.35 * effects - 2, np.ceil(rng.lognormal(5.5, 1, 4000))
+    theta = expit(position) if kind == "proportions" else np.exp(position)
+    if kind == "counts":
+        data = ps.Counts(rng.poisson(theta * size), size)
+    elif kind == "proportions":
+        data = ps.Proportions(rng.binomial(size.astype(int), theta), size)
+    else:
+        data = ps.Variances(theta * rng.chisquare(size / 4) / (size / 4), size / 4)
+    fit = ps.fit(data, within=group)
+    assert fit.hyperparameters["sd_group"] == pytest.approx(0.35 * 0.7, rel=0.15)
+    assert covered(fit, theta) == pytest.approx(0.95, abs=0.02)
+    assert np.mean((fit.posterior.mean() - theta) ** 2) < 0.7 * np.mean((data.raw - theta) ** 2)
+
+
+@pytest.mark.parametrize(("size", "sd"), [(2, 0.3), (5, 0), (2, 1.5)])
+def test_small_groups_do_not_take_the_width_of_their_rows_humps(size, sd):
+    theta, group, rng = humps_in_groups(3000, size, sd)
+    se = rng.lognormal(-1, 0.5, 3000)
+    data = ps.Estimates(rng.normal(theta, se), se)
+    fit = ps.fit(data, within=group)
+    assert covered(fit, theta) == pytest.approx(0.95, abs=0.025)
+    assert np.mean((fit.posterior.mean() - theta) ** 2) < np.mean((data.raw - theta) ** 2)
+
+
+def test_sparse_effects_about_their_groups_own_are_not_taken_for_nulls():
+    rng, group = np.random.default_rng(2), np.arange(4000) // 5
+    theta = rng.normal(0, 3, 4000) * (rng.random(4000) < 0.15) + rng.normal(0, 0.3, 4000)[group]
+    se = rng.lognormal(0, 0.7, 4000)
+    assert covered(ps.fit(ps.Estimates(rng.normal(theta, se), se), within=group), theta) > 0.92

@@ -68,8 +68,7 @@ def averaged(frame: ModelFrame, plain: Plain) -> tuple[Solution, Regression]:
         if regression.frame is not frame:
             regression.adopt(frame)
             regression.step()
-        shapes = deconvolution.learn_shape(regression, bool(request.symmetric))
-        regression.converge(0.05 + 1e-5 * frame.count, least=least)
+        shapes = deconvolution.learn_shape(regression, bool(request.symmetric), least)
         evidence = regression.log_evidence() - regression.log_cost_of_constants()
         evidence += np.log(_NULLS_PROBABILITY) * regression.shape.has_nulls
         found.append(_Fitted(regression, shapes, evidence - base))
@@ -117,7 +116,9 @@ def _search(frame: ModelFrame, plain: Plain) -> list[Regression]:
             if own.gain > tolerance:
                 own.step()
         least = max(own.log_score for own in running) - _HOPELESS - 2e-3 * frame.count
-        running = [own for own in running if not own.hope < least]
+        # Sparse effects about the groups' own centres suit no bell, so that one awaits its shape.
+        kept = moving if frame.factors else None
+        running = [own for own in running if own is kept or not own.hope < least]
     return running
 
 

@@ -103,7 +103,11 @@ class CentreFit:
 
     def expanded(self, shape: KernelMixture, log_spread: Floats, null_odds: Floats) -> Expansion:
         data = self.frame.data
-        about = self.left_out if data.selected else self.total(self.posteriors)
+        about = (
+            self.left_out
+            if data.selected or shape.expands_by_kernel(data)
+            else self.total(self.posteriors)
+        )
         return shape.expanded(data, Moves(*about, log_spread, null_odds))
 
     @property

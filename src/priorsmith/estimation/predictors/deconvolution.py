@@ -26,6 +26,7 @@ KERNEL_COST = 1e-4  # nats a row
 _LEAST_ROWS = 12  # that a shape is learnt from
 _FLEXIBLE_ALONE = 3000  # real effects, from which no named shape is worth weighing
 _MOST_POLISHED = 4  # kernels
+_MOST_LESSONS, _SETTLED = 6, 0.5  # times that a shape is learnt, until it is out by these nats
 _BELLS = "normal", "with-outliers"  # the names of the shapes that a search starts with
 _LEAST_NULLS = 0.2  # the plain prior's mass near 0, from which a spike there is tried
 
@@ -91,15 +92,35 @@ def _far_kernels(frame: ModelFrame) -> FloatArray:
     return np.array(found).T
 
 
-def learn_shape(regression: Regression, symmetric: bool) -> Mapping[str, FloatArray]:
-    """Give the real effects the default's shape for the standardised rows, in few kernels.
+def learn_shape(regression: Regression, symmetric: bool, least: float) -> Mapping[str, FloatArray]:
+    """Give the real effects the default's shape, and converge unless `least` is out of reach.
 
     Returns the shares of the named shapes in it.
     """
-    frame, before, moves = regression.frame, regression.shape, regression.moves
+    frame, start = regression.frame, regression.shape
+    for _ in range(_MOST_LESSONS):
+        doubt, shares = regression.moves.variance, _reshape(regression, start, symmetric)
+        regression.converge(0.05 + 1e-5 * frame.count, least)
+        humps = np.count_nonzero(regression.shape.roles == FREE)
+        # Where messages swing between humps, the cavities are too sure to learn from.
+        if not (frame.factors and humps > 1 and regression.gain < 1e-3 * frame.count):
+            break
+        # The kernels are as wide as the groups left them, and humps show the groups' sd far better.
+        scores, change = regression.scores(), regression.moves.variance - doubt
+        misfit = (change * scores.curvatures) ** 2 / 4
+        if frame.weights @ np.einsum("kn,kn->n", scores.shares, misfit) < _SETTLED:
+            break
+    return shares
+
+
+def _reshape(
+    regression: Regression, before: KernelMixture, symmetric: bool
+) -> Mapping[str, FloatArray]:
+    """To the default's shape for the standardised rows, in few kernels; or to the bell `before`."""
+    frame, moves = regression.frame, regression.moves
     scores, shapes = regression.scores(), [before.without_far(), before]
-    real = frame.weights * scores.shares[before.roles != NULL].sum(axis=0)
-    plain = is_a_bell(regression, scores)
+    real = frame.weights * scores.shares[regression.shape.roles != NULL].sum(axis=0)
+    plain = regression.shape is before and is_a_bell(regression, scores)
     if not (plain or frame.data.selected) and real.sum() > _LEAST_ROWS:
         shares, learnt = _default_for(frame, moves, real, before[before.roles == FAR], symmetric)
         shapes += [before[before.roles == NULL] + own for own in learnt]
@@ -144,7 +165,9 @@ def _default_for(
         (mean, sd), centres = shape.moments, np.sort(shape.centres[shape.roles == FREE])
         if symmetric and np.abs(centres + centres[::-1]).max() > 1e-4 * sd:
             continue  # a merge on one side awaits its mirror image
-        found.append(shape.moved(-mean, np.sqrt(max(1 - excess / sd**2, 0.1))))
+        # A skewed bell's centre is not its mean on the link scale, so the kernels keep their place.
+        place = 0.0 if data.link.linear else mean - frame.origin
+        found.append(shape.moved(-mean, np.sqrt(max(1 - excess / sd**2, 0.1))).moved(place))
     return shares, found
 
 
@@ -204,4 +227,4 @@ def _polished(
         centres[free] += widths[free] * step[1]
         widths[free] = np.maximum(widths[free] * np.exp(step[2]), narrowest)
         shape = replace(shape, weights=weights, centres=centres, widths=widths)
-    return shape.moved(-shape.moments[0])
+    return shape.moved(-shape.moments[0] * data.link.linear)

@@ -174,7 +174,17 @@ def _cavities(
             Messages.of(scores, cavity).removed_from(own, share, 20 * own.variance + 3 * prior)
             for cavity, own, prior in zip(cavities, posteriors, priors, strict=True)
         ]
-    return cavities
+    if not (any(priors) and len(node.shape.weights) > 1):
+        return cavities
+    # A row that decides its group's hump may have no such cavity. It gets one as wide as a new
+    # group's, which leaves it to speak for itself.
+    last = added(cavities)
+    settled = (last.mean - mean) ** 2 < np.minimum(last.variance, variance)
+    settled &= last.variance < 20 * added(posteriors).variance + 2 * sum(priors)
+    return [
+        Normals(*np.where(settled, cavity, (own.mean, own.variance + prior)))
+        for cavity, own, prior in zip(cavities, posteriors, priors, strict=True)
+    ]
 
 
 def codes_of(column: FloatArray) -> IntArray:

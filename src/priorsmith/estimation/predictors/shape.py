@@ -149,6 +149,14 @@ class KernelMixture:
         weights = np.exp(np.vstack([log_weights[atom], log_weights[~atom]]))
         return d.Mixture.of(weights, *atoms, rest)
 
+    def expands_by_kernel(self, data: Likelihood) -> bool:
+        """Whether each kernel's quadratic is fitted where the row would take it from its cavity.
+
+        A rate's log likelihood is no parabola. One that was fitted far from a narrow kernel's peak
+        would promise hundreds of nats that are not there.
+        """
+        return len(self.weights) > 1 and not data.additive and not data.selected
+
     def expanded(self, data: Likelihood, moves: Moves) -> Expansion:
         """About the rows' centres, and as near as a quadratic can be within their variances.
 
@@ -170,12 +178,21 @@ class KernelMixture:
         scale = np.hypot(se, widths)
         scale = scale if data.link.linear else np.minimum(scale, 1)
         blur = moves.variance if data.selected else 0.0
-        step = np.clip(np.sqrt(3 * (moves.variance - blur)), 0.01 * scale, 2 * scale)
-        around = kernels(self.kind, centres + _AROUND * (step * free), widths[None], free * blur)
+        variance, shift = moves.variance - blur, 0.0
+        if self.expands_by_kernel(data):
+            trust = free * variance / (variance + se**2 + widths**2)
+            variance, shift = variance * (1 - trust), trust * gap
+        step = np.clip(np.sqrt(3 * variance), 0.01 * scale, 2 * scale)
+        places = centres + shift + _AROUND * (step * free)
+        around = kernels(self.kind, places, widths[None], free * blur)
 
         def through(logs: FloatArray) -> Expansion:
             below, value, above = np.fmax(logs, -1e200)
             slope, curvature = (above - below) / (2 * step), (2 * value - above - below) / step**2
+            value, slope = (
+                value - shift * (slope + curvature * shift / 2),
+                slope + curvature * shift,
+            )
             # A rare event's estimate is no guide to its peak, and rates have no spike to guard.
             to_peak = gap if data.link.linear else slope / np.maximum(curvature, 1e-12)
             leeway = np.inf if data.selected else 1.0 if data.link.linear else 2.0
