@@ -236,8 +236,9 @@ class NodePriors:
         if not self.fitted or (len(own.nodes) == 1 and own.nodes[0].weights[..., 0].size == 1):
             return condition(data, self.prior(rows, data))[1]
         if self.merged and self.merged.suits(data):
-            groups = np.zeros(len(data), np.intp) if self.shared else self.design.take(rows).groups
-            updated = self.merged.posterior(data, present(groups))
+            groups = None if self.shared else self.design.take(rows).groups
+            groups = np.zeros(len(data), np.intp) if groups is None else groups
+            updated = self.merged.posterior(data, groups)
         else:
             updated = _average(condition_each(data, own.layers_of(rows, data)))
         if data.weights is None or data.weights.all():
