@@ -163,3 +163,20 @@ def test_a_weak_slopes_interval_is_not_pulled_to_zero(rng):
 def test_a_covariate_that_cannot_be_used_is_named(values, message):
     with pytest.raises(ps.InputError, match=f"dose.*{message}"):
         ps.fit(ps.Estimates(np.arange(6.0), 1), covariates={"dose": values})
+
+
+def test_rates_whose_spread_follows_a_covariate_are_covered_along_it():
+    rng = np.random.default_rng(3)
+    x, size = rng.normal(size=5000), np.ceil(rng.lognormal(6, 1, 5000))
+    theta = np.exp(0.35 * (rng.standard_t(3, 5000) * np.exp(0.4 * x) + 0.6 * x).clip(-10, 10) - 2)
+    data = ps.Counts(rng.poisson(theta * size), size)
+    low, high = ps.fit(data, covariates=x[:, None]).posterior.interval(0.95)
+    inside = (low <= theta) & (theta <= high)
+    assert [inside[x < -1].mean(), inside[x > 1].mean()] == pytest.approx([0.95] * 2, abs=0.035)
+
+
+def test_a_small_table_has_results_when_its_covariate_gets_no_share():
+    rng = np.random.default_rng(13)
+    data = ps.Estimates(rng.normal(rng.choice([-5, 5], 50), 1), 1)
+    fit, plain = ps.fit(data, covariates=rng.normal(size=(50, 1))), ps.fit(data)
+    assert fit.posterior.mean() == pytest.approx(plain.posterior.mean(), abs=1e-9)

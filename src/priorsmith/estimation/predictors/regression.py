@@ -15,6 +15,7 @@ from .spike_and_slab import CENTRE, NULLS, SPREAD, SpikeAndSlab, function_sets
 
 MOST_STEPS = 25
 _VAGUENESS = 4.0  # the sd of the prior on the average centre, in units of the data's spread
+_NUDGE = 1e-3  # of the log spread
 _STILL_TO_GAIN = 5.0  # at most, over what the last step promised
 
 
@@ -93,7 +94,7 @@ class Regression:
     def _dispersion_scores(self, scores: RowScores) -> tuple[FloatArray, FloatArray]:
         """Each row's scores for the spread and the nulls, and the roots of its information."""
         shape, dispersion, weights = self.shape, self.dispersion, self.frame.weights
-        found = roots = shape.spread_scores(scores, dispersion.log_spread)[None]
+        found = roots = self._spread_scores(scores)[None]
         if shape.has_nulls:
             found = roots = np.array([found[0], shape.null_scores(scores, dispersion.null_odds)])
         elif not shape.centres[shape.roles == FREE].any():
@@ -105,6 +106,14 @@ class Regression:
         # Rows of one group repeat each other's scores.
         leverage = self.centre.total(self.centre.cavities).variance * scores.curvature
         return found, roots / np.sqrt(1 - leverage.clip(0, 0.5))
+
+    def _spread_scores(self, scores: RowScores) -> FloatArray:
+        log_spread, null_odds = self.dispersion.log_spread, self.dispersion.null_odds
+        if self.frame.data.link.linear:
+            return self.shape.spread_scores(scores, log_spread)
+        # A skewed kernel does not widen as a blur would, so it takes a finite difference.
+        wider = self.centre.expanded(self.shape, log_spread + _NUDGE, null_odds)
+        return (scored(wider, *self.centre.left_out).value - scores.value) / _NUDGE
 
     def _choose_functions(self, rows: Absorbed) -> NormalPrior:
         frame, variances = self.frame, self.hyperprior.variances

@@ -179,7 +179,7 @@ class KernelMixture:
         scale = scale if data.link.linear else np.minimum(scale, 1)
         blur = moves.variance if data.selected else 0.0
         variance, shift = moves.variance - blur, 0.0
-        if self.expands_by_kernel(data):
+        if by_kernel := self.expands_by_kernel(data):
             trust = free * variance / (variance + se**2 + widths**2)
             variance, shift = variance * (1 - trust), trust * gap
         step = np.clip(np.sqrt(3 * variance), 0.01 * scale, 2 * scale)
@@ -189,10 +189,11 @@ class KernelMixture:
         def through(logs: FloatArray) -> Expansion:
             below, value, above = np.fmax(logs, -1e200)
             slope, curvature = (above - below) / (2 * step), (2 * value - above - below) / step**2
-            value, slope = (
-                value - shift * (slope + curvature * shift / 2),
-                slope + curvature * shift,
-            )
+            if by_kernel:  # none may rise above the row's own peak
+                room = np.maximum(data.log_density(data.link.inverse(estimate)) - value, 0) + 1
+                curvature = np.maximum(curvature, slope**2 / (2 * room))
+                value -= shift * (slope + curvature * shift / 2)
+                slope += curvature * shift
             # A rare event's estimate is no guide to its peak, and rates have no spike to guard.
             to_peak = gap if data.link.linear else slope / np.maximum(curvature, 1e-12)
             leeway = np.inf if data.selected else 1.0 if data.link.linear else 2.0
