@@ -89,8 +89,8 @@ class Tabulated(Distribution):
         middles = np.moveaxis(self.edges[..., 1:], -1, 0) - widths / 2
         with np.errstate(all="ignore"):
             blurs = widths * np.exp(link.log_slope(middles)) / blur(link.inverse(middles))
-        # A light panel may be coarser: the rule's error grows as a high power of its width.
-        needed = np.nan_to_num(blurs * masses ** (1 / 6) / 3, posinf=0) * (masses > 1e-9)
+            # A light panel may be coarser: the rule's error grows as a high power of its width.
+            needed = np.nan_to_num(blurs * masses ** (1 / 6) / 3, posinf=0) * (masses > 1e-9)
         pieces = int(np.ceil(needed.max(initial=1)))
         if pieces > _MOST_PIECES:
             return None

@@ -316,6 +316,7 @@ def _over_centres(shares: FloatArray, mixture: Mixture) -> list[Mixture]:
     return members
 
 
+@np.errstate(over="ignore")
 def _overlapping(part: Any, shares: FloatArray) -> Distribution:
     """Copies that are narrower than the gaps between their centres, widened until they meet.
 

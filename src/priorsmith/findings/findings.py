@@ -106,7 +106,7 @@ def _typical_prior(batch: FittedGroups, request: Request) -> dict[str, FloatArra
     return {
         "mean": _middle(means, weights),
         "sd": _middle(sds, weights),
-        **dict(zip(slopes, coefficients[1:], strict=True)),
+        **dict(zip(slopes, coefficients[1:], strict=False)),  # a constant has no slope
     }
 
 

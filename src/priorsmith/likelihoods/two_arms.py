@@ -115,7 +115,7 @@ class TwoArms(Likelihood):
 
     @property
     def has_empty_cell(self) -> BoolArray:
-        return np.min(self._table, axis=0) == 0
+        return np.fmin.reduce(self._table) == 0
 
     @property
     def inputs(self) -> dict[str, FloatArray]:

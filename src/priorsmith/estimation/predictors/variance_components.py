@@ -127,12 +127,26 @@ class VarianceComponents:
 
         optimum = Optimum(point, np.zeros(()), np.zeros((0, 0)))
         for _ in range(12):
+            ceiling = np.minimum(high, self._trusted(optimum.point))
             if self.axes:
-                found = ascend(local, optimum.point[None], low, high, tolerance, 40)
+                found = ascend(local, optimum.point[None], low, ceiling, tolerance, 40)
                 optimum = Optimum(*(part[0] for part in found))
-            if self._renew(optimum.point) < 10 * tolerance:
+            held = ((optimum.point >= ceiling) & (ceiling < high)).any()
+            if self._renew(optimum.point) < 10 * tolerance and not held:
                 break
         return optimum
+
+    def _trusted(self, point: FloatArray) -> FloatArray:
+        """How far held cavities vouch for the groups' sds. A flat message promises without end."""
+        values, unit = self.values(point), self.centre.frame.unit
+        return np.array(
+            [
+                axis.coordinate(2 * values[axis.name] + unit).item()
+                if axis.name in self.names.values()
+                else np.inf
+                for axis in self.axes
+            ]
+        )
 
     def _renew(self, point: FloatArray) -> float:
         """Returns how many nats the old cavities can have cost."""
