@@ -180,3 +180,10 @@ def test_a_small_table_has_results_when_its_covariate_gets_no_share():
     data = ps.Estimates(rng.normal(rng.choice([-5, 5], 50), 1), 1)
     fit, plain = ps.fit(data, covariates=rng.normal(size=(50, 1))), ps.fit(data)
     assert fit.posterior.mean() == pytest.approx(plain.posterior.mean(), abs=1e-9)
+
+
+def test_a_covariate_that_a_group_shows_once_has_no_slope_there():
+    data = ps.Estimates([0.18, -0.6, -1.78], 1)
+    fit = ps.fit(data, by=["a", "a", "b"], covariates={"x": [1, np.nan, 0]})
+    assert "slope_x" not in fit.hyperparameters["a"]
+    assert -0.6 < fit.hyperparameters["a"]["mean"] < 0.18

@@ -225,3 +225,10 @@ def test_sparse_effects_about_their_groups_own_are_not_taken_for_nulls():
     theta = rng.normal(0, 3, 4000) * (rng.random(4000) < 0.15) + rng.normal(0, 0.3, 4000)[group]
     se = rng.lognormal(0, 0.7, 4000)
     assert covered(ps.fit(ps.Estimates(rng.normal(theta, se), se), within=group), theta) > 0.92
+
+
+def test_heavy_tails_do_not_hide_how_far_pairs_differ():
+    rng, group = np.random.default_rng(4), np.arange(12_000) // 2
+    theta = rng.standard_t(4, 12_000) + rng.normal(0, 0.5, 12_000)[group]
+    fit = ps.fit(ps.Estimates(rng.normal(theta, 0.3), 0.3), within=group)
+    assert fit.hyperparameters["sd_group"] == pytest.approx(0.5, abs=0.07)

@@ -38,9 +38,12 @@ class Messages(NamedTuple):
     precision: FloatArray
 
     @classmethod
-    def of(cls, scores: RowScores, cavity: Normals) -> "Messages":
-        """Those that give each row's predictor the mean and variance of its true posterior."""
-        curvature = np.maximum(scores.curvature, scores.least_curvature)
+    def of(cls, scores: RowScores, cavity: Normals, floored: bool = True) -> "Messages":
+        """Those that give each row's predictor the mean and variance of its true posterior.
+
+        Only `floored` ones have a precision that is sure to keep a group in place.
+        """
+        curvature = np.maximum(scores.curvature, scores.least_curvature if floored else -np.inf)
         gain = 1 / np.maximum(1 - cavity.variance * curvature, 1e-12)
         return cls(cavity.mean, scores.slope * gain, curvature * gain)
 
@@ -66,7 +69,8 @@ class Linearised(NamedTuple):
     """The rows' messages under one shape, for each nest."""
 
     messages: Sequence[Messages]
-    sums: Sequence[MessageSums]
+    sums: Sequence[MessageSums]  # of the floored ones
+    excess: Sequence[FloatArray]  # the precision that flooring adds
     log_height: float  # in all, with the rows' own log marginals
 
 
@@ -176,12 +180,18 @@ class CentreFit:
         scores = scored(expansion, *self.left_out)
         if scores.seen is not None:  # the tangent of the selection's term cannot promise too much
             scores = scores._replace(curvature=scores.curvature + np.fmax(scores.seen.curvature, 0))
-        messages = [Messages.of(scores, cavity) for cavity in self.cavities]
+        floored = messages = [Messages.of(scores, cavity) for cavity in self.cavities]
+        if self.frame.factors and (scores.curvature < scores.least_curvature).any():
+            messages = [Messages.of(scores, cavity, floored=False) for cavity in self.cavities]
         heights = (
             own.log_height(cavity) for own, cavity in zip(messages, self.cavities, strict=True)
         )
-        sums = [self._sums(i, own) for i, own in enumerate(messages)]
-        return Linearised(messages, sums, float(self.frame.weights @ sum(heights, scores.value)))
+        sums = [self._sums(i, own) for i, own in enumerate(floored)]
+        excess = [
+            high.precision - own.precision for high, own in zip(floored, messages, strict=True)
+        ]
+        log_height = float(self.frame.weights @ sum(heights, scores.value))
+        return Linearised(messages, sums, excess, log_height)
 
     def evidence(
         self, rows: Linearised, sds: Mapping[int, float], integrated: bool = True
@@ -195,7 +205,11 @@ class CentreFit:
         for i, (messages, sums) in enumerate(zip(rows.messages, rows.sums, strict=True)):
             found.append(self._absorbed(i, sums, sds).solved(self._prior_of(i, sds)))
             predictor = found[-1].predictor
-            mean = predictor.mean(frame.evaluated.values, frame.nests[i])
+            if rows.excess[i].any():  # it would pass for a sign that the groups are alike
+                mean, variance = self._at_rows(i, predictor)
+                total += float(frame.weights @ (rows.excess[i] * variance)) / 2
+            else:
+                mean = predictor.mean(frame.evaluated.values, frame.nests[i])
             total += float(frame.weights @ messages.at(mean)) + found[-1].log_prior
             if not integrated:
                 fixed = predictor.functions < first_group
