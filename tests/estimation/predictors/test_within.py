@@ -232,3 +232,15 @@ def test_heavy_tails_do_not_hide_how_far_pairs_differ():
     theta = rng.standard_t(4, 12_000) + rng.normal(0, 0.5, 12_000)[group]
     fit = ps.fit(ps.Estimates(rng.normal(theta, 0.3), 0.3), within=group)
     assert fit.hyperparameters["sd_group"] == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_groups_of_very_unlike_rates_differ_no_more_than_their_rows(seed):
+    rng, group = np.random.default_rng(seed), np.arange(30) // 3
+    logs = rng.normal(0, 2, 30) + rng.normal(0, 0.5, 30)[group]
+    df, pair = rng.integers(2, 12, 30), np.arange(150) // 2
+    variances = ps.fit(ps.Variances(np.exp(logs) * rng.chisquare(df) / df, df), within=group)
+    assert variances.hyperparameters["sd_group"] < 1.5 * logs.std()
+    logs = rng.normal(0, 3, 150) + rng.normal(0, 0.5, 150)[pair]
+    counts = ps.fit(ps.Counts(rng.poisson(10 * np.exp(logs)), 10), within=pair)
+    assert counts.hyperparameters["sd_group"] < 1.5 * logs.std()

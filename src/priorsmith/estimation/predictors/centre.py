@@ -18,6 +18,7 @@ from .model_frame import ModelFrame
 from .shape import Expansion, KernelMixture, Moves, RowScores, scored
 
 _LONGEST_STEP = 1.5  # of a centre on a log or logit scale, where Newton's method can overshoot
+_MOST_LOST = 0.25  # nats a row, since a message without its floor holds only near its cavity
 
 
 class Normals(NamedTuple):
@@ -64,14 +65,23 @@ class Messages(NamedTuple):
         gap = predictor - self.about
         return gap * (self.slope - 0.5 * self.precision * gap)
 
+    def log_over(self, other: "Messages", cavity: Normals, posterior: Normals) -> FloatArray:
+        """The log of each over the `other` of the same cavity, averaged over the posterior."""
+        mean, variance = posterior
+        ours, theirs = (
+            own.log_height(cavity) + own.at(mean) - own.precision * variance / 2
+            for own in (self, other)
+        )
+        return ours - theirs
+
 
 class Linearised(NamedTuple):
     """The rows' messages under one shape, for each nest."""
 
     messages: Sequence[Messages]
-    sums: Sequence[MessageSums]  # of the floored ones
-    excess: Sequence[FloatArray]  # the precision that flooring adds
+    sums: Sequence[MessageSums]
     log_height: float  # in all, with the rows' own log marginals
+    unfloored: Sequence[Messages]  # where they differ, and there are groups
 
 
 @dataclass(eq=False)
@@ -180,18 +190,15 @@ class CentreFit:
         scores = scored(expansion, *self.left_out)
         if scores.seen is not None:  # the tangent of the selection's term cannot promise too much
             scores = scores._replace(curvature=scores.curvature + np.fmax(scores.seen.curvature, 0))
-        floored = messages = [Messages.of(scores, cavity) for cavity in self.cavities]
-        if self.frame.factors and (scores.curvature < scores.least_curvature).any():
-            messages = [Messages.of(scores, cavity, floored=False) for cavity in self.cavities]
+        messages = [Messages.of(scores, cavity) for cavity in self.cavities]
         heights = (
             own.log_height(cavity) for own, cavity in zip(messages, self.cavities, strict=True)
         )
-        sums = [self._sums(i, own) for i, own in enumerate(floored)]
-        excess = [
-            high.precision - own.precision for high, own in zip(floored, messages, strict=True)
-        ]
+        sums = [self._sums(i, own) for i, own in enumerate(messages)]
+        differ = self.frame.factors and (scores.curvature < scores.least_curvature).any()
+        unfloored = [Messages.of(scores, own, floored=False) for own in self.cavities if differ]
         log_height = float(self.frame.weights @ sum(heights, scores.value))
-        return Linearised(messages, sums, excess, log_height)
+        return Linearised(messages, sums, log_height, unfloored)
 
     def evidence(
         self, rows: Linearised, sds: Mapping[int, float], integrated: bool = True
@@ -205,9 +212,10 @@ class CentreFit:
         for i, (messages, sums) in enumerate(zip(rows.messages, rows.sums, strict=True)):
             found.append(self._absorbed(i, sums, sds).solved(self._prior_of(i, sds)))
             predictor = found[-1].predictor
-            if rows.excess[i].any():  # it would pass for a sign that the groups are alike
-                mean, variance = self._at_rows(i, predictor)
-                total += float(frame.weights @ (rows.excess[i] * variance)) / 2
+            if rows.unfloored:  # the floor's precision would pass for a sign that groups are alike
+                mean, _ = posterior = self._at_rows(i, predictor)
+                lost = rows.unfloored[i].log_over(messages, self.cavities[i], posterior)
+                total += _MOST_LOST * float(frame.weights @ np.tanh(lost / _MOST_LOST))
             else:
                 mean = predictor.mean(frame.evaluated.values, frame.nests[i])
             total += float(frame.weights @ messages.at(mean)) + found[-1].log_prior

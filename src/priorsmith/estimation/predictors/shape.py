@@ -189,9 +189,10 @@ class KernelMixture:
         def through(logs: FloatArray) -> Expansion:
             below, value, above = np.fmax(logs, -1e200)
             slope, curvature = (above - below) / (2 * step), (2 * value - above - below) / step**2
-            if by_kernel:  # none may rise above the row's own peak
+            if not (data.additive or data.selected):  # none may rise above the row's own peak
                 room = np.maximum(data.log_density(data.link.inverse(estimate)) - value, 0) + 1
                 curvature = np.maximum(curvature, slope**2 / (2 * room))
+            if by_kernel:
                 value -= shift * (slope + curvature * shift / 2)
                 slope += curvature * shift
             # A rare event's estimate is no guide to its peak, and rates have no spike to guard.

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...numerics.arrays import FloatArray, Floats, normalise
+from ...numerics.arrays import BoolArray, FloatArray, Floats, normalise
 from ...numerics.newton import Optimum, Taylor, ascend, stencil
 from ..parametric.hyperparameters import Hyperparameter
 from ..parametric.transforms import Transform, fixed_value, make_transform
@@ -175,9 +175,22 @@ class VarianceComponents:
             for value, node in map(self.at, points)
         ]
         values, *columns = map(np.array, zip(*found, strict=True))
+        values[self._unvouched(mode, lines, values)] = -np.inf
         log_spacings = np.log(list(product(*(spacings for _, spacings in rules)))).sum(axis=1)
         weights, log_evidence = normalise(values + log_spacings)
         return Grid(lines, points, weights, float(log_evidence + log_volume), sds, *columns)
+
+    def _unvouched(
+        self, mode: FloatArray, lines: Sequence[FloatArray], values: FloatArray
+    ) -> BoolArray:
+        """The grid's points from where the posterior rises again, past what is trusted."""
+        values = values.reshape([len(line) for line in lines])
+        found = np.zeros(values.shape, bool)
+        for i, past in enumerate(map(np.greater, lines, self._trusted(mode))):
+            along = np.moveaxis(values, i, -1)
+            rose = (along[..., 1:] > along[..., :-1]) & past[1:]
+            np.moveaxis(found, i, -1)[..., 1:] |= np.logical_or.accumulate(rose, axis=-1)
+        return found.ravel()
 
     def _line(
         self, mode: FloatArray, top: float, i: int, sd: float, size: int
