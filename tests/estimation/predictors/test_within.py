@@ -244,3 +244,11 @@ def test_groups_of_very_unlike_rates_differ_no_more_than_their_rows(seed):
     logs = rng.normal(0, 3, 150) + rng.normal(0, 0.5, 150)[pair]
     counts = ps.fit(ps.Counts(rng.poisson(10 * np.exp(logs)), 10), within=pair)
     assert counts.hyperparameters["sd_group"] < 1.5 * logs.std()
+
+
+def test_variances_that_spread_wider_than_any_inverse_gamma_leave_their_groups_alike():
+    rng, group = np.random.default_rng(0), np.arange(200) // 5
+    truth, df = np.exp(rng.normal(0, 4, 200) + rng.normal(0, 0.5, 200)[group]), 5
+    fit = ps.fit(ps.Variances(truth * rng.chisquare(df, 200) / df, df), within=group)
+    assert fit.hyperparameters["sd_group"] < 1.5
+    assert covered(fit, truth) > 0.9

@@ -127,11 +127,13 @@ def _solution(fitted: _Fitted, request: Request) -> Solution:
     regression = fitted.regression
     frame, shape, dispersion = regression.frame, regression.shape, regression.dispersion
     sharp = not frame.factors and dispersion.covariance[0, 0] < SHARP**2
-    start = {SCALE.name: shape.moments[1]}
+    mean, sd = shape.moments
 
     def shape_at(values: ScaleValues) -> KernelMixture:
-        return shape.moved(factor=values[SCALE.name] / shape.moments[1])
+        """Stretched about its mean, since the rows' messages hold only near their centres."""
+        return shape.moved(-mean, values[SCALE.name] / sd).moved(mean)
 
+    start = {SCALE.name: sd}
     axes, fixed = ([], start) if sharp else ([_scale_axis(regression)], {})
     components = VarianceComponents.of(
         regression.centre, shape_at, axes, fixed, Request(terms=request.terms), "hierarchical"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
-from scipy.special import factorial, logit
+from scipy.special import factorial, logit, softmax
 
 from ...distributions import Mixture
 from ...likelihoods import Likelihood
@@ -28,14 +28,21 @@ _FLEXIBLE_ALONE = 3000  # real effects, from which no named shape is worth weigh
 _MOST_POLISHED = 4  # kernels
 _MOST_LESSONS, _SETTLED = 6, 0.5  # times that a shape is learnt, until it is out by these nats
 _BELLS = "normal", "with-outliers"  # the names of the shapes that a search starts with
+_WIDEST_INVERSE_GAMMA = 1.3  # on the log scale, if it has a mean. A wider bell takes several
 _LEAST_NULLS = 0.2  # the plain prior's mass near 0, from which a spike there is tried
 
 
 def bell(frame: ModelFrame, width: float) -> KernelMixture:
     """With kernels for outliers beside it."""
     far, kind = _far_kernels(frame), as_kernels(frame.data.kernel(0.0, 1.0, 0.0))[0]
-    weights, centres, widths = np.column_stack([(1 - far[0].sum(), 0, width), far])
-    return KernelMixture(kind, weights, centres, widths, np.r_[FREE, FAR + 0 * far[0]])
+    free = np.array([[1], [0], [width]])
+    if kind == "inverse-gamma" and width > _WIDEST_INVERSE_GAMMA:
+        z = np.linspace(-2.4, 2.4, 7)
+        free = np.array([softmax(-(z**2) / 2), z * np.sqrt(width**2 - 1), np.ones_like(z)])
+    free[0] *= 1 - far[0].sum()
+    roles = np.repeat([FREE, FAR], [free.shape[1], far.shape[1]])
+    weights, centres, widths = np.hstack([free, far])
+    return KernelMixture(kind, weights, centres, widths, roles)
 
 
 def spike_and_bell(frame: ModelFrame, plain: Mixture) -> tuple[KernelMixture, float] | None:
