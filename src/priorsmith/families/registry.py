@@ -53,6 +53,13 @@ def make_plan(data: Likelihood, asked: object, method: str | None, request: Requ
     corrects = family.corrects_selection(method)
     if selected and not corrects:
         raise InputError(f"selection needs a built-in likelihood method, such as ml2; not {method}")
+    if request.selection != "none" and not data.has_tails:
+        if selected:
+            raise InputError(
+                "selection needs each row's chance of being significant, and this likelihood is "
+                "too far from normal to give it; Estimates gives it for t and Laplace errors"
+            )
+        corrects = False
     mirrored = _symmetric_plan(family, method, request)
     solve_symmetric = mirrored.solve if mirrored else None
     signed = SignedMethod(plan.solve, solve_symmetric, request, family.adaptive, corrects)

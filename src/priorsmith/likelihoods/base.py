@@ -23,6 +23,7 @@ _FAMILIES_ON_LINK = {
     "log": ("gamma", "log-normal"),
     "logit": ("beta", "logit-normal"),
 }
+_TAIL, _TAIL_MISFIT = 3.5, 0.15  # in standard errors; and as a share of a normal's fall there
 Tails = Callable[["Likelihood"], tuple[FloatArray, FloatArray]]  # gives P(X <= x) and P(X >= x)
 
 
@@ -384,6 +385,16 @@ class Likelihood(ABC):
     def tail(self, components: Distribution, limit: FloatArray, side: int) -> FloatArray:
         """Under each component, the chance of an estimate above `limit`; below, if `side` is -1."""
         return normal_tail(components, self.normal_approximation().se, limit, side)
+
+    @cached_property
+    def has_tails(self) -> bool:
+        """Whether `tail` holds. It takes errors as normal, so the rows must fall as normals do."""
+        rows = self[self.ordinary]
+        estimate, se, _ = rows.normal_approximation()
+        with np.errstate(all="ignore"):
+            top, *sides = (rows.log_density(estimate + k * se) for k in (0, -_TAIL, _TAIL))
+            misfit = np.abs((top - np.array(sides)) / (_TAIL**2 / 2) - 1)
+        return bool(2 * np.count_nonzero(misfit.max(axis=0) < _TAIL_MISFIT) >= se.size)
 
     @property
     def unselected(self) -> "Likelihood":

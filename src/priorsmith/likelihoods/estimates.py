@@ -72,6 +72,7 @@ class Estimates(Likelihood):
         "given_df",
     )
     noun, size_column = "effect", "se"
+    has_tails = True
     stand_in = MappingProxyType({"df": 8.0, "given_df": 8.0})
     additive = True
 

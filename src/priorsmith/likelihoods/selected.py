@@ -37,7 +37,7 @@ class Selected(Likelihood):
     low: FloatArray  # the rule's limits, on the scale of each row's estimate
     high: FloatArray
     chance: FloatArray
-    selected = True
+    selected = has_tails = True
 
     @classmethod
     def by(cls, rule: SelectionRule, rows: Likelihood) -> Self:

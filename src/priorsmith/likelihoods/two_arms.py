@@ -69,7 +69,7 @@ class TwoArms(Likelihood):
     column_names = ("estimate", "se", *_ARMS)
     noun, size_column = "effect", "se"
     stand_in = MappingProxyType({"treated_size": 1e3, "control_size": 1e3})
-    log_concave = True
+    log_concave = has_tails = True
     made_up = False  # whether the rows are `from_approximation`
 
     if TYPE_CHECKING:  # any arrays are taken, and floats are kept

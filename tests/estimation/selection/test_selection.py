@@ -33,6 +33,24 @@ def test_selection_can_be_forbidden():
     assert "Selection" not in fit.summary()
 
 
+def test_a_custom_likelihood_that_is_normal_is_corrected_as_estimates_are():
+    theta, data = published(300)
+    custom = ps.Custom(lambda at, x, se: stats.norm.logpdf(x, at, se), x=data.estimate, se=data.se)
+    assert coverage(theta, ps.fit(custom)) > 0.92
+
+
+@pytest.mark.parametrize("noise", [stats.t(4), stats.laplace()], ids=["t", "Laplace"])
+def test_other_custom_errors_are_not_corrected_with_a_normals_tails(noise):
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 1.5, 1500) + noise.rvs(1500, random_state=rng)
+    custom = ps.Custom(lambda at, x: noise.logpdf(x - at), x=x[np.abs(x) > 2.5])
+    fit, plain = ps.fit(custom), ps.fit(custom, selection="none")
+    assert fit.posterior.mean() == pytest.approx(plain.posterior.mean())
+    assert any("look selected" in note for note in fit.notes)
+    with pytest.raises(ps.InputError, match="too far from normal"):
+        ps.fit(custom, selection=0.2)
+
+
 def test_rounding_blurs_the_edge_and_does_not_hide_it():
     theta, data = published(600)
     rounded = ps.Estimates(data.estimate.round(1), data.se.round(1))

@@ -24,7 +24,7 @@ _WITH_NULLS = "mostly-null", "flexible-with-null"
 PLAIN, CUT, THINNED = range(3)
 UNCORRECTED = (
     "the rows look selected by their significance, and this fit does not correct for that, so it "
-    "overstates them; the default family does"
+    "overstates them; the default family does, for estimates with standard errors"
 )
 
 
