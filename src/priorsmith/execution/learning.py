@@ -48,7 +48,7 @@ class Learnt(NamedTuple):
 def learn_prior(rows: RowSource, family: Any, method: str | None, request: Request) -> Learnt:
     design, template = rows.design, rows.specimen.data
     request = replace(request, rows=len(rows))
-    plan, request = _planned(template[:1], design.terms, family, method, request)
+    plan, request = _planned(template, design.terms, family, method, request)
     findings: list[Findings] = []
     failures: Failures = {}
     with working("Fitting"), computing():

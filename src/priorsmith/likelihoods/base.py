@@ -386,7 +386,7 @@ class Likelihood(ABC):
         """Under each component, the chance of an estimate above `limit`; below, if `side` is -1."""
         return normal_tail(components, self.normal_approximation().se, limit, side)
 
-    @cached_property
+    @property
     def has_tails(self) -> bool:
         """Whether `tail` holds. It takes errors as normal, so the rows must fall as normals do."""
         rows = self[self.ordinary]

@@ -51,6 +51,24 @@ def test_other_custom_errors_are_not_corrected_with_a_normals_tails(noise):
         ps.fit(custom, selection=0.2)
 
 
+def test_a_missing_first_row_does_not_make_custom_errors_seem_normal():
+    rng, noise = np.random.default_rng(0), stats.t(4)
+    x = rng.normal(0, 1.5, 1500) + noise.rvs(1500, random_state=rng)
+    custom = ps.Custom(lambda at, x: noise.logpdf(x - at), x=np.r_[np.nan, x[np.abs(x) > 2.5]])
+    means, clean = ps.fit(custom).posterior.mean(), ps.fit(custom[1:]).posterior.mean()
+    assert means[1:] == pytest.approx(clean)
+
+
+def test_some_rows_of_a_custom_table_are_judged_by_their_own_errors():
+    def log_density(at, x, heavy):
+        return np.where(heavy, stats.laplace.logpdf(x - at), stats.norm.logpdf(x - at))
+
+    custom = ps.Custom(log_density, x=np.linspace(2, 5, 30), heavy=np.arange(30) < 10)
+    ps.fit(custom, "normal", method="ml2", selection=0.2)
+    with pytest.raises(ps.InputError, match="too far from normal"):
+        ps.fit(custom[:10], "normal", method="ml2", selection=0.2)
+
+
 def test_rounding_blurs_the_edge_and_does_not_hide_it():
     theta, data = published(600)
     rounded = ps.Estimates(data.estimate.round(1), data.se.round(1))
